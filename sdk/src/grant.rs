@@ -1,0 +1,130 @@
+//! What a probe asks to be allowed.
+
+use crate::Value;
+use crate::glue::probe::probehost::probe::grants::{self, BodyRule};
+
+type Step = Box<dyn FnOnce(&grants::Grant)>;
+
+/// The requests that a probe may make, and how the host attaches the key to them.
+///
+/// In a path pattern, `*` is one segment and a last `**` is any number. Query parameters are
+/// listed by name.
+///
+/// ```
+/// # use probehost_sdk::Grant;
+/// let grant = Grant::new()
+///     .origin("https://api.acme.example")
+///     .key_in_header("X-Api-Key", "")
+///     .get("/projects/*/builds?limit")
+///     .graphql("/graphql", "{ viewer { id } }");
+/// ```
+#[derive(Default)]
+#[must_use]
+pub struct Grant(Vec<Step>);
+
+impl Grant {
+    /// A grant that allows nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The vendor's address. Without one, the operator must give a `base_url`.
+    pub fn origin(self, origin: &'static str) -> Self {
+        self.with(move |grant| grant.default_origin(origin))
+    }
+
+    /// What the API's paths start with, such as `/v1`, so that a `base_url` may end in it.
+    pub fn path_prefix(self, prefix: &'static str) -> Self {
+        self.with(move |grant| grant.path_prefix(prefix))
+    }
+
+    /// Sends the key as `Authorization: Bearer KEY`.
+    pub fn bearer(self) -> Self {
+        self.key_in_header("Authorization", "Bearer ")
+    }
+
+    /// Sends the key as a header's value, after `scheme`, which may be empty.
+    pub fn key_in_header(self, name: &str, scheme: &str) -> Self {
+        let (name, scheme) = (name.to_owned(), scheme.to_owned());
+        self.with(move |grant| grant.key_in_header(&name, &scheme))
+    }
+
+    /// Sends the key as a query parameter.
+    pub fn key_in_query(self, name: &str) -> Self {
+        let name = name.to_owned();
+        self.with(move |grant| grant.key_in_query(&name))
+    }
+
+    /// Sends the key as the password of HTTP Basic authentication.
+    pub fn key_as_password(self, user: &str) -> Self {
+        let user = user.to_owned();
+        self.with(move |grant| grant.key_as_password(&user))
+    }
+
+    /// Lets [`key_prefix`](crate::key_prefix) report that the key starts with `prefix`.
+    pub fn key_prefix(self, prefix: &'static str) -> Self {
+        self.with(move |grant| grant.key_prefix(prefix, None))
+    }
+
+    /// Sends keys that start with `prefix` with no scheme before them.
+    pub fn bare_key_prefix(self, prefix: &'static str) -> Self {
+        self.with(move |grant| grant.key_prefix(prefix, Some("")))
+    }
+
+    /// Where the host may trade the operator's OAuth refresh token for an access token, and
+    /// whether the vendor replaces the refresh token when it does.
+    pub fn renewal(self, path: &'static str, rotates: bool) -> Self {
+        self.with(move |grant| grant.renewal(path, rotates))
+    }
+
+    /// Lets the probe set a request header.
+    pub fn header(self, name: &str) -> Self {
+        let name = name.to_owned();
+        self.with(move |grant| grant.header(&name))
+    }
+
+    /// Allows a GET.
+    pub fn get(self, pattern: &str) -> Self {
+        self.without_body("GET", pattern)
+    }
+
+    /// Allows a request that has no body.
+    pub fn without_body(self, method: &str, pattern: &str) -> Self {
+        self.route(method, pattern, BodyRule::Empty)
+    }
+
+    /// Allows a request with exactly this body.
+    pub fn exact(self, method: &str, pattern: &str, body: &[u8]) -> Self {
+        self.route(method, pattern, BodyRule::Exact(body.to_vec()))
+    }
+
+    /// Allows a POST with any body. Prefer [`post_json`](Self::post_json) where a body could write.
+    pub fn post(self, pattern: &str) -> Self {
+        self.route("POST", pattern, BodyRule::Any)
+    }
+
+    /// Allows a POST whose body equals `template`, except that a member whose value is `"*"` may
+    /// hold anything or be absent.
+    pub fn post_json(self, pattern: &str, template: Value) -> Self {
+        self.route("POST", pattern, BodyRule::Json(template.to_string()))
+    }
+
+    /// Allows one GraphQL query, with any variables.
+    pub fn graphql(self, pattern: &str, query: &str) -> Self {
+        self.post_json(pattern, crate::json!({"query": query, "variables": "*"}))
+    }
+
+    fn route(self, method: &str, pattern: &str, body: BodyRule) -> Self {
+        let (method, pattern) = (method.to_owned(), pattern.to_owned());
+        self.with(move |grant| grant.route(&method, &pattern, &body))
+    }
+
+    fn with(mut self, step: impl FnOnce(&grants::Grant) + 'static) -> Self {
+        self.0.push(Box::new(step));
+        self
+    }
+
+    pub(crate) fn tell(self, host: &grants::Grant) {
+        self.0.into_iter().for_each(|step| step(host));
+    }
+}
