@@ -1,0 +1,192 @@
+//! GitHub: personal, OAuth and installation tokens, on github.com or Enterprise Server.
+
+use chrono::{DateTime, NaiveDateTime};
+use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Request, Settings};
+
+struct GitHub;
+probehost_sdk::export_probe!(GitHub);
+
+const INSTALLATION: &str = "ghs_";
+
+impl Probe for GitHub {
+    const ABOUT: About = About::new("github", "GitHub", "1.0.0")
+        .icon("🐙")
+        .secret("GITHUB_TOKEN")
+        .key_help("Keys are managed at https://github.com/settings/tokens.");
+
+    fn grant(settings: &Settings) -> Result<Grant, String> {
+        settings.only(&["repo", "required_scopes"])?;
+        configured_repo(settings)?;
+        Ok(Grant::new()
+            .origin("https://api.github.com")
+            .bearer()
+            .key_prefix(INSTALLATION)
+            .header("X-GitHub-Api-Version")
+            .get("/user")
+            .get("/user/repos?per_page")
+            .get("/installation/repositories?per_page")
+            .get("/repos/*/*/commits?per_page")
+            // Where a renamed repository redirects to.
+            .get("/repositories/*/commits?per_page"))
+    }
+
+    fn check(check: &mut Check) -> Result<(), Finding> {
+        // An installation's token may not call /user, so its listing is the evidence.
+        let installation = probehost_sdk::key_prefix().as_deref() == Some(INSTALLATION);
+        let first = if installation {
+            let repos = read("/installation/repositories?per_page=1", "list repositories")?;
+            repos.list("/repositories")?;
+            check.pass(Layer::Validity, "an app installation's token was accepted");
+            repos
+        } else {
+            let user = read("/user", "read its own account")?;
+            check.pass(Layer::Validity, format!("signed in as {}", user.text("/login")?));
+            user
+        };
+        if let Some(at) = expiry(&first) {
+            check.expires(at);
+        }
+
+        let scopes = first.header("X-OAuth-Scopes");
+        if let Some(scopes) = &scopes {
+            check.permissions_listed(scopes, covers);
+        }
+        let (repos, list) = match installation {
+            true => (first, "/repositories"),
+            false => (read("/user/repos?per_page=1", "list repositories")?, ""),
+        };
+        let listed = repos.first(list, "/full_name")?;
+        if scopes.is_none() {
+            check.permissions_shown_by("listing repositories is allowed");
+        }
+        check.pass(Layer::Discovery, format!("sees {}", listed.unwrap_or("no repositories")));
+        check.capability("list repositories");
+
+        let configured = configured_repo(check.settings()).unwrap_or_default();
+        let Some(repo) = configured.as_deref().or(listed) else {
+            check.skip(Layer::Read, "there is no repository to read");
+            return Ok(());
+        };
+        let commits = get(&format!("/repos/{repo}/commits?per_page=1"))?;
+        let detail = match commits.status {
+            409 => format!("{repo} is empty"),
+            404 if configured.is_some() && commits.find("/message").is_some() => {
+                return Err(commits.shows(gone(repo), ""));
+            }
+            _ => match judge(commits, "read commits")?.first("", "/sha")? {
+                Some(sha) => format!("read commit {sha:.7} of {repo}"),
+                None => format!("{repo} has no commits"),
+            },
+        };
+        check.pass(Layer::Read, detail);
+        check.capability("read commits");
+        Ok(())
+    }
+}
+
+fn get(path: &str) -> Result<Reply, Finding> {
+    Request::get(path)
+        .header("Accept", "application/vnd.github+json")
+        .header("X-GitHub-Api-Version", "2022-11-28")
+        .send()
+}
+
+fn read(path: &str, action: &str) -> Result<Reply, Finding> {
+    judge(get(path)?, action)
+}
+
+/// GitHub answers 403 for rate limits, single sign-on and missing permissions alike.
+fn judge(reply: Reply, action: &str) -> Result<Reply, Finding> {
+    let limited = reply.header("X-RateLimit-Remaining").is_some_and(|left| left == "0")
+        || reply.header("Retry-After").is_some()
+        || reply.mentions("rate limit")
+        || reply.mentions("login attempts");
+    let from_github = reply.find("/message").is_some();
+    let finding = match reply.status {
+        403 if limited => Finding::rate_limited(),
+        403 if !from_github => Finding::not_understood(),
+        403 if reply.header("X-GitHub-SSO").is_some() || reply.mentions("saml enforcement") => {
+            Finding::warn("sso", "The key works, but the organisation has not authorised it.")
+                .remedy("Choose \"Configure SSO\" beside the key in GitHub's settings.")
+        }
+        404 if from_github && action == "read commits" => Finding::not_allowed(action),
+        _ => return reply.success(action),
+    };
+    Err(reply.shows(finding, ""))
+}
+
+fn gone(repo: &str) -> Finding {
+    Finding::fail(
+        "repository-gone",
+        format!("The repository {repo} is gone, or hidden from the key."),
+    )
+    .remedy("Give the key access to the repository, or correct its name in the settings.")
+}
+
+/// `owner/name`, which may have been pasted as the repository's address.
+fn configured_repo(settings: &Settings) -> Result<Option<String>, String> {
+    let Some(written) = settings.text("repo") else { return Ok(None) };
+    let path = written.split_once("://").and_then(|(_, rest)| rest.split_once('/'));
+    let repo = path.map_or(&*written, |(_, path)| path).trim_matches('/').trim_end_matches(".git");
+    let plain =
+        |part: &str| !matches!(part, "" | "." | "..") && probehost_sdk::escape(part) == part;
+    match repo.split_once('/') {
+        Some((owner, name)) if plain(owner) && plain(name) => Ok(Some(repo.into())),
+        _ => Err(format!("the repository must be written as owner/name, not \"{written}\"")),
+    }
+}
+
+fn expiry(reply: &Reply) -> Option<i64> {
+    let header = reply.header("GitHub-Authentication-Token-Expiration")?.replace("UTC", "+0000");
+    let at = DateTime::parse_from_str(&header, "%Y-%m-%d %H:%M:%S %z").ok()?.timestamp();
+    // GitHub has been seen to send the current time here for fine-grained tokens.
+    let server_time = reply
+        .header("Date")
+        .and_then(|date| NaiveDateTime::parse_from_str(&date, "%a, %d %b %Y %T GMT").ok())
+        .map_or_else(probehost_sdk::now, |date| date.and_utc().timestamp());
+    (at.abs_diff(server_time) > 120).then_some(at)
+}
+
+/// GitHub's list of a token's scopes leaves out the implied ones.
+fn covers(held: &str, wanted: &str) -> bool {
+    match (held.split_once(':'), wanted.split_once(':')) {
+        (Some(("admin", a)), Some(("write" | "read", b))) => a == b,
+        (Some(("write", a)), Some(("read", b))) => a == b,
+        (_, Some((_, "repo_hook") | ("repo", _))) => held == "repo",
+        (_, Some(("read", "user") | ("user", _))) => held == "user",
+        (_, Some(("read", "project"))) => held == "project",
+        _ => {
+            held == "repo"
+                && matches!(wanted, "repo_deployment" | "public_repo" | "security_events")
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wider_scope_covers_the_narrower_and_not_the_reverse() {
+        for (wide, narrow) in [
+            ("repo", "public_repo"),
+            ("repo", "repo:status"),
+            ("repo", "read:repo_hook"),
+            ("user", "user:email"),
+            ("project", "read:project"),
+            ("admin:org", "read:org"),
+            ("write:packages", "read:packages"),
+        ] {
+            assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} and {narrow}");
+        }
+        assert!(!covers("repo", "read:org") && !covers("admin:org", "read:gpg_key"));
+    }
+
+    #[test]
+    fn a_repository_may_be_pasted_as_its_address() {
+        let repo =
+            |text: &str| configured_repo(&Settings::parse(&format!(r#"{{"repo":"{text}"}}"#)));
+        assert_eq!(repo("https://github.com/acme/site.git"), Ok(Some("acme/site".into())));
+        assert!(repo("acme").is_err() && repo("acme/../x").is_err() && repo("a/b?c").is_err());
+    }
+}
