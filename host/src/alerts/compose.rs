@@ -1,0 +1,139 @@
+//! The words of each message: what happened, what it affects, and what to run.
+
+use std::collections::BTreeSet;
+
+use super::policy::Event;
+use super::raise::{Audience, Item};
+use super::text::Text;
+use crate::subject::Status;
+use crate::time::Time;
+use crate::words;
+
+/// Slack splits a message of over 4,000 characters. This leaves room for the rest of it.
+const LIST_BUDGET: usize = 3000;
+const MOST_AFFECTED: usize = 10;
+const MOST_TAGGED: usize = 20;
+
+pub(super) fn message(items: &[Item<'_>], audience: &Audience<'_>, now: Time) -> Text {
+    let lead = &items[0];
+    let event = lead.decision.event;
+    let one_story = lead.observation.subject.as_str() == lead.group()
+        && items.iter().all(|item| item.group() == lead.group());
+    let (text, command) = match one_story || items.len() == 1 {
+        true => (
+            story(items, now),
+            format!("explain {}", words::shell_word(lead.observation.subject.local())),
+        ),
+        false => (digest(items), "status".into()),
+    };
+    let over = event.is_ending();
+    let text = text.plain(if over { " " } else { "\n" });
+    let owners: BTreeSet<_> = items.iter().flat_map(|item| &item.observation.owners).collect();
+    let owners = owners.into_iter().filter(|owner| !audience.admins.contains(owner));
+    let text = text.mentions(audience.admins.iter().chain(owners).take(MOST_TAGGED));
+    match over {
+        true => text,
+        false => text
+            .plain("Run ")
+            .code(&format!("host {command}{}", audience.command_flags))
+            .plain(" to see what to do."),
+    }
+}
+
+pub(super) fn notice(text: &str, audience: &Audience<'_>) -> Text {
+    Text::default().plain(format!("ℹ️ {text} ")).mentions(audience.admins.iter().take(MOST_TAGGED))
+}
+
+/// One subject, and whatever it took down with it.
+fn story(items: &[Item<'_>], now: Time) -> Text {
+    let Item { observation, decision } = &items[0];
+    let age = words::span(now - decision.incident.opened_at);
+    let headline = match (decision.event, decision.incident.status) {
+        (Event::First, Status::Broken) => "has stopped working.".into(),
+        (Event::First, Status::Unverifiable) => "can't be confirmed to be working.".into(),
+        (Event::First, _) => "needs attention.".into(),
+        (Event::Reminder, Status::Broken) => format!("is still not working, after {age}."),
+        (Event::Reminder, Status::Unverifiable) => {
+            format!("still can't be confirmed, after {age}.")
+        }
+        (Event::Reminder, _) => format!("still needs attention, after {age}."),
+        (Event::Unchecked, _) if now == decision.incident.opened_at => {
+            "could not be checked.".into()
+        }
+        (Event::Unchecked, _) => format!("could not be checked for the last {age}."),
+        (Event::StillUnchecked, _) => format!("still can't be checked, after {age}."),
+        (Event::Restored, Status::Unknown) => "can be checked again, and is working.".into(),
+        (Event::Restored, Status::Unverifiable) => "is no longer a concern.".into(),
+        (Event::Restored, _) => format!("is working normally again, after {age}."),
+        (Event::Closed(how), _) => format!("was {how}, so the alert about it is closed."),
+    };
+    let mut text =
+        Text::default().plain(icon(items)).strong(&observation.name).plain(format!(" {headline}"));
+    let over = decision.event.is_ending();
+    if !over && !observation.what.is_empty() {
+        text = text.plain(format!(" {}", words::line(&observation.what, 600)));
+    }
+    if items.len() > 1 {
+        let intro = if over { "The same goes for" } else { "Because of this, these can't work:" };
+        text = text.plain(format!("\n{intro} {}.", names(&items[1..])));
+    }
+    if !over && !observation.affects.is_empty() {
+        let names: Vec<_> = observation.affects.iter().map(|name| words::line(name, 60)).collect();
+        text = text.plain(format!("\nThis affects {}.", words::list(&names, MOST_AFFECTED)));
+    }
+    text
+}
+
+/// Many subjects: each with its reason if there is room, else by name.
+fn digest(items: &[Item<'_>]) -> Text {
+    let event = items[0].decision.event;
+    let headline = match event {
+        Event::First => "need attention".into(),
+        Event::Reminder => "still need attention".into(),
+        Event::Unchecked => "could not be checked, so they may or may not be working".into(),
+        Event::StillUnchecked => "still can't be checked".into(),
+        Event::Restored => "are working normally again".into(),
+        Event::Closed(how) => format!("were {how}, so the alerts about them are closed"),
+    };
+    let text = Text::default().plain(format!("{}These {} {headline}:", icon(items), items.len()));
+    let reasons: BTreeSet<_> = items.iter().map(|item| item.observation.what.as_str()).collect();
+    let length: usize =
+        items.iter().map(|item| cost(&item.observation.name) + cost(&item.observation.what)).sum();
+    match reasons.first() {
+        _ if event.is_ending() => text.plain(format!(" {}.", names(items))),
+        Some(reason) if reasons.len() == 1 => text.plain(format!(
+            " {}.\nFor each of them: {}",
+            names(items),
+            words::line(reason, 300)
+        )),
+        _ if length > LIST_BUDGET => text.plain(format!(" {}.", names(items))),
+        _ => items.iter().map(|item| item.observation).fold(text, |text, each| {
+            text.plain("\n• ").strong(&each.name).plain(format!(": {}", each.what))
+        }),
+    }
+}
+
+fn names(items: &[Item<'_>]) -> String {
+    let names: Vec<_> = items.iter().map(|item| item.observation.name.as_str()).collect();
+    let lengths = names.iter().scan(0, |total, name| {
+        *total += cost(name);
+        Some(*total)
+    });
+    words::list(&names, lengths.take_while(|&total| total <= LIST_BUDGET).count())
+}
+
+/// The room that text takes in a list once it is escaped.
+fn cost(text: &str) -> usize {
+    4 + text.chars().map(|c| if "&<>".contains(c) { 5 } else { 1 }).sum::<usize>()
+}
+
+fn icon(items: &[Item<'_>]) -> &'static str {
+    let broken = items.iter().any(|item| item.decision.incident.status == Status::Broken);
+    match items[0].decision.event {
+        Event::First | Event::Reminder if broken => "🔴 ",
+        Event::First | Event::Reminder => "⚠️ ",
+        Event::Unchecked | Event::StillUnchecked => "❔ ",
+        Event::Restored => "✅ ",
+        Event::Closed(_) => "ℹ️ ",
+    }
+}

@@ -1,0 +1,311 @@
+//! Whether a subject's verdict calls for a message. Pure: state, verdict and `now` in.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{AlertState, Incident};
+use crate::subject::Status;
+use crate::time::{DAY, HOUR, Seconds, Time};
+
+/// The cause of an expiry warning, which has a schedule of its own for reminders.
+pub(crate) const EXPIRY: &str = "expiry";
+const EXPIRY_REMINDER_DAYS: [i64; 4] = [14, 7, 3, 1];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Policy {
+    pub(crate) silence: Seconds,
+    pub(crate) unknown_after: Seconds,
+    pub(crate) failures_before_alert: u32,
+    pub(crate) successes_before_restore: u32,
+    pub(crate) max_reminders: Option<u32>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            silence: 24 * HOUR,
+            unknown_after: 2 * HOUR,
+            failures_before_alert: 1,
+            successes_before_restore: 1,
+            max_reminders: None,
+        }
+    }
+}
+
+/// What a cycle concluded about a subject.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Healthy,
+    Problem(Problem),
+    /// It could not be checked. `silent` where nobody ever expected it to be.
+    Unknown {
+        silent: bool,
+    },
+    /// It is no longer watched, because it was "paused", "removed" or "forgotten".
+    Closed(&'static str),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Problem {
+    pub(crate) status: Status,
+    pub(crate) causes: BTreeSet<String>,
+    /// The check was cut short, so it says nothing about causes that it did not reach.
+    pub(crate) partial: bool,
+    pub(crate) expires_at: Option<Time>,
+    /// Worth one alert and no reminders.
+    pub(crate) once: bool,
+}
+
+impl Problem {
+    pub(crate) fn new(status: Status) -> Self {
+        Self { status, causes: BTreeSet::new(), partial: false, expires_at: None, once: false }
+    }
+}
+
+/// The circumstances of a decision.
+#[derive(Clone, Copy)]
+pub(super) struct Moment {
+    pub(super) now: Time,
+    /// An earlier message about the subject has not been delivered.
+    pub(super) waiting: bool,
+    /// There is somewhere to send messages.
+    pub(super) can_send: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Event {
+    First,
+    Unchecked,
+    Reminder,
+    StillUnchecked,
+    Restored,
+    Closed(&'static str),
+}
+
+impl Event {
+    pub(super) fn is_ending(self) -> bool {
+        matches!(self, Self::Restored | Self::Closed(_))
+    }
+}
+
+/// A message that is called for, and the incident that it belongs to.
+#[derive(Debug)]
+pub(super) struct Decision {
+    pub(super) event: Event,
+    pub(super) incident: Incident,
+}
+
+/// Why a cycle did or did not raise a message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "camelCase")]
+pub(crate) enum Reason {
+    #[default]
+    NothingWrong,
+    NewStatus,
+    NewCause,
+    NowDeliverable,
+    ReminderDue,
+    Recovered,
+    UncheckedTooLong,
+    NotWatched,
+    NoProbe,
+    AwaitingFailures {
+        seen: u32,
+        needed: u32,
+    },
+    AwaitingSuccesses {
+        seen: u32,
+        needed: u32,
+    },
+    AwaitingVerdict {
+        until: Time,
+    },
+    AwaitingDelivery,
+    Inconclusive,
+    Silent {
+        until: Time,
+    },
+    NoMoreReminders,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (raised, why) = match self {
+            Self::NewStatus => (true, "its status changed".into()),
+            Self::NewCause => (true, "the problem has a new cause".into()),
+            Self::NowDeliverable => (true, "until now there was nowhere to send it".into()),
+            Self::ReminderDue => (true, "a reminder was due".into()),
+            Self::Recovered => (true, "it is healthy again".into()),
+            Self::UncheckedTooLong => (true, "it has gone too long without a verdict".into()),
+            Self::NothingWrong => (false, "nothing is wrong".into()),
+            Self::NotWatched => (false, "it is not being watched".into()),
+            Self::NoProbe => (false, "its type has never had a probe".into()),
+            Self::AwaitingFailures { seen, needed } => {
+                (false, format!("it has failed {seen} of the {needed} checks in a row that alert"))
+            }
+            Self::AwaitingSuccesses { seen, needed } => (
+                false,
+                format!("it has passed {seen} of the {needed} checks in a row that restore"),
+            ),
+            Self::AwaitingVerdict { until } => {
+                (false, format!("it could not be checked, which is worth a notice from {until}"))
+            }
+            Self::AwaitingDelivery => (false, "the last message is still undelivered".into()),
+            Self::Inconclusive => (false, "a passing fault hides the alerted problem".into()),
+            Self::Silent { until } => {
+                (false, format!("it has been alerted; a reminder is due at {until}"))
+            }
+            Self::NoMoreReminders => {
+                (false, "it has been alerted, and gets no more reminders".into())
+            }
+        };
+        write!(
+            f,
+            "{} raised, because {why}.",
+            if raised { "A message was" } else { "No message was" }
+        )
+    }
+}
+
+type Outcome = (Option<Decision>, Reason);
+
+impl Policy {
+    /// Moves a subject's state on by one verdict. The reason is left in the state.
+    pub(super) fn decide(
+        &self,
+        state: &mut AlertState,
+        verdict: &Verdict,
+        moment: Moment,
+    ) -> Option<Decision> {
+        state.clamp_to(moment.now);
+        let (decision, reason) = match verdict {
+            Verdict::Healthy => self.on_healthy(state),
+            Verdict::Problem(problem) => self.on_problem(state, problem, moment),
+            Verdict::Unknown { silent: true } => (None, Reason::NoProbe),
+            Verdict::Unknown { silent: false } => self.on_unknown(state, moment),
+            Verdict::Closed(how) => (close(state, Event::Closed(how)), Reason::NotWatched),
+        };
+        state.reason = reason;
+        decision
+    }
+
+    fn on_healthy(&self, state: &mut AlertState) -> Outcome {
+        (state.failures, state.unknown_since) = (0, None);
+        if state.incidents().next().is_none() {
+            return (None, Reason::NothingWrong);
+        }
+        state.successes += 1;
+        let (seen, needed) = (state.successes, self.successes_before_restore);
+        match seen < needed {
+            true => (None, Reason::AwaitingSuccesses { seen, needed }),
+            false => (close(state, Event::Restored), Reason::Recovered),
+        }
+    }
+
+    fn on_problem(&self, state: &mut AlertState, problem: &Problem, moment: Moment) -> Outcome {
+        (state.successes, state.unknown_since) = (0, None);
+        let news = match &mut state.incident {
+            None => Reason::NewStatus,
+            Some(open) if problem.partial && problem.status < open.status => {
+                return (None, Reason::Inconclusive);
+            }
+            Some(open) if problem.status != open.status => Reason::NewStatus,
+            Some(open) if !open.causes.is_empty() && !problem.causes.is_subset(&open.causes) => {
+                Reason::NewCause
+            }
+            Some(open) if open.printed_only && moment.can_send => Reason::NowDeliverable,
+            Some(open) => {
+                open.causes = causes_after(Some(open), problem);
+                (state.failures, state.blackout) = (0, None);
+                let due = self.next_reminder(open, problem);
+                return self.remind(open, due, Event::Reminder, moment);
+            }
+        };
+
+        state.failures += 1;
+        let (seen, needed) = (state.failures, self.failures_before_alert);
+        if seen < needed && news != Reason::NowDeliverable {
+            return (None, Reason::AwaitingFailures { seen, needed });
+        }
+        let causes = causes_after(state.incident.as_ref(), problem);
+        let incident = Incident { causes, ..open(problem.status, moment) };
+        (state.failures, state.blackout, state.incident) = (0, None, Some(incident.clone()));
+        (Some(Decision { event: Event::First, incident }), news)
+    }
+
+    fn on_unknown(&self, state: &mut AlertState, moment: Moment) -> Outcome {
+        let since = *state.unknown_since.get_or_insert(moment.now);
+        match &mut state.blackout {
+            Some(open) if !(open.printed_only && moment.can_send) => {
+                let due = Some(open.last_message_at + self.silence);
+                self.remind(open, due, Event::StillUnchecked, moment)
+            }
+            _ if moment.now < since + self.unknown_after => {
+                (None, Reason::AwaitingVerdict { until: since + self.unknown_after })
+            }
+            _ => {
+                let incident = Incident { opened_at: since, ..open(Status::Unknown, moment) };
+                state.blackout = Some(incident.clone());
+                (Some(Decision { event: Event::Unchecked, incident }), Reason::UncheckedTooLong)
+            }
+        }
+    }
+
+    fn next_reminder(&self, open: &Incident, problem: &Problem) -> Option<Time> {
+        let expiry = problem.expires_at.filter(|_| problem.causes.contains(EXPIRY));
+        let milestones =
+            expiry.into_iter().flat_map(|at| EXPIRY_REMINDER_DAYS.map(|days| at + -days * DAY));
+        let only_expiry = expiry.is_some() && problem.causes.len() == 1;
+        let usual = (!only_expiry && !problem.once).then_some(open.last_message_at + self.silence);
+        milestones.filter(|&milestone| milestone > open.last_message_at).chain(usual).min()
+    }
+
+    fn remind(
+        &self,
+        open: &mut Incident,
+        due: Option<Time>,
+        event: Event,
+        moment: Moment,
+    ) -> Outcome {
+        let allowed = self.max_reminders.is_none_or(|most| open.reminders < most);
+        match due.filter(|_| allowed) {
+            _ if moment.waiting && moment.can_send => (None, Reason::AwaitingDelivery),
+            None => (None, Reason::NoMoreReminders),
+            Some(until) if moment.now < until => (None, Reason::Silent { until }),
+            Some(_) => {
+                open.reminders += 1;
+                open.last_message_at = moment.now;
+                (Some(Decision { event, incident: open.clone() }), Reason::ReminderDue)
+            }
+        }
+    }
+}
+
+fn open(status: Status, moment: Moment) -> Incident {
+    let Moment { now, can_send, .. } = moment;
+    Incident {
+        status,
+        opened_at: now,
+        last_message_at: now,
+        printed_only: !can_send,
+        ..Incident::default()
+    }
+}
+
+fn close(state: &mut AlertState, event: Event) -> Option<Decision> {
+    let AlertState { incident, blackout, restored_sent_at, .. } = std::mem::take(state);
+    state.restored_sent_at = restored_sent_at;
+    // The one that people were sent is the one that they wait to hear the end of.
+    let incident = incident.into_iter().chain(blackout).min_by_key(|open| open.printed_only)?;
+    Some(Decision { event, incident })
+}
+
+/// A check that was cut short cannot show that an alerted cause has gone.
+fn causes_after(open: Option<&Incident>, problem: &Problem) -> BTreeSet<String> {
+    match open.filter(|open| problem.partial && open.status == problem.status) {
+        Some(open) => &open.causes | &problem.causes,
+        None => problem.causes.clone(),
+    }
+}

@@ -1,0 +1,117 @@
+//! What the policy remembers about one subject.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::outbox::MessageId;
+use super::policy::Reason;
+use crate::subject::Status;
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct AlertState {
+    /// A problem that has been alerted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) incident: Option<Incident>,
+    /// A spell without a verdict that has been given its notice. It leaves `incident` as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) blackout: Option<Incident>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) unknown_since: Option<Time>,
+    /// Checks in a row that showed something not yet alerted.
+    pub(super) failures: u32,
+    /// Healthy checks in a row during an incident.
+    pub(super) successes: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) restored_sent_at: Option<Time>,
+    /// Why the last cycle did or did not raise a message.
+    pub(crate) reason: Reason,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Incident {
+    pub(super) status: Status,
+    /// Empty for an adopted incident, whose causes were never recorded.
+    pub(super) causes: BTreeSet<String>,
+    pub(super) opened_at: Time,
+    /// When its latest message was raised or, if later, delivered.
+    pub(super) last_message_at: Time,
+    pub(super) reminders: u32,
+    /// Its first message was only printed, because there was nowhere to send it.
+    pub(super) printed_only: bool,
+    /// Its first message, which later ones are threaded under.
+    pub(super) message: Option<MessageId>,
+    /// Subjects whose incidents have the same group share their messages.
+    pub(super) group: Option<String>,
+    pub(super) first_sent_at: Option<Time>,
+    pub(super) last_sent_at: Option<Time>,
+}
+
+impl AlertState {
+    pub(super) fn incidents(&self) -> impl Iterator<Item = &Incident> {
+        self.incident.iter().chain(&self.blackout)
+    }
+
+    pub(super) fn incidents_mut(&mut self) -> impl Iterator<Item = &mut Incident> {
+        self.incident.iter_mut().chain(&mut self.blackout)
+    }
+
+    /// After the clock has gone back, a stored time would otherwise hold off reminders.
+    pub(super) fn clamp_to(&mut self, now: Time) {
+        let clamp = |time: &mut Time| *time = now.min(*time);
+        self.unknown_since.iter_mut().chain(&mut self.restored_sent_at).for_each(clamp);
+        for incident in self.incidents_mut() {
+            let sent = incident.first_sent_at.iter_mut().chain(&mut incident.last_sent_at);
+            sent.chain([&mut incident.opened_at, &mut incident.last_message_at]).for_each(clamp);
+        }
+    }
+}
+
+/// `alertState` in the JSON files.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct AlertView {
+    pub(crate) alerted_for_status: Option<Status>,
+    pub(crate) first_alert_sent_at: Option<Time>,
+    pub(crate) last_alert_sent_at: Option<Time>,
+    pub(crate) restored_alert_sent_at: Option<Time>,
+    /// All of the state, where the fields above do not tell it, so a lost database costs nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    policy: Option<AlertState>,
+}
+
+impl From<&AlertState> for AlertView {
+    fn from(state: &AlertState) -> Self {
+        let open = state.incidents().next();
+        let quiet =
+            AlertState { restored_sent_at: state.restored_sent_at, ..AlertState::default() };
+        Self {
+            alerted_for_status: open.map(|open| open.status),
+            first_alert_sent_at: open.and_then(|open| open.first_sent_at),
+            last_alert_sent_at: open.and_then(|open| open.last_sent_at),
+            restored_alert_sent_at: state.restored_sent_at,
+            policy: (*state != quiet).then(|| state.clone()),
+        }
+    }
+}
+
+impl From<AlertView> for AlertState {
+    fn from(view: AlertView) -> Self {
+        let adopt = |(status, first): (Status, Time)| Incident {
+            status,
+            opened_at: first,
+            last_message_at: view.last_alert_sent_at.unwrap_or(first),
+            first_sent_at: Some(first),
+            last_sent_at: view.last_alert_sent_at.or(Some(first)),
+            ..Incident::default()
+        };
+        let problem = view.alerted_for_status.filter(|&status| status > Status::Unknown);
+        let incident = problem.zip(view.first_alert_sent_at).map(adopt);
+        let adopted =
+            Self { incident, restored_sent_at: view.restored_alert_sent_at, ..Self::default() };
+        view.policy.unwrap_or(adopted)
+    }
+}

@@ -1,0 +1,106 @@
+//! Message text that keeps its parts apart, so each destination can escape it in its own way.
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::{InputError, Node};
+use crate::words;
+
+/// A Slack member or user group, safe to put in a mention.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct SlackId(String);
+
+impl SlackId {
+    /// Also reads an id that was pasted as a mention.
+    pub(crate) fn new(text: &str) -> Option<Self> {
+        let id = text.trim_matches(['<', '@', '>', ' ']);
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        ((1..=32).contains(&id.len()) && id.bytes().all(allowed))
+            .then(|| Self(id.to_ascii_uppercase()))
+    }
+
+    /// Reads a list, or ids between commas. One that is wrong gets a warning.
+    pub(crate) fn read_all(
+        node: Node<'_>,
+        warnings: &mut Vec<InputError>,
+    ) -> Result<Vec<Self>, InputError> {
+        let texts: Vec<String> = crate::input::FromNode::from_node(node)?;
+        let mut ids = Vec::new();
+        for text in texts.iter().flat_map(|text| text.split(',')) {
+            match Self::new(text) {
+                Some(id) => ids.push(id),
+                None => warnings.push(node.error(format!(
+                    "\"{}\" is ignored; a Slack member id looks like U0123456789",
+                    words::line(text, 40)
+                ))),
+            }
+        }
+        Ok(ids)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Span {
+    Plain(String),
+    Strong(String),
+    Code(String),
+    Mention(SlackId),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+#[must_use]
+pub(crate) struct Text(Vec<Span>);
+
+impl Text {
+    pub(crate) fn plain(mut self, text: impl AsRef<str>) -> Self {
+        match self.0.last_mut() {
+            Some(Span::Plain(last)) => last.push_str(text.as_ref()),
+            _ => self.0.push(Span::Plain(text.as_ref().into())),
+        }
+        self
+    }
+
+    pub(crate) fn strong(self, text: &str) -> Self {
+        self.with(Span::Strong(text.into()))
+    }
+
+    pub(crate) fn code(self, text: &str) -> Self {
+        self.with(Span::Code(text.into()))
+    }
+
+    pub(crate) fn mentions<'a>(self, ids: impl IntoIterator<Item = &'a SlackId>) -> Self {
+        ids.into_iter().fold(self, |text, id| text.with(Span::Mention(id.clone())))
+    }
+
+    /// For a terminal or a log, where a mention would mean nothing.
+    pub(crate) fn to_plain(&self) -> String {
+        self.render(|span| match span {
+            Span::Plain(text) | Span::Strong(text) => text.clone(),
+            Span::Code(text) => format!("`{text}`"),
+            Span::Mention(_) => String::new(),
+        })
+    }
+
+    pub(super) fn to_slack(&self) -> String {
+        let escape =
+            |text: &str| text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        self.render(|span| match span {
+            Span::Plain(text) => escape(text),
+            Span::Strong(text) => format!("*{}*", escape(text)),
+            Span::Code(text) => format!("`{}`", escape(text)),
+            Span::Mention(SlackId(id)) if id.starts_with('S') => format!("<!subteam^{id}> "),
+            Span::Mention(SlackId(id)) => format!("<@{id}> "),
+        })
+    }
+
+    fn with(mut self, span: Span) -> Self {
+        self.0.push(span);
+        self
+    }
+
+    fn render(&self, span: impl Fn(&Span) -> String) -> String {
+        self.0.iter().map(span).collect::<String>().trim_end().into()
+    }
+}

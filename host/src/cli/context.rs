@@ -1,0 +1,61 @@
+//! What every command starts from: the root that was chosen, and the environment.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::{Usage, complain};
+use crate::environment::Environment;
+use crate::root::Root;
+use crate::sandbox::{CacheUse, Sandbox};
+use crate::tenant::Tenant;
+use crate::words;
+
+pub(super) struct Context {
+    pub(super) root: Root,
+    pub(super) environment: Environment,
+    /// Another shell finds the same root only if it is given `--root` too.
+    needs_flag: bool,
+}
+
+impl Context {
+    pub(super) fn new(flag: Option<PathBuf>, environment: Environment) -> Result<Self> {
+        let implied = environment.path("HOST_ROOT").or_else(|| environment.default_root());
+        let folder = flag.as_ref().or(implied.as_ref());
+        let folder = folder
+            .ok_or_else(|| Usage("there is no HOME to keep state in; pass --root DIR".into()))?;
+        let folder = std::path::absolute(folder)?;
+        if folder.exists() && !folder.is_dir() {
+            return Err(Usage(format!("the root {} is not a folder", folder.display())).into());
+        }
+        let needs_flag = flag.is_some() && implied.as_ref() != Some(&folder);
+        Ok(Self { root: Root::new(folder), environment, needs_flag })
+    }
+
+    /// Loads the settings, and warns of those that were ignored.
+    pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
+        let flags = if self.needs_flag { self.root_flag() } else { String::new() };
+        let tenant = Tenant::trusted(self.root.clone(), &self.environment, flags)?;
+        tenant.settings.warnings.iter().for_each(|warning| complain("warning", warning));
+        Ok(Arc::new(tenant))
+    }
+
+    pub(super) fn sandbox(&self, cache_use: CacheUse) -> Result<Arc<Sandbox>> {
+        Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
+    }
+
+    /// A command line that needs no `PATH` and no environment, as cron has neither.
+    pub(super) fn absolute_command(&self, subcommand: &str) -> Result<String> {
+        let binary = std::env::current_exe()?;
+        Ok(format!(
+            "{} {subcommand}{}",
+            words::shell_word(&binary.to_string_lossy()),
+            self.root_flag()
+        ))
+    }
+
+    fn root_flag(&self) -> String {
+        format!(" --root {}", words::shell_word(&self.root.folder().to_string_lossy()))
+    }
+}

@@ -1,0 +1,138 @@
+//! `host run`: one cycle.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use indicatif::ProgressBar;
+
+use super::{Context, Exit, complain};
+use crate::cycle::{Cycle, Outcome};
+use crate::report::{json, summary};
+use crate::root;
+use crate::sandbox::{CacheUse, Sandbox};
+use crate::subject::Status;
+use crate::tenant::Tenant;
+use crate::time::Time;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print only alerts that were not delivered, so that cron mails nothing else
+    #[arg(short, long, conflicts_with = "json")]
+    quiet: bool,
+    /// Use this time for every decision and stamp
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
+    /// Check as usual, but write and send nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Exit with 3 if anything is this bad or worse
+    #[arg(long, value_name = "STATUS", ignore_case = true)]
+    fail_on: Option<Threshold>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Threshold {
+    Degraded,
+    Broken,
+}
+
+pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let tenant = &context.tenant()?;
+    let sandbox =
+        &context.sandbox(if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite })?;
+    let spinner = ProgressBar::new_spinner();
+    if !spinner.is_hidden() {
+        spinner.enable_steady_tick(Duration::from_millis(100));
+    }
+    let cycle = Cycle {
+        tenant,
+        sandbox,
+        pretend_time: args.now,
+        dry_run: args.dry_run,
+        progress: &|step| spinner.set_message(step.to_owned()),
+    };
+    let outcome = cycle.run().await;
+    spinner.finish_and_clear();
+    let outcome = outcome?;
+
+    outcome.warnings.iter().for_each(|warning| complain("warning", warning));
+    outcome.state.meta.failures.iter().for_each(|failure| complain("error", failure));
+    let mut out = anstream::AutoStream::auto(io::stdout().lock());
+    let printed = if args.json {
+        let alerts = outcome.alerts.iter().map(|(message, delivered)| (message, *delivered));
+        json::Result::new(&outcome.state, alerts).print(&mut out)
+    } else if args.quiet {
+        print_undelivered(&mut out, tenant, &outcome, &args)
+    } else {
+        print_summary(&mut out, tenant, sandbox, &outcome, &args).await
+    };
+    // The exit status is about the cycle, whether or not anyone read to the end.
+    printed.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )?;
+
+    let threshold = args.fail_on.map(|threshold| match threshold {
+        Threshold::Degraded => Status::Degraded,
+        Threshold::Broken => Status::Broken,
+    });
+    Ok(if !outcome.state.meta.failures.is_empty() {
+        Exit::PartlyFailed
+    } else if threshold
+        .is_some_and(|threshold| outcome.state.statuses().any(|status| status >= threshold))
+    {
+        Exit::Matched
+    } else {
+        Exit::Done
+    })
+}
+
+async fn print_summary(
+    out: &mut impl Write,
+    tenant: &Tenant,
+    sandbox: &Sandbox,
+    outcome: &Outcome,
+    args: &Args,
+) -> io::Result<()> {
+    let Outcome { state, alerts, now, .. } = outcome;
+    summary::subjects(out, state, *now)?;
+    if !tenant.root.path(root::INTEGRATIONS).exists() {
+        if state.integrations.is_empty() {
+            writeln!(out)?;
+            super::init::explain_adding_a_key(out, tenant, sandbox).await?;
+        } else if state.integrations.values().all(|health| health.discovered) {
+            let init = tenant.command("init");
+            writeln!(
+                out,
+                "\nThese were found by their keys. `{init}` writes a list that you can edit."
+            )?;
+        }
+    }
+    print_undelivered(out, tenant, outcome, args)?;
+    writeln!(out, "\nAlerts sent: {}", alerts.iter().filter(|(_, delivered)| *delivered).count())?;
+    state.meta.next_run_at.iter().try_for_each(|next| writeln!(out, "Next run: {next}"))
+}
+
+fn print_undelivered(
+    out: &mut impl Write,
+    tenant: &Tenant,
+    outcome: &Outcome,
+    args: &Args,
+) -> io::Result<()> {
+    let raised = outcome.alerts.iter().map(|(message, _)| message);
+    if args.dry_run {
+        summary::messages(out, "Alerts (not sent, because this is a dry run):", raised)
+    } else if !tenant.can_send() {
+        summary::messages(out, "Alerts (printed only, because no channel is set):", raised)
+    } else {
+        summary::messages(
+            out,
+            "Alerts not delivered yet:",
+            outcome.state.alerts.outbox.queue.iter(),
+        )
+    }
+}

@@ -1,0 +1,46 @@
+//! `host validate`: finds what a cycle would stumble on, without sending anything.
+
+use anyhow::Result;
+
+use super::{Context, Exit, Usage, complain};
+use crate::integrations::{self, Checker, LayerStatus};
+use crate::sandbox::CacheUse;
+use crate::time::Time;
+use crate::words;
+
+pub(super) async fn run(context: &Context) -> Result<Exit> {
+    if !context.root.folder().exists() {
+        let root = context.root.folder().display();
+        return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
+    }
+    let tenant = context.tenant()?;
+    let sandbox = context.sandbox(CacheUse::ReadWrite)?;
+    let checker = Checker { tenant: tenant.clone(), sandbox, now: Time::now(), dry_run: true };
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+
+    let listing = integrations::read_list(&tenant)?.unwrap_or_default();
+    warnings.extend(listing.warnings.iter().map(ToString::to_string));
+    for entry in &listing.entries {
+        if let Err(error) = &entry.connection {
+            errors.push(error.to_string());
+        } else if entry.monitored
+            && let Some(found) = checker.obstacle(entry).await
+        {
+            // A key may be missing only from this shell, so that is no mistake in the files.
+            let list = if found.status == LayerStatus::Fail { &mut warnings } else { &mut errors };
+            list.push(format!("{}: {} {}", entry.id, found.observation, found.remedy));
+        }
+    }
+    let slack = &tenant.settings.slack;
+    if !tenant.can_send() {
+        warnings.push("no channel is set, so alerts are only printed".into());
+    } else if slack.channel.is_some() && tenant.secrets.get(&slack.secret)?.is_none() {
+        warnings.push(format!("{} is not set, so alerts cannot be posted to Slack", slack.secret));
+    }
+
+    warnings.iter().for_each(|warning| complain("warning", warning));
+    errors.iter().for_each(|error| complain("error", error));
+    let listed = words::count(listing.entries.len(), "integration");
+    anstream::println!("{listed} listed, {}.", words::count(errors.len(), "error"));
+    Ok(if errors.is_empty() { Exit::Done } else { Exit::BadUsage })
+}

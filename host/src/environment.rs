@@ -1,0 +1,45 @@
+//! The process's environment, captured once by the command line and passed down as a value.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+#[derive(Clone, Default)]
+pub(crate) struct Environment(Arc<BTreeMap<OsString, OsString>>);
+
+impl Environment {
+    pub(crate) fn capture() -> Self {
+        Self(Arc::new(std::env::vars_os().collect()))
+    }
+
+    /// A variable's value. A blank one counts as unset.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.trim().is_empty())
+    }
+
+    pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
+        self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    /// Where the root is when none is named.
+    pub(crate) fn default_root(&self) -> Option<PathBuf> {
+        self.xdg("XDG_DATA_HOME", ".local/share")
+    }
+
+    pub(crate) fn cache_folder(&self) -> Option<PathBuf> {
+        self.xdg("XDG_CACHE_HOME", ".cache")
+    }
+
+    /// This user's folder for state that the root cannot take.
+    pub(crate) fn fallback_folder(&self) -> PathBuf {
+        let temporary = self.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
+        temporary.join(format!("probehost-{}", rustix::process::geteuid().as_raw()))
+    }
+
+    fn xdg(&self, variable: &str, under_home: &str) -> Option<PathBuf> {
+        let absolute = |name| self.path(name).filter(|path| path.is_absolute());
+        let base = absolute(variable).or_else(|| Some(absolute("HOME")?.join(under_home)))?;
+        Some(base.join("probehost"))
+    }
+}

@@ -1,0 +1,113 @@
+//! Reading and writing files without surprises: bounded, atomic, and private where it matters.
+
+use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use rustix::fs::OFlags;
+use sha2::{Digest, Sha256};
+
+pub(crate) const KIB: usize = 1024;
+pub(crate) const MIB: usize = 1024 * KIB;
+
+/// Opening a FIFO would otherwise wait for a writer.
+pub(crate) const DO_NOT_WAIT: i32 = OFlags::NONBLOCK.bits() as i32;
+
+/// Reads a regular file of at most `limit` bytes, or gives `None` if there is no such file.
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let file = OpenOptions::new().read(true).custom_flags(DO_NOT_WAIT).open(path);
+    if_present(file)?.map(|file| read_open(file, limit)).transpose()
+}
+
+pub(crate) fn read_open(file: File, limit: usize) -> io::Result<Vec<u8>> {
+    let metadata = file.metadata()?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.len() > limit as u64 {
+        return Err(io::Error::other(format!("it is larger than the limit of {}", size(limit))));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len() as usize);
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// Turns "there is no such file" into `None`.
+pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{NotADirectory, NotFound};
+    match result {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// How a new file is kept.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keep {
+    /// Readable as the umask allows, and not flushed, since it can be made again.
+    Shared,
+    /// For this user alone, and on the disk before it replaces the old one.
+    Private,
+}
+
+impl Keep {
+    pub(crate) fn mode(self) -> u32 {
+        match self {
+            Self::Shared => 0o666,
+            Self::Private => 0o600,
+        }
+    }
+}
+
+/// Replaces a file so that a reader sees either the old content or all of the new.
+pub(crate) fn replace(
+    path: &Path,
+    keep: Keep,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let file = tempfile::Builder::new()
+        .permissions(Permissions::from_mode(keep.mode()))
+        .tempfile_in(folder)?;
+    let mut writer = BufWriter::with_capacity(64 * KIB, file.as_file());
+    write(&mut writer)?;
+    writer.into_inner()?;
+    if keep == Keep::Private {
+        file.as_file().sync_all()?;
+    }
+    file.persist(path)?;
+    Ok(())
+}
+
+/// Makes a folder that only this user can enter.
+pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    check_private_folder(path)
+}
+
+/// Refuses a folder whose content another user could have chosen.
+pub(crate) fn check_private_folder(path: &Path) -> io::Result<()> {
+    let metadata = fs::symlink_metadata(path)?;
+    let mine = metadata.uid() == rustix::process::geteuid().as_raw();
+    match metadata.is_dir() && mine && metadata.mode() & 0o022 == 0 {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("{} is not a private folder", path.display()))),
+    }
+}
+
+/// A short name that stands for some content, and does not reveal it.
+pub(crate) fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    let mut digest = format!("{:x}", Sha256::digest(content));
+    digest.truncate(32);
+    digest
+}
+
+/// `64 KiB`, `4 MiB`.
+pub(crate) fn size(bytes: usize) -> String {
+    match bytes {
+        MIB.. => format!("{} MiB", bytes / MIB),
+        _ => format!("{} KiB", bytes / KIB),
+    }
+}

@@ -1,0 +1,98 @@
+//! What a request's body may be. Pinning it tells a GraphQL query from a mutation.
+
+use std::collections::HashSet;
+
+use jsonc_parser::{CollectOptions, ast};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// In a template, a member with this value may hold anything, or be absent.
+const ANYTHING: &str = "*";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum BodyRule {
+    Empty,
+    Any,
+    Exact(Vec<u8>),
+    Json(Value),
+}
+
+impl BodyRule {
+    /// The bytes to send, if the rule allows this body.
+    pub(super) fn admit(&self, body: &[u8]) -> Option<Vec<u8>> {
+        match self {
+            Self::Empty => body.is_empty().then(Vec::new),
+            Self::Any => Some(body.to_vec()),
+            Self::Exact(exact) => (exact == body).then(|| body.to_vec()),
+            Self::Json(template) => {
+                let value: Value = serde_json::from_slice(body).ok()?;
+                // Written afresh, so that the server's parser sees what ours saw.
+                (fits(template, &value) && has_distinct_keys(body))
+                    .then(|| value.to_string().into())
+            }
+        }
+    }
+}
+
+fn fits(template: &Value, value: &Value) -> bool {
+    let (Value::Object(template), Value::Object(value)) = (template, value) else {
+        return template == value;
+    };
+    let member_fits = |(key, wanted): (&String, &Value)| {
+        wanted == ANYTHING || value.get(key).is_some_and(|member| fits(wanted, member))
+    };
+    value.keys().all(|key| template.contains_key(key)) && template.iter().all(member_fits)
+}
+
+fn has_distinct_keys(body: &[u8]) -> bool {
+    fn distinct(value: &ast::Value<'_>) -> bool {
+        let mut seen = HashSet::new();
+        match value {
+            ast::Value::Object(object) => {
+                object.properties.iter().all(|p| seen.insert(p.name.as_str()) && distinct(&p.value))
+            }
+            ast::Value::Array(list) => list.elements.iter().all(distinct),
+            _ => true,
+        }
+    }
+    let text = String::from_utf8_lossy(body);
+    jsonc_parser::parse_to_ast(&text, &CollectOptions::default(), &crate::input::SYNTAX)
+        .is_ok_and(|parsed| parsed.value.as_ref().is_some_and(distinct))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn admit(body: &str) -> Option<String> {
+        let rule = BodyRule::Json(json!({"query": "{ viewer }", "variables": "*"}));
+        rule.admit(body.as_bytes()).map(|sent| String::from_utf8(sent).unwrap())
+    }
+
+    #[test]
+    fn a_pinned_body_is_sent_rewritten() {
+        assert_eq!(
+            admit(r#" {"\u0071uery" : "{ viewer }"} "#).unwrap(),
+            r#"{"query":"{ viewer }"}"#
+        );
+        assert!(admit(r#"{"query": "{ viewer }", "variables": {"n": 1}}"#).is_some());
+    }
+
+    #[test]
+    fn nothing_can_be_slipped_past_a_pin() {
+        for body in [
+            r#"{"query": "mutation { x }"}"#,
+            r#"{"query": "mutation { x }", "query": "{ viewer }"}"#,
+            r#"{"query": "{ viewer }", "Query": "mutation { x }"}"#,
+            r#"[{"query": "{ viewer }"}, {"query": "mutation { x }"}]"#,
+            r#"{"query": "{ viewer }"} {"query": "mutation { x }"}"#,
+            r#"{"variables": {}}"#,
+            "",
+        ] {
+            assert_eq!(admit(body), None, "{body}");
+        }
+    }
+}

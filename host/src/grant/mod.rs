@@ -1,0 +1,233 @@
+//! Grants: which requests a probe may make. Pure rules, kept apart from the sending.
+
+mod body;
+mod path;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use http::Method;
+use http::header::{self, HeaderMap, HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::body::BodyRule;
+pub(crate) use self::path::Pattern;
+use self::path::Target;
+use crate::net::BaseUrl;
+use crate::words;
+
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+
+/// Few and short, so that asking about prefixes cannot spell out a key.
+const MAX_PREFIXES: usize = 8;
+const MAX_PREFIX_LENGTH: usize = 12;
+
+/// Headers that steer the connection, the route or the method, or could slice up an echoed key.
+const HOST_ONLY_HEADERS: &[&str] = &[
+    "accept-charset",
+    "accept-encoding",
+    "authorization",
+    "connection",
+    "content-encoding",
+    "content-length",
+    "cookie",
+    "expect",
+    "forwarded",
+    "host",
+    "if-range",
+    "keep-alive",
+    "range",
+    "request-range",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "x-host",
+    "x-original-url",
+    "x-rewrite-url",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[expect(unreachable_pub, reason = "the generated bindings re-export it")]
+pub struct Grant {
+    pub(crate) default_origin: Option<String>,
+    pub(crate) path_prefix: String,
+    pub(crate) routes: Vec<Route>,
+    /// In lower case.
+    pub(crate) headers: BTreeSet<String>,
+    /// `None` for a service that needs no key.
+    pub(crate) key: Option<Placement>,
+    /// Each with the scheme that such keys use in place of the usual one.
+    pub(crate) key_prefixes: BTreeMap<String, Option<String>>,
+    pub(crate) renewal: Option<Renewal>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Route {
+    pub(crate) method: String,
+    pub(crate) pattern: Pattern,
+    pub(crate) body: BodyRule,
+}
+
+/// Where in a request the key goes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Placement {
+    Header { name: String, scheme: String },
+    Query { name: String },
+    Password { user: String },
+}
+
+/// How an OAuth refresh token is traded for an access token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Renewal {
+    pub(crate) path: String,
+    pub(crate) rotates: bool,
+}
+
+/// A request as a probe states it.
+#[derive(Clone, Debug, Default)]
+#[expect(unreachable_pub, reason = "the generated bindings re-export it")]
+pub struct Wanted {
+    pub(crate) method: String,
+    pub(crate) target: String,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) body: Vec<u8>,
+}
+
+/// What may be sent for a [`Wanted`] request.
+pub(crate) struct Admitted {
+    pub(crate) method: Method,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Vec<u8>,
+}
+
+impl Grant {
+    /// Refuses a grant that asks for what no probe may have.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        let refuse = |what: &str, text: &str| Err(format!("{what} \"{}\"", words::line(text, 80)));
+        if let Some(origin) = &self.default_origin
+            && BaseUrl::parse(origin).is_none_or(|url| url.url().path() != "/")
+        {
+            return refuse("it has the invalid origin", origin);
+        }
+        if let Some(route) = self.routes.iter().find(|route| !METHODS.contains(&&*route.method)) {
+            return refuse("it asks for the method", &route.method);
+        }
+        if let Some(name) = self.headers.iter().find(|name| !self.may_declare(name)) {
+            return refuse("it asks to set the header", name);
+        }
+        if let Some(Placement::Header { name, .. }) = &self.key
+            && !matches!(name.as_str(), "authorization" | "cookie")
+            && !is_ordinary(name)
+        {
+            return refuse("it asks for the key to be sent in the header", name);
+        }
+        if self.key_prefixes.len() > MAX_PREFIXES
+            || self.key_prefixes.keys().any(|prefix| prefix.len() > MAX_PREFIX_LENGTH)
+        {
+            return Err(format!(
+                "it may ask about {MAX_PREFIXES} key prefixes of {MAX_PREFIX_LENGTH} bytes at most"
+            ));
+        }
+        match &self.renewal {
+            Some(renewal) => Target::parse(&renewal.path).map(drop).map_err(Into::into),
+            None => Ok(()),
+        }
+    }
+
+    /// Checks a request against the grant, or says why it is refused.
+    pub(crate) fn admit(&self, wanted: &Wanted) -> Result<Admitted, String> {
+        let target = Target::parse(&wanted.target)?;
+        let mut routes = self
+            .routes
+            .iter()
+            .filter(|route| route.method == wanted.method && route.pattern.matches(&target))
+            .peekable();
+        routes.peek().ok_or("it is not in the probe's grant")?;
+        let (route, body) = routes
+            .find_map(|route| Some((route, route.body.admit(&wanted.body)?)))
+            .ok_or("its body is not one that the probe's grant allows")?;
+
+        let mut headers = HeaderMap::new();
+        for (name, value) in &wanted.headers {
+            let (name, value) = self.admit_header(name, value)?;
+            headers.insert(name, value);
+        }
+        if matches!(route.body, BodyRule::Json(_)) {
+            // Read as a form, the same bytes could say something else.
+            headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        let method = wanted.method.parse().map_err(|_| "its method is not valid")?;
+        Ok(Admitted { method, headers, body })
+    }
+
+    /// The longest declared prefix of the key, and the scheme that goes with it.
+    pub(crate) fn prefix_of(&self, key: &str) -> Option<(&str, Option<&str>)> {
+        let mut matching = self.key_prefixes.iter().filter(|(prefix, _)| key.starts_with(*prefix));
+        matching.next_back().map(|(prefix, scheme)| (prefix.as_str(), scheme.as_deref()))
+    }
+
+    fn admit_header(&self, name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+        let refusal = || format!("it may not set the header {}", words::line(name, 60));
+        let name: HeaderName = name.parse().map_err(|_| refusal())?;
+        let free = name == header::ACCEPT || name == header::CONTENT_TYPE;
+        if !free && !self.headers.contains(name.as_str()) {
+            return Err(refusal());
+        }
+        Ok((name, value.parse().map_err(|_| format!("{} to that value", refusal()))?))
+    }
+
+    fn may_declare(&self, header: &str) -> bool {
+        let carries_key =
+            matches!(&self.key, Some(Placement::Header { name, .. }) if name == header);
+        is_ordinary(header) && !carries_key
+    }
+}
+
+fn is_ordinary(header: &str) -> bool {
+    // CGI-style servers read `_` in a header's name as `-`.
+    let name = header.replace('_', "-");
+    HeaderName::try_from(header).is_ok()
+        && !HOST_ONLY_HEADERS.contains(&name.as_str())
+        && !["proxy-", "x-forwarded-"].iter().any(|start| name.starts_with(start))
+        && !["http-method", "method-override"].iter().any(|part| name.contains(part))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_that_belong_to_the_host_cannot_be_declared() {
+        let declares = |name: &str| {
+            let key = Some(Placement::Header { name: "x-api-key".into(), scheme: String::new() });
+            Grant { headers: [name.to_owned()].into(), key, ..Grant::default() }.validate().is_ok()
+        };
+        assert!(declares("notion-version") && declares("mcp-method"));
+        for name in [
+            "host",
+            "authorization",
+            "range",
+            "accept-encoding",
+            "x-http-method-override",
+            "x_http_method_override",
+            "x-method-override",
+            "proxy-authorization",
+            "transfer-encoding",
+            "x-api-key",
+            "a b",
+        ] {
+            assert!(!declares(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn the_longest_prefix_of_the_key_is_the_one_reported() {
+        let key_prefixes = [("lin_".into(), None), ("lin_api_".into(), Some(String::new()))].into();
+        let grant = Grant { key_prefixes, ..Grant::default() };
+        assert_eq!(grant.prefix_of("lin_api_1"), Some(("lin_api_", Some(""))));
+        assert_eq!(grant.prefix_of("lin_oauth_1"), Some(("lin_", None)));
+        assert_eq!(grant.prefix_of("other"), None);
+    }
+}

@@ -1,0 +1,155 @@
+//! Request paths and the patterns that allow them.
+//!
+//! A path that servers could read in two ways is refused, not normalised, so what is checked is
+//! byte for byte what is sent.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+const MAX_LENGTH: usize = 2048;
+
+/// A path and query that have only one reading.
+pub(super) struct Target<'a> {
+    segments: Vec<&'a str>,
+    parameters: Vec<&'a str>,
+}
+
+impl<'a> Target<'a> {
+    pub(super) fn parse(target: &'a str) -> Result<Self, &'static str> {
+        if target.len() > MAX_LENGTH {
+            return Err("the path is longer than 2048 bytes");
+        }
+        if !target.bytes().all(|byte| byte.is_ascii_graphic() && !b"#\\;".contains(&byte)) {
+            return Err("the path has a character that is not allowed");
+        }
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
+        let path = path.strip_prefix('/').ok_or("the path does not start with /")?;
+        let segments: Vec<_> = path.split('/').collect();
+        if segments[..segments.len() - 1].contains(&"") {
+            return Err("the path has an empty segment");
+        }
+        segments.iter().try_for_each(|segment| check_segment(segment))?;
+        let pairs = query.split('&').filter(|pair| !pair.is_empty());
+        let parameters = pairs.map(|pair| pair.split_once('=').map_or(pair, |(name, _)| name));
+        Ok(Self { segments, parameters: parameters.collect() })
+    }
+}
+
+fn check_segment(segment: &str) -> Result<(), &'static str> {
+    let decoded = percent_decode_str(segment).decode_utf8().map_err(|_| "the path is not UTF-8")?;
+    if matches!(decoded.trim(), "." | "..") || segment.to_ascii_lowercase().contains("%2e") {
+        return Err("the path has a dot segment or an encoded dot");
+    }
+    // A `%` that is left after decoding could be decoded again by a proxy.
+    match decoded.contains(|c: char| c.is_control() || "/\\@;%?#".contains(c)) {
+        true => Err("the path has a separator where it does not belong"),
+        false => Ok(()),
+    }
+}
+
+/// Such as `/repos/*/*/commits?per_page`: `*` is one segment, a last `**` any number, and the
+/// query lists the parameters that may be sent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pattern {
+    segments: Vec<String>,
+    parameters: BTreeSet<String>,
+}
+
+impl Pattern {
+    pub(crate) fn parse(pattern: &str) -> Result<Self, &'static str> {
+        let Target { segments, parameters } = Target::parse(pattern)?;
+        if segments[..segments.len() - 1].contains(&"**") {
+            return Err("** may only be the last segment");
+        }
+        if parameters.iter().any(|name| name.eq_ignore_ascii_case("_method")) {
+            return Err("_method would override the method");
+        }
+        Ok(Self {
+            segments: segments.into_iter().map(Into::into).collect(),
+            parameters: parameters.into_iter().map(Into::into).collect(),
+        })
+    }
+
+    pub(super) fn matches(&self, target: &Target<'_>) -> bool {
+        let mut segments = target.segments.iter();
+        let path_matches = self.segments.iter().all(|wanted| match wanted.as_str() {
+            "**" => {
+                segments.by_ref().for_each(drop);
+                true
+            }
+            "*" => segments.next().is_some_and(|segment| !segment.is_empty()),
+            wanted => segments.next() == Some(&wanted),
+        });
+        path_matches
+            && segments.next().is_none()
+            && target.parameters.iter().all(|name| self.parameters.contains(*name))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/{}", self.segments.join("/"))?;
+        let separators = std::iter::once('?').chain(std::iter::repeat('&'));
+        separators.zip(&self.parameters).try_for_each(|(mark, name)| write!(f, "{mark}{name}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::net::BaseUrl;
+
+    fn allows(pattern: &str, target: &str) -> bool {
+        Target::parse(target).is_ok_and(|target| Pattern::parse(pattern).unwrap().matches(&target))
+    }
+
+    #[test]
+    fn a_star_is_one_segment_and_parameters_are_listed() {
+        assert!(allows("/repos/*/commits?per_page", "/repos/site.js/commits?per_page=1"));
+        assert!(allows("/files/**", "/files/a/b%20c/"));
+        for target in
+            ["/repos/a/b/commits", "/repos/a/commits/", "/repos/a", "/repos/a/commits?x=1"]
+        {
+            assert!(!allows("/repos/*/commits?per_page", target), "{target}");
+        }
+    }
+
+    #[test]
+    fn a_path_with_two_readings_is_refused() {
+        for trick in [
+            "..", ".", "%2e%2E", ".%2e", "a%2fb", "a%5Cb", "a\\b", "/a", "@h", "..;", "%252e",
+            "%00",
+        ] {
+            assert!(!allows("/**", &format!("/v1/{trick}/x")), "{trick}");
+        }
+    }
+
+    fn tricky_path() -> impl Strategy<Value = String> {
+        let pieces = vec![
+            "/", "/", "/", "a", "a", "b", "b", ".", "..", "%2e", "%2f", "%25", "\\", "@", "?", "#",
+            ";", "\t", ":", "%20",
+        ];
+        prop::collection::vec(prop::sample::select(pieces), 0..6)
+            .prop_map(|pieces| format!("/v1/{}", pieces.concat()))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::testing::seeded() })]
+
+        #[test]
+        fn what_is_allowed_is_sent_unchanged_and_stays_under_the_pattern(target in tricky_path()) {
+            if allows("/v1/**", &target) {
+                let url = BaseUrl::parse("https://api.example/base").unwrap().join(&target);
+                prop_assert_eq!(url.as_str(), format!("https://api.example/base{target}"));
+                // A server that decodes before it resolves dot segments ends up inside too.
+                let decoded = percent_decode_str(url.path()).decode_utf8().unwrap();
+                prop_assert!(url.join(&decoded).unwrap().path().starts_with("/base/v1/"));
+            }
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! A value in a JSON file, read forgivingly where its meaning is plain.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use chrono_tz::Tz;
+use jsonc_parser::ast::Value;
+use jsonc_parser::common::Ranged;
+
+use super::{InputError, Source};
+use crate::time::{Seconds, Time};
+use crate::words;
+
+type Result<T, E = InputError> = std::result::Result<T, E>;
+
+/// A JSON value that knows its file, its line and its key.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    source: &'a Source,
+    key: &'a str,
+    value: &'a Value<'a>,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn top(source: &'a Source, value: &'a Value<'a>) -> Self {
+        Self { source, key: "", value }
+    }
+
+    pub(crate) fn key(self) -> &'a str {
+        self.key
+    }
+
+    pub(crate) fn is_list(self) -> bool {
+        matches!(self.value, Value::Array(_))
+    }
+
+    pub(crate) fn is_object(self) -> bool {
+        matches!(self.value, Value::Object(_))
+    }
+
+    /// The members of an object, less comments: keys that start with `_`.
+    pub(crate) fn members(self) -> Result<impl Iterator<Item = Self>> {
+        Ok(self.all_members()?.filter(|member| !member.key.starts_with('_')))
+    }
+
+    /// The member called `key`, whatever its letter case and separators. An empty one is absent.
+    pub(crate) fn get(self, key: &str) -> Result<Option<Self>> {
+        let mut found =
+            self.all_members()?.filter(|member| same_key(member.key, key) && !member.is_empty());
+        let Some(first) = found.next() else { return Ok(None) };
+        match found.find(|other| other.written() != first.written()) {
+            Some(other) => Err(other.error(format!("{key} is given twice, with different values"))),
+            None => Ok(Some(first)),
+        }
+    }
+
+    /// Whether an object has the key at all, even with an empty value.
+    pub(crate) fn has(self, key: &str) -> bool {
+        self.all_members().is_ok_and(|mut all| all.any(|member| same_key(member.key, key)))
+    }
+
+    /// The member called `key`, as a `T`.
+    pub(crate) fn field<T: FromNode>(self, key: &str) -> Result<Option<T>> {
+        self.get(key)?.map(T::from_node).transpose()
+    }
+
+    /// The member called `key`, as a number of `unit`s within `range`.
+    pub(crate) fn span(
+        self,
+        key: &str,
+        unit: Seconds,
+        range: RangeInclusive<f64>,
+    ) -> Result<Option<Seconds>> {
+        let seconds = |node: Self| Ok((node.number(range)? * unit as f64).round() as Seconds);
+        self.get(key)?.map(seconds).transpose()
+    }
+
+    /// The member called `key`, as a whole number that is at least `least`.
+    pub(crate) fn count(self, key: &str, least: u32) -> Result<Option<u32>> {
+        let whole = |node: Self| match node.number(least.into()..=1e6) {
+            Ok(number) if number.fract() == 0.0 => Ok(number as u32),
+            _ => Err(node.expected(&format!("a whole number from {least} to 1000000"), "3")),
+        };
+        self.get(key)?.map(whole).transpose()
+    }
+
+    /// The items of a list, less empty ones.
+    pub(crate) fn items(self) -> Result<impl Iterator<Item = Self>> {
+        let Value::Array(list) = self.value else { return Err(self.expected("a list", "[…]")) };
+        let items = list.elements.iter().map(move |value| Self { value, ..self });
+        Ok(items.filter(|item| !item.is_empty()))
+    }
+
+    /// A string without its surrounding space, or a number as it was written.
+    pub(crate) fn text(self) -> Result<&'a str> {
+        match self.value {
+            Value::StringLit(text) => Ok(text.value.trim()),
+            Value::NumberLit(number) => Ok(number.value),
+            _ => Err(self.expected("text", "\"…\"")),
+        }
+    }
+
+    /// A number, in quotes or not.
+    pub(crate) fn number(self, range: RangeInclusive<f64>) -> Result<f64> {
+        let number = self.text().ok().and_then(|text| text.parse().ok());
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            let what = format!("a number from {} to {}", range.start(), range.end());
+            self.expected(&what, &10_f64.clamp(*range.start(), *range.end()).to_string())
+        })
+    }
+
+    /// The value as strict JSON.
+    pub(crate) fn to_json(self) -> serde_json::Value {
+        self.value.clone().into()
+    }
+
+    /// A warning for each key that is not `known`, naming the nearest one that is.
+    pub(crate) fn unknown_keys(self, known: &[&str]) -> Vec<InputError> {
+        let members = self.members().into_iter().flatten();
+        let unknown = members.filter(|member| !known.iter().any(|key| same_key(member.key, key)));
+        let warn = |member: Self| {
+            let nearest = words::nearest(member.key, known.iter().copied()).unwrap_or_default();
+            let key = words::line(member.key, 60);
+            member.error(format!("\"{key}\" is ignored; the nearest known key is \"{nearest}\""))
+        };
+        unknown.take(50).map(warn).collect()
+    }
+
+    pub(crate) fn error(self, message: impl Into<String>) -> InputError {
+        self.source.error_at(self.value.start(), message.into())
+    }
+
+    /// An error that names the key, the value, what it should be and a value that works.
+    pub(crate) fn expected(self, what: &str, example: &str) -> InputError {
+        // A list or an object is not quoted, because there may be a secret in it.
+        let found = match self.value {
+            Value::Array(_) => "a list".to_owned(),
+            Value::Object(_) => "an object".to_owned(),
+            _ => words::line(self.written(), 60),
+        };
+        self.error(match words::line(self.key, 60).as_str() {
+            "" => format!("expected {what}, not {found}"),
+            key => format!("{key} must be {what}, not {found}. Example: \"{key}\": {example}"),
+        })
+    }
+
+    /// Every member, for a map whose keys are ids.
+    pub(crate) fn all_members(self) -> Result<impl Iterator<Item = Self>> {
+        let Value::Object(object) = self.value else {
+            return Err(self.expected("an object", "{…}"));
+        };
+        let members = object.properties.iter();
+        Ok(members.map(move |member| Self {
+            key: member.name.as_str(),
+            value: &member.value,
+            ..self
+        }))
+    }
+
+    fn written(self) -> &'a str {
+        &self.source.text[self.value.start()..self.value.end()]
+    }
+
+    fn is_empty(self) -> bool {
+        matches!(self.value, Value::NullKeyword(_)) || self.text_is("")
+    }
+
+    fn text_is(self, text: &str) -> bool {
+        matches!(self.value, Value::StringLit(string) if string.value.trim() == text)
+    }
+}
+
+fn same_key(written: &str, key: &str) -> bool {
+    fn letters(key: &str) -> impl Iterator<Item = u8> {
+        key.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
+    }
+    written.starts_with('_') == key.starts_with('_') && letters(written).eq(letters(key))
+}
+
+/// A type that one JSON value can be read as.
+pub(crate) trait FromNode: Sized {
+    fn from_node(node: Node<'_>) -> Result<Self>;
+}
+
+impl FromNode for String {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        node.text().map(Into::into)
+    }
+}
+
+impl FromNode for PathBuf {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        node.text().map(Into::into)
+    }
+}
+
+impl FromNode for bool {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        match node.text().unwrap_or(node.written()).to_ascii_lowercase().as_str() {
+            "true" | "yes" | "y" | "on" | "1" => Ok(true),
+            "false" | "no" | "n" | "off" | "0" => Ok(false),
+            _ => Err(node.expected("true or false", "true")),
+        }
+    }
+}
+
+impl FromNode for Time {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        let time = node.text().ok().and_then(|text| text.parse().ok());
+        time.ok_or_else(|| node.expected("a date and time", "\"2026-05-21T09:00:00Z\""))
+    }
+}
+
+impl FromNode for Tz {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        let zone = node.text().ok().and_then(|name| Tz::from_str_insensitive(name).ok());
+        zone.ok_or_else(|| node.expected("the name of a time zone", "\"Europe/Paris\""))
+    }
+}
+
+/// A single value counts as a list of one.
+impl<T: FromNode> FromNode for Vec<T> {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        match node.is_list() {
+            true => node.items()?.map(T::from_node).collect(),
+            false => Ok(vec![T::from_node(node)?]),
+        }
+    }
+}

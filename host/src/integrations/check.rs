@@ -1,0 +1,225 @@
+//! Checking integrations, many at once: find the probe and the key, and run the one with the other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::list::{Connection, Entry};
+use super::oauth::Refresh;
+use super::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};
+use crate::grant::Grant;
+use crate::input::InputError;
+use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Sandbox};
+use crate::secrets::{Secret, SecretName};
+use crate::tenant::Tenant;
+use crate::time::Time;
+use crate::words;
+
+const AT_ONCE: usize = 32;
+
+/// An entry, and what became of checking it.
+pub(crate) struct Observed {
+    pub(crate) entry: Entry,
+    pub(crate) probe: Option<Description>,
+    /// `None` for an integration that is not monitored.
+    pub(crate) report: Option<Report>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Checker {
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) now: Time,
+    pub(crate) dry_run: bool,
+}
+
+/// A check that has everything it needs, and has sent nothing yet.
+struct Ready {
+    instance: Instance,
+    grant: Grant,
+    origin: Origin,
+    key: Key,
+}
+
+enum Key {
+    Unneeded,
+    Given(SecretName, Secret),
+    Renewable(Refresh),
+}
+
+impl Checker {
+    /// Checks every entry, and tells `waiting` whose results are still to come.
+    pub(crate) async fn check_all(
+        &self,
+        entries: Vec<Entry>,
+        waiting: impl Fn(&[&str]),
+    ) -> Vec<Observed> {
+        let mut queue = entries.into_iter().enumerate();
+        let (mut tasks, mut running, mut done) = (JoinSet::new(), BTreeMap::new(), BTreeMap::new());
+        loop {
+            for (position, entry) in queue.by_ref().take(AT_ONCE - tasks.len()) {
+                running.insert(position, entry.name.clone().unwrap_or_else(|| entry.id.clone()));
+                let span = tracing::debug_span!("check", id = entry.id);
+                let checker = self.clone();
+                tasks.spawn(async move { (position, checker.check(entry).await) }.instrument(span));
+            }
+            waiting(&running.values().map(String::as_str).collect::<Vec<_>>());
+            let Some(finished) = tasks.join_next().await else {
+                return done.into_values().collect();
+            };
+            let (position, observed) =
+                finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            running.remove(&position);
+            done.insert(position, observed);
+        }
+    }
+
+    /// What would stop a check before it sent anything.
+    pub(crate) async fn obstacle(&self, entry: &Entry) -> Option<Finding> {
+        self.prepare(entry).await.err().map(|finding| *finding)
+    }
+
+    async fn check(&self, entry: Entry) -> Observed {
+        let probe = self.sandbox.probe(&entry.kind).await.and_then(Result::ok);
+        let report = match entry.monitored {
+            true => Some(self.report(&entry).await),
+            false => None,
+        };
+        Observed { probe: probe.map(|probe| probe.description.clone()), report, entry }
+    }
+
+    async fn report(&self, entry: &Entry) -> Report {
+        let (connection, ready) = match self.prepare(entry).await {
+            Ok(prepared) => prepared,
+            Err(finding) => return Report::stopped(CREDENTIAL, *finding),
+        };
+        let (status, detail) = match &ready.key {
+            Key::Unneeded => (LayerStatus::Skipped, "this service needs no key".into()),
+            Key::Given(name, _) | Key::Renewable(Refresh { name, .. }) => {
+                (LayerStatus::Pass, format!("{name} is set"))
+            }
+        };
+        let mut report = self
+            .run(connection, ready)
+            .await
+            .unwrap_or_else(|stop| Report::stopped(VALIDITY, *stop));
+        report.layers[CREDENTIAL].get_or_insert(Finding { status, detail, ..Finding::default() });
+        report
+    }
+
+    async fn prepare<'a>(&self, entry: &'a Entry) -> Result<(&'a Connection, Ready), Box<Finding>> {
+        let connection = entry.connection.as_ref().map_err(|error| {
+            Finding::unknown(format!("Its entry is not valid: {}", error.message))
+                .detail(error.to_string())
+                .remedy("Correct the entry. `host validate` checks it.")
+        })?;
+        let probe =
+            self.sandbox.probe(&entry.kind).await.ok_or_else(|| no_probe(&entry.kind))??;
+        let mut instance = probe.start(self.tenant.settings.limits, self.now).await?;
+        let grant = instance.ask(&connection.settings).await?;
+        let origin = Origin::choose(&grant, connection.base_url.as_ref()).ok_or_else(|| {
+            Finding::unknown("Its entry does not say where the service is.")
+                .remedy("Add a base_url to the entry.")
+        })?;
+        let name = connection.secret.as_ref().or(probe.description.default_secret.as_ref());
+        let key = match (&grant.key, name) {
+            (None, _) => Key::Unneeded,
+            (Some(_), Some(name)) => self.find_key(entry, connection, name, &grant, &origin)?,
+            (Some(_), None) => {
+                return Err(Finding::unknown("Its entry does not say which key to use.")
+                    .remedy("Add the name of a secret to the entry, as \"secret\".")
+                    .into());
+            }
+        };
+        Ok((connection, Ready { instance, grant, origin, key }))
+    }
+
+    fn find_key(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        name: &SecretName,
+        grant: &Grant,
+        origin: &Origin,
+    ) -> Result<Key, Box<Finding>> {
+        let secrets = &self.tenant.secrets;
+        let renewal = grant.renewal.as_ref();
+        if let Some(refresh) =
+            Refresh::find(&connection.oauth, name, renewal, origin, secrets).map_err(unreadable)?
+        {
+            return Ok(Key::Renewable(refresh));
+        }
+        if let Some(secret) = secrets.get(name).map_err(unreadable)? {
+            return Ok(Key::Given(name.clone(), secret));
+        }
+        let file = self.tenant.root.path(name.file());
+        let remedy =
+            format!("Set {name} in the environment, or save the key as {}.", file.display());
+        let (observation, remedy) = match entry.discovered {
+            false => ("There is no key for it.", remedy),
+            true => (
+                "The key that was there before can no longer be found.",
+                format!(
+                    "{remedy} If it was removed on purpose, run `{}`.",
+                    self.tenant.command(&format!("forget {}", entry.id))
+                ),
+            ),
+        };
+        let finding = Finding::new(LayerStatus::Fail, "no-key", observation);
+        Err(finding.detail(format!("{name} is not set")).remedy(remedy).into())
+    }
+
+    async fn run(&self, connection: &Connection, ready: Ready) -> Result<Report, Box<Finding>> {
+        let Ready { instance, grant, origin, key } = ready;
+        let deadline = instance.network_deadline();
+        let secret = match key {
+            Key::Unneeded => None,
+            Key::Given(_, secret) => Some(secret),
+            Key::Renewable(refresh) => {
+                Some(refresh.renew(&self.tenant, deadline, self.dry_run).await?)
+            }
+        };
+        let credential = match secret {
+            Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,
+            None => Credential::default(),
+        };
+        let (network, limits) = (self.tenant.network.clone(), self.tenant.settings.limits);
+        let gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
+        Ok(instance.check(&connection.settings, gateway).await?)
+    }
+}
+
+impl From<Fault> for Box<Finding> {
+    fn from(fault: Fault) -> Self {
+        let remedy = match fault {
+            Fault::Settings(_) => "Correct the entry's settings. `host validate` checks them.",
+            _ => "`host run --dry-run --verbose` shows each request that the probe makes.",
+        };
+        Finding::unknown(format!("The probe {fault}."))
+            .detail(fault.to_string())
+            .remedy(remedy)
+            .into()
+    }
+}
+
+fn no_probe(kind: &str) -> Finding {
+    let nearest = words::nearest(kind, Sandbox::builtin_types()).unwrap_or_default();
+    Finding::unknown(format!("There is no probe for the type \"{kind}\".")).remedy(format!(
+        "Set its type to one that has a probe (the nearest is \"{nearest}\"), \
+         or set health_monitored to false."
+    ))
+}
+
+fn unreadable(error: InputError) -> Finding {
+    Finding::unknown("Its key could not be read.")
+        .detail(error.to_string())
+        .remedy("Make the key a plain file that the monitor's user can read.")
+}
+
+fn unsendable() -> Finding {
+    Finding::new(LayerStatus::Fail, "key-garbled", "The saved key has characters that no key has.")
+        .detail("the key has a line break, a control character or non-ASCII text inside it")
+        .remedy("Save the key again, alone on one line.")
+}

@@ -1,0 +1,125 @@
+//! From layers to a status and a verdict. Pure: reports and `now` in, judgements out.
+
+use super::check::Observed;
+use super::health::{IntegrationHealth, Layer};
+use super::report::{Finding, LAYERS, LayerStatus, Report, VALIDITY};
+use crate::alerts::{EXPIRY, Problem, Verdict};
+use crate::subject::Status;
+use crate::time::{DAY, Seconds, Time};
+use crate::words;
+
+/// What to remember about an integration, and what to tell the alert policy.
+pub(crate) fn judge(
+    observed: Observed,
+    before: Option<&IntegrationHealth>,
+    expiry_warning: Seconds,
+    now: Time,
+) -> (IntegrationHealth, Verdict) {
+    let Observed { entry, probe, report } = observed;
+    // The probe's name suits `github`, but would not tell `github-ci` from it.
+    let probe_name = probe.as_ref().filter(|probe| probe.id.eq_ignore_ascii_case(&entry.id));
+    let mut health = IntegrationHealth {
+        name: entry.name.or(probe_name.map(|probe| probe.name.clone())).unwrap_or(entry.id.clone()),
+        status: Status::Paused,
+        connected_at: before.and_then(|before| before.connected_at),
+        discovered: entry.discovered,
+        had_probe: probe.is_some() || before.is_some_and(|before| before.had_probe),
+        probe_version: probe.as_ref().map(|probe| probe.version.clone()),
+        icon: probe.and_then(|probe| probe.icon),
+        id: entry.id,
+        kind: entry.kind,
+        ..IntegrationHealth::default()
+    };
+    let Some(mut report) = report else { return (health, Verdict::Closed("paused")) };
+
+    if report.layers[VALIDITY].as_ref().is_some_and(|found| found.status == LayerStatus::Pass) {
+        health.connected_at.get_or_insert(now);
+    }
+    let own_warning = entry.connection.as_ref().ok().and_then(|entry| entry.expiry_warning);
+    warn_of_expiry(&mut report, own_warning.unwrap_or(expiry_warning), now);
+    demand_evidence(&mut report);
+
+    let findings: Vec<&Finding> = report.layers.iter().flatten().collect();
+    let with = |status| findings.iter().copied().filter(move |found| found.status == status);
+    let (status, deciding) = [
+        (Status::Broken, LayerStatus::Fail),
+        (Status::Degraded, LayerStatus::Warn),
+        (Status::Unknown, LayerStatus::Unknown),
+    ]
+    .into_iter()
+    .map(|(status, layer)| (status, with(layer).collect::<Vec<_>>()))
+    .find(|(_, deciding)| !deciding.is_empty())
+    .unwrap_or((Status::Healthy, Vec::new()));
+
+    let verdict = match status {
+        Status::Healthy => Verdict::Healthy,
+        Status::Unknown => {
+            Verdict::Unknown { silent: !health.had_probe && entry.connection.is_ok() }
+        }
+        _ => Verdict::Problem(Problem {
+            causes: deciding.iter().map(|found| found.cause.clone()).collect(),
+            partial: findings
+                .iter()
+                .any(|found| found.passing || found.status == LayerStatus::Unknown),
+            expires_at: report.expires_at,
+            ..Problem::new(status)
+        }),
+    };
+    let mut sentences: Vec<_> = deciding.iter().map(|found| sentence(found)).collect();
+    sentences.dedup();
+    health.status = status;
+    health.degradation_summary = (!sentences.is_empty()).then(|| sentences.join(" "));
+    health.last_checked = Some(now);
+    health.expires_at = report.expires_at;
+    health.available_capabilities = report.capabilities;
+    health.layers = (1..).zip(LAYERS).zip(report.layers).map(layer).collect();
+    (health, verdict)
+}
+
+fn warn_of_expiry(report: &mut Report, warning: Seconds, now: Time) {
+    let Some(at) = report.expires_at.filter(|&at| warning > 0 && at - now <= warning) else {
+        return;
+    };
+    let valid = report.layers[VALIDITY].as_mut().filter(|found| found.status == LayerStatus::Pass);
+    let Some(found) = valid else { return };
+    let observation = match at - now {
+        ..=0 => format!("The key still works, but was due to expire at {}.", at.readable()),
+        left @ ..DAY => format!("The key expires in {}, at {}.", words::span(left), at.readable()),
+        left => {
+            let days = words::count((left + DAY / 2) / DAY, "day");
+            format!("The key expires in {days}, at {}.", at.readable())
+        }
+    };
+    *found = Finding::new(LayerStatus::Warn, EXPIRY, observation)
+        .detail(format!("{}; expires at {at}", found.detail))
+        .remedy("Make a new key and replace this one before then.");
+}
+
+/// Having a key is not health: a probe that tried nothing has shown nothing.
+fn demand_evidence(report: &mut Report) {
+    let tried = |found: &Finding| found.status != LayerStatus::Skipped;
+    let stopped =
+        |found: &Finding| !matches!(found.status, LayerStatus::Pass | LayerStatus::Skipped);
+    let [credential, rest @ ..] = &report.layers;
+    if !credential.iter().any(stopped) && !rest.iter().flatten().any(tried) {
+        report.layers[VALIDITY] = Some(Finding::unknown("The probe checked nothing."));
+    }
+}
+
+fn sentence(found: &Finding) -> &str {
+    let mut texts = [&found.observation, &found.detail].into_iter();
+    texts.find(|text| !text.is_empty()).map_or("The probe gave no reason.", String::as_str)
+}
+
+fn layer(((id, (name, description)), found): ((u8, (&str, &str)), Option<Finding>)) -> Layer {
+    let found = found.unwrap_or_else(|| Finding::default().detail("not tried"));
+    let detail = if found.detail.is_empty() { found.observation } else { found.detail };
+    Layer {
+        id,
+        name: name.into(),
+        description: description.into(),
+        status: found.status,
+        detail: Some(detail),
+        remediation_hint: Some(found.remedy).filter(|remedy| !remedy.is_empty()),
+    }
+}

@@ -1,0 +1,218 @@
+//! Which integrations there are: the operator's list, or else the keys that can be found.
+
+use std::collections::HashSet;
+
+use futures_util::future::join_all;
+
+use super::health::Integrations;
+use super::oauth::{self, OAuthSettings};
+use crate::files::MIB;
+use crate::input::{InputError, Node};
+use crate::net::BaseUrl;
+use crate::root;
+use crate::sandbox::Sandbox;
+use crate::secrets::{SecretName, Secrets};
+use crate::settings::{self, Settings};
+use crate::tenant::Tenant;
+use crate::time::Seconds;
+use crate::words;
+
+const MAX_FILE: usize = 8 * MIB;
+const MAX_ENTRIES: usize = 10_000;
+const KEYS: &[&str] = &[
+    "id",
+    "name",
+    "type",
+    "health_monitored",
+    "secret",
+    "base_url",
+    "settings",
+    "oauth",
+    "expiry_warning_days",
+];
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) id: String,
+    pub(crate) name: Option<String>,
+    pub(crate) kind: String,
+    pub(crate) monitored: bool,
+    pub(crate) discovered: bool,
+    /// An entry that is wrong is still listed, and becomes `unknown`.
+    pub(crate) connection: Result<Connection, InputError>,
+}
+
+/// How to reach an integration.
+#[derive(Clone, Debug)]
+pub(crate) struct Connection {
+    pub(crate) secret: Option<SecretName>,
+    pub(crate) base_url: Option<BaseUrl>,
+    pub(crate) oauth: OAuthSettings,
+    pub(crate) expiry_warning: Option<Seconds>,
+    /// The probe's own settings, as a JSON object.
+    pub(crate) settings: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) warnings: Vec<InputError>,
+}
+
+impl Listing {
+    /// The operator's list if there is one. Otherwise the vendors whose default keys can be
+    /// found, and those whose keys were found before.
+    pub(crate) async fn load(
+        tenant: &Tenant,
+        sandbox: &Sandbox,
+        known: &Integrations,
+    ) -> Result<Self, InputError> {
+        if let Some(listing) = read_list(tenant)? {
+            return Ok(listing);
+        }
+        if known.values().any(|health| !health.discovered) {
+            let file = tenant.root.path(root::INTEGRATIONS);
+            let advice = "it is missing. To watch no integrations, put [] in it";
+            return Err(InputError::new(file.display(), advice));
+        }
+        let found = discover(&tenant.secrets, sandbox).await;
+        let watched =
+            |kind: &&str| known.contains_key(*kind) || found.iter().any(|key| key.kind == *kind);
+        let entry = |kind: &str| Entry {
+            id: kind.into(),
+            name: None,
+            kind: kind.into(),
+            monitored: true,
+            discovered: true,
+            connection: Ok(Connection::plain(kind, &tenant.settings)),
+        };
+        let entries = Sandbox::builtin_types().filter(watched).map(entry).collect();
+        Ok(Self { entries, warnings: Vec::new() })
+    }
+}
+
+/// A vendor whose default key is there.
+pub(crate) struct FoundKey {
+    pub(crate) kind: &'static str,
+    pub(crate) name: String,
+    /// The secrets that were found for it.
+    pub(crate) secrets: Vec<SecretName>,
+}
+
+pub(crate) async fn discover(secrets: &Secrets, sandbox: &Sandbox) -> Vec<FoundKey> {
+    let look = async |kind| {
+        let probe = sandbox.probe(kind).await?.ok()?;
+        let key = probe.description.default_secret.as_ref()?;
+        // A file that cannot be read counts as found, so that the check reports it.
+        let present = |name: &SecretName| !matches!(secrets.get(name), Ok(None));
+        let usable = present(key) || present(&oauth::default_refresh_token(key));
+        let all = std::iter::once(key.clone()).chain(oauth::default_secrets(key));
+        let name = probe.description.name.clone();
+        usable.then(|| FoundKey { kind, name, secrets: all.filter(present).collect() })
+    };
+    join_all(Sandbox::builtin_types().map(look)).await.into_iter().flatten().collect()
+}
+
+/// The operator's list, if there is one.
+pub(crate) fn read_list(tenant: &Tenant) -> Result<Option<Listing>, InputError> {
+    let source = tenant.root.read(root::INTEGRATIONS, MAX_FILE)?;
+    source.map(|source| source.json(|top| read_entries(top, &tenant.settings))).transpose()
+}
+
+fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputError> {
+    let all = match top.has("integrations") {
+        true => top.get("integrations")?,
+        false => Some(top),
+    };
+    let nodes: Vec<_> = match all {
+        None => Vec::new(),
+        Some(list) if list.is_list() => list.items()?.map(|item| (None, item)).collect(),
+        Some(map) if map.is_object() => {
+            map.members()?.map(|item| (Some(item.key()), item)).collect()
+        }
+        Some(other) => {
+            return Err(other.expected("a list of integrations", r#"[{"id": "github"}]"#));
+        }
+    };
+    if nodes.len() > MAX_ENTRIES {
+        return Err(top.error(format!("it lists more than {MAX_ENTRIES} integrations")));
+    }
+
+    let (mut listing, mut taken) = (Listing::default(), HashSet::new());
+    for (position, (key, node)) in (1..).zip(nodes) {
+        let mut entry = read_entry(node, key, position, settings);
+        if !taken.insert(entry.id.clone()) {
+            entry.connection = Err(node.error(format!("the id \"{}\" is used twice", entry.id)));
+            entry.id = format!("{}#{position}", entry.id);
+        }
+        listing.warnings.extend(node.unknown_keys(KEYS));
+        listing.entries.push(entry);
+    }
+    Ok(listing)
+}
+
+fn read_entry(node: Node<'_>, key: Option<&str>, position: usize, settings: &Settings) -> Entry {
+    let text = |key| node.field::<String>(key).ok().flatten().map(|text| words::line(&text, 200));
+    let id = text("id").or(key.map(|key| words::line(key, 200))).or_else(|| text("type"));
+    let kind = text("type").or(id.clone()).unwrap_or_default().to_lowercase();
+    let monitored = node.field("health_monitored");
+    let connection = || {
+        ["id", "name", "type"]
+            .into_iter()
+            .try_for_each(|key| node.field::<String>(key).map(drop))?;
+        id.as_ref()
+            .ok_or_else(|| node.error(r#"an integration needs an id. Example: "id": "github""#))?;
+        monitored.clone()?;
+        Connection::read(node, &kind, settings)
+    };
+    Entry {
+        connection: connection(),
+        id: id.unwrap_or_else(|| format!("#{position}")),
+        name: text("name"),
+        monitored: monitored.ok().flatten().unwrap_or(true),
+        discovered: false,
+        kind,
+    }
+}
+
+impl Connection {
+    /// The secrets that the entry names.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &SecretName> {
+        let OAuthSettings { refresh_token, client_id, client_secret, .. } = &self.oauth;
+        [&self.secret, refresh_token, client_id, client_secret].into_iter().flatten()
+    }
+
+    fn plain(kind: &str, settings: &Settings) -> Self {
+        Self {
+            secret: None,
+            base_url: None,
+            oauth: OAuthSettings::default(),
+            expiry_warning: None,
+            settings: probe_settings(kind, None, settings),
+        }
+    }
+
+    fn read(node: Node<'_>, kind: &str, settings: &Settings) -> Result<Self, InputError> {
+        let own = node.get("settings")?;
+        if let Some(own) = own.filter(|own| !own.is_object()) {
+            return Err(own.expected("an object", r#"{"repo": "acme/site"}"#));
+        }
+        Ok(Self {
+            secret: node.field("secret")?,
+            base_url: node.field("base_url")?,
+            oauth: node.field("oauth")?.unwrap_or_default(),
+            expiry_warning: settings::expiry_warning(node)?,
+            settings: probe_settings(kind, own, settings),
+        })
+    }
+}
+
+fn probe_settings(kind: &str, own: Option<Node<'_>>, settings: &Settings) -> String {
+    let mut json = own.map_or_else(|| serde_json::json!({}), Node::to_json);
+    for default in settings.probe_defaults.iter().filter(|default| default.kind == kind) {
+        if own.is_none_or(|own| matches!(own.get(default.key), Ok(None))) {
+            json[default.key] = default.value.as_str().into();
+        }
+    }
+    json.to_string()
+}

@@ -1,0 +1,89 @@
+//! What one check of one integration found.
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
+
+/// Each layer's name and the question that it answers.
+pub(super) const LAYERS: [(&str, &str); 5] = [
+    ("Credential present", "Is there a key?"),
+    ("Token valid", "Does the vendor accept it?"),
+    ("Scope adequate", "Is it allowed what it needs?"),
+    ("Capability discovery", "Can it find anything to work with?"),
+    ("Functional read", "Does a real read work?"),
+];
+
+pub(super) const CREDENTIAL: usize = 0;
+pub(super) const VALIDITY: usize = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LayerStatus {
+    Pass,
+    Fail,
+    Warn,
+    Unknown,
+    #[default]
+    Skipped,
+}
+
+impl LayerStatus {
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Warn => "warn",
+            Self::Unknown => "unknown",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// One layer's result.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Finding {
+    pub(crate) status: LayerStatus,
+    /// A stable name for the problem.
+    pub(crate) cause: String,
+    /// The problem clears by itself, as a rate limit does.
+    pub(crate) passing: bool,
+    pub(crate) detail: String,
+    pub(crate) observation: String,
+    pub(crate) remedy: String,
+}
+
+impl Finding {
+    pub(super) fn new(status: LayerStatus, cause: &str, observation: impl Into<String>) -> Self {
+        Self { status, cause: cause.into(), observation: observation.into(), ..Self::default() }
+    }
+
+    pub(super) fn unknown(observation: impl Into<String>) -> Self {
+        Self::new(LayerStatus::Unknown, "", observation)
+    }
+
+    pub(super) fn detail(self, detail: impl Into<String>) -> Self {
+        Self { detail: detail.into(), ..self }
+    }
+
+    pub(super) fn remedy(self, remedy: impl Into<String>) -> Self {
+        Self { remedy: remedy.into(), ..self }
+    }
+}
+
+/// A layer that was not tried is `None`.
+#[derive(Debug, Default)]
+#[expect(unreachable_pub, reason = "the generated bindings re-export it")]
+pub struct Report {
+    pub(crate) layers: [Option<Finding>; 5],
+    pub(crate) capabilities: Vec<String>,
+    pub(crate) expires_at: Option<Time>,
+}
+
+impl Report {
+    /// A check that ended at one layer.
+    pub(super) fn stopped(layer: usize, finding: Finding) -> Self {
+        let mut report = Self::default();
+        report.layers[layer] = Some(finding);
+        report
+    }
+}

@@ -1,0 +1,29 @@
+//! probehost notices when the keys and scheduled jobs behind an automation stop working, and
+//! says so once, in plain words.
+//!
+//! The interface is the `host` command, its files and the WIT, all described in the manual.
+//! To read the code, start at `cycle.rs`.
+
+mod alerts;
+mod cli;
+mod cycle;
+mod environment;
+mod files;
+mod grant;
+mod input;
+mod integrations;
+mod net;
+mod report;
+mod root;
+mod sandbox;
+mod secrets;
+mod settings;
+mod store;
+mod subject;
+mod tenant;
+#[cfg(test)]
+mod testing;
+mod time;
+mod words;
+
+pub use cli::main;

@@ -1,0 +1,295 @@
+//! The HTTP client: pooled connections, and the address rules applied to each one.
+
+mod address;
+mod base_url;
+mod retry;
+mod tls;
+
+use std::error::Error;
+use std::net::SocketAddr;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{self, HeaderMap, HeaderValue};
+use http::{Method, StatusCode};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, NoProxy, Proxy};
+use tokio::time::{Instant, timeout_at};
+use url::Url;
+
+pub(crate) use self::base_url::BaseUrl;
+use self::tls::Authorities;
+pub(crate) use self::tls::read_authorities;
+use crate::environment::Environment;
+use crate::files;
+use crate::time::Time;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
+
+/// What a request may connect to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reach {
+    /// Public addresses, over TLS.
+    Public,
+    /// Anything, because the operator named this origin.
+    Named,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum NetError {
+    /// The address rules forbid it.
+    #[error("{0}")]
+    Forbidden(String),
+    /// Nothing was sent.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The server may have acted on the request.
+    #[error("{0}")]
+    Interrupted(String),
+    #[error("no answer in time")]
+    Timeout,
+    #[error("the reply is larger than the limit of {}", files::size(*.0))]
+    TooLarge(usize),
+}
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub(crate) method: Method,
+    pub(crate) url: Url,
+    pub(crate) reach: Reach,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Bytes,
+}
+
+impl Request {
+    pub(crate) fn post(url: Url, reach: Reach, content_type: &'static str, body: String) -> Self {
+        let headers = [(header::CONTENT_TYPE, HeaderValue::from_static(content_type))];
+        Self {
+            method: Method::POST,
+            url,
+            reach,
+            headers: HeaderMap::from_iter(headers),
+            body: body.into(),
+        }
+    }
+}
+
+/// A header value that holds a secret, or `None` if no header can carry it.
+pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii())?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+/// The usual proxy variables. Loopback addresses never go through a proxy.
+#[derive(Clone, Default)]
+pub(crate) struct Proxies {
+    http: Option<Url>,
+    https: Option<Url>,
+    except: String,
+}
+
+impl From<&Environment> for Proxies {
+    fn from(environment: &Environment) -> Self {
+        let get = |name: &str| environment.get(name).or(environment.get(&name.to_uppercase()));
+        let proxy = |name| {
+            let value = get(name).or(get("all_proxy"))?;
+            let scheme = if value.contains("://") { "" } else { "http://" };
+            let url = Url::parse(&format!("{scheme}{value}"));
+            url.inspect_err(|error| tracing::warn!("{name} is ignored: {error}")).ok()
+        };
+        let except = get("no_proxy").unwrap_or_default().into();
+        Self { http: proxy("http_proxy"), https: proxy("https_proxy"), except }
+    }
+}
+
+/// Clients are built on first use, because loading the system's authorities takes a while.
+pub(crate) struct Network {
+    proxies: Proxies,
+    extra_authorities: Authorities,
+    tls: OnceLock<rustls::ClientConfig>,
+    public: OnceLock<Client>,
+    named: OnceLock<Client>,
+    plain: OnceLock<Client>,
+}
+
+impl Network {
+    pub(crate) fn new(proxies: Proxies, extra_authorities: Authorities) -> Self {
+        let [public, named, plain] = Default::default();
+        Self { proxies, extra_authorities, tls: OnceLock::new(), public, named, plain }
+    }
+
+    /// Sends a request once, and follows no redirect. The deadline covers the body too.
+    pub(crate) async fn send(
+        &self,
+        request: &Request,
+        deadline: Instant,
+        max_body: usize,
+    ) -> Result<Response, NetError> {
+        let client = self.client(request)?;
+        let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
+        *outgoing.headers_mut() = request.headers.clone();
+        if !request.body.is_empty() {
+            *outgoing.body_mut() = Some(request.body.clone().into());
+        } else if request.method == Method::POST {
+            outgoing.headers_mut().insert(header::CONTENT_LENGTH, 0.into());
+        }
+        let started = Instant::now();
+        let inner = within(deadline, client.execute(outgoing)).await?;
+        Ok(Response { inner, latency: started.elapsed(), deadline, max_body, received: 0 })
+    }
+
+    fn client(&self, request: &Request) -> Result<&Client, NetError> {
+        let tls = || {
+            let all = || [tls::system_authorities(), self.extra_authorities.clone()].concat();
+            self.tls.get_or_init(|| tls::client_config(all())).clone()
+        };
+        let tls_proxy = self.proxies.http.as_ref().is_some_and(|url| url.scheme() == "https");
+        Ok(match request.reach {
+            Reach::Public => match address::refusal(&request.url) {
+                Some(why) => return Err(NetError::Forbidden(why)),
+                None => self.public.get_or_init(|| self.build(tls(), Reach::Public)),
+            },
+            Reach::Named if request.url.scheme() == "https" || tls_proxy => {
+                self.named.get_or_init(|| self.build(tls(), Reach::Named))
+            }
+            Reach::Named => {
+                self.plain.get_or_init(|| self.build(tls::client_config(Vec::new()), Reach::Named))
+            }
+        })
+    }
+
+    fn build(&self, tls: rustls::ClientConfig, reach: Reach) -> Client {
+        let mut client = Client::builder()
+            .user_agent(concat!("probehost/", env!("CARGO_PKG_VERSION")))
+            .tls_backend_preconfigured(tls)
+            .tls_info(true)
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .no_proxy();
+        let Proxies { http, https, except } = self.proxies.clone();
+        if reach == Reach::Public {
+            let proxy = https.as_ref().and_then(Url::host_str).map(String::from);
+            client = client.dns_resolver(PublicOnly { proxy });
+        }
+        if http.is_some() || https.is_some() {
+            let proxy = Proxy::custom(move |url| match url.scheme() {
+                _ if address::is_loopback(url) => None,
+                "https" => https.clone(),
+                _ => http.clone(),
+            });
+            client = client.proxy(proxy.no_proxy(NoProxy::from_string(&except)));
+        }
+        client.build().expect("the TLS configuration is ready-made")
+    }
+}
+
+/// Resolves names, and keeps only public addresses. The operator's proxy is exempt.
+struct PublicOnly {
+    proxy: Option<String>,
+}
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        let exempt = self.proxy.as_deref() == Some(name.as_str());
+        Box::pin(async move {
+            let name = name.as_str();
+            let found = tokio::net::lookup_host((name, 0)).await?;
+            let open: Vec<SocketAddr> =
+                found.filter(|found| exempt || address::is_public(found.ip())).collect();
+            if open.is_empty() {
+                let why = format!("{name} has no public address, and no base_url names it");
+                return Err(NetError::Forbidden(why).into());
+            }
+            Ok(Box::new(open.into_iter()) as Addrs)
+        })
+    }
+}
+
+pub(crate) struct Response {
+    inner: reqwest::Response,
+    pub(crate) latency: Duration,
+    deadline: Instant,
+    max_body: usize,
+    received: usize,
+}
+
+impl Response {
+    pub(crate) fn status(&self) -> StatusCode {
+        self.inner.status()
+    }
+
+    /// A header's values, joined with `, `.
+    pub(crate) fn header(&self, name: &str) -> Option<String> {
+        let values = self.inner.headers().get_all(name).iter();
+        let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+        values.reduce(|all, next| format!("{all}, {next}"))
+    }
+
+    /// How long the server asks to be left alone, in seconds or until a date.
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        let value = self.header("retry-after")?;
+        let until_date = || {
+            let sent: Time = self.header("date")?.parse().ok()?;
+            Some((value.parse::<Time>().ok()? - sent).max(0) as f64)
+        };
+        Duration::try_from_secs_f64(value.trim().parse().ok().or_else(until_date)?).ok()
+    }
+
+    pub(crate) fn certificate_expiry(&self) -> Option<Time> {
+        tls::expiry(self.inner.extensions().get::<reqwest::tls::TlsInfo>()?.peer_certificate()?)
+    }
+
+    /// The next piece of the body, decompressed.
+    pub(crate) async fn piece(&mut self) -> Result<Option<Bytes>, NetError> {
+        let piece = within(self.deadline, self.inner.chunk()).await?;
+        self.received += piece.as_ref().map_or(0, Bytes::len);
+        match self.received > self.max_body {
+            true => Err(NetError::TooLarge(self.max_body)),
+            false => Ok(piece),
+        }
+    }
+
+    pub(crate) async fn body(&mut self) -> Result<Vec<u8>, NetError> {
+        let mut body = Vec::new();
+        while let Some(piece) = self.piece().await? {
+            body.extend_from_slice(&piece);
+        }
+        Ok(body)
+    }
+}
+
+async fn within<T>(
+    deadline: Instant,
+    work: impl Future<Output = reqwest::Result<T>>,
+) -> Result<T, NetError> {
+    timeout_at(deadline, work).await.map_err(|_| NetError::Timeout)?.map_err(classify)
+}
+
+/// Keeps only the innermost cause. The outer ones repeat the URL, which may hold a secret.
+fn classify(error: reqwest::Error) -> NetError {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    let innermost = causes.last().unwrap_or(&error);
+    match innermost.downcast_ref::<NetError>() {
+        Some(ours) => ours.clone(),
+        None if error.is_connect() => NetError::Unreachable(innermost.to_string()),
+        None => NetError::Interrupted(innermost.to_string()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_loopback_is_refused_unless_it_is_the_proxy() {
+        let resolve = |proxy: Option<&str>| {
+            PublicOnly { proxy: proxy.map(Into::into) }.resolve("localhost".parse().unwrap())
+        };
+        let refusal = resolve(None).await.err().unwrap();
+        assert!(matches!(refusal.downcast_ref(), Some(NetError::Forbidden(_))));
+        assert!(resolve(Some("localhost")).await.is_ok());
+    }
+}

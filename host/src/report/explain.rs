@@ -1,0 +1,98 @@
+//! Everything that is known about one subject, for `host explain`.
+
+use std::io::{Result, Write};
+
+use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe, status, summary};
+use crate::integrations::{IntegrationHealth, LayerStatus};
+use crate::store::{Change, State};
+use crate::subject::{Status, SubjectId};
+use crate::time::Time;
+
+pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> Result<()> {
+    heading(out, &health.name, health.status, health.degradation_summary.as_deref())?;
+    let time = |time: Option<Time>| time.map(|time| time.to_string());
+    let can = Some(health.available_capabilities.join(", ")).filter(|all| !all.is_empty());
+    facts(
+        out,
+        [
+            ("Checked", time(health.last_checked)),
+            (
+                "Probe",
+                health.probe_version.as_ref().map(|version| format!("{} {version}", health.kind)),
+            ),
+            ("First connected", time(health.connected_at)),
+            ("Key expires", time(health.expires_at)),
+            ("Seen to work", can),
+        ],
+    )?;
+
+    if !health.layers.is_empty() {
+        writeln!(out, "\n{}", paint(BOLD, "Layers"))?;
+    }
+    for layer in &health.layers {
+        let style = match layer.status {
+            LayerStatus::Pass => GOOD,
+            LayerStatus::Fail => BAD,
+            LayerStatus::Warn | LayerStatus::Unknown => DOUBTFUL,
+            LayerStatus::Skipped => DIM,
+        };
+        let (name, result) = (padded(&safe(&layer.name), 20), padded(layer.status.as_str(), 7));
+        let detail = safe(layer.detail.as_deref().unwrap_or_default());
+        writeln!(out, "  {} {name}  {}  {detail}", layer.id, paint(style, result))?;
+    }
+    remedies(out, health.layers.iter().filter_map(|layer| layer.remediation_hint.as_deref()))
+}
+
+/// Why it did or did not alert, what is still undelivered, and how its status has changed.
+pub(crate) fn alerting(
+    out: &mut impl Write,
+    state: &State,
+    subject: &SubjectId,
+    history: &[Change],
+) -> Result<()> {
+    let reason = state.alerts.subjects.get(subject).map(|state| state.reason.clone());
+    writeln!(out, "\n{}\n  {}", paint(BOLD, "Alerts"), reason.unwrap_or_default())?;
+    let view = state.alerts.view(subject);
+    let time = |time: Option<Time>| time.map(|time| time.to_string());
+    facts(
+        out,
+        [
+            ("First alert sent", time(view.first_alert_sent_at)),
+            ("Last alert sent", time(view.last_alert_sent_at)),
+            ("Restored sent", time(view.restored_alert_sent_at)),
+        ],
+    )?;
+    let queued =
+        state.alerts.outbox.queue.iter().filter(|message| message.subjects.contains(subject));
+    summary::messages(out, "Not delivered yet", queued)?;
+
+    if !history.is_empty() {
+        writeln!(out, "\n{}", paint(BOLD, "Recent changes"))?;
+    }
+    history.iter().try_for_each(|change| {
+        let reason = change.reason.as_deref().map(|reason| format!("  {}", safe(reason)));
+        writeln!(out, "  {}  {}{}", change.at, status(change.status), reason.unwrap_or_default())
+    })
+}
+
+fn heading(out: &mut impl Write, name: &str, is: Status, reason: Option<&str>) -> Result<()> {
+    writeln!(out, "{}: {}", paint(BOLD, safe(name)), status(is))?;
+    reason.iter().try_for_each(|reason| writeln!(out, "  {}", safe(reason)))
+}
+
+fn facts<const N: usize>(out: &mut impl Write, facts: [(&str, Option<String>); N]) -> Result<()> {
+    let mut known = facts.into_iter().filter_map(|(label, value)| Some((label, value?)));
+    known.try_for_each(|(label, value)| {
+        writeln!(out, "  {}  {}", paint(DIM, padded(label, 16)), safe(&value))
+    })
+}
+
+fn remedies<'a>(out: &mut impl Write, remedies: impl Iterator<Item = &'a str>) -> Result<()> {
+    for (index, remedy) in remedies.enumerate() {
+        if index == 0 {
+            writeln!(out, "\n{}", paint(BOLD, "What to do"))?;
+        }
+        writeln!(out, "  {}", safe(remedy))?;
+    }
+    Ok(())
+}

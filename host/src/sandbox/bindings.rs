@@ -1,0 +1,19 @@
+//! The host's side of the WIT, generated.
+
+pub(super) mod probe {
+    wasmtime::component::bindgen!({
+        world: "integration-probe",
+        imports: {
+            "probehost:probe/http.send": async | trappable,
+            "probehost:probe/http.[method]response.read": async | trappable,
+            default: trappable,
+        },
+        exports: { default: async },
+        with: {
+            "probehost:probe/http.request": crate::grant::Wanted,
+            "probehost:probe/http.response": crate::sandbox::gateway::Reply,
+            "probehost:probe/grants.grant": crate::grant::Grant,
+            "probehost:probe/reports.report": crate::integrations::Report,
+        },
+    });
+}

@@ -1,0 +1,213 @@
+//! A probe's only way out: checks each request, attaches the key, retries, and masks the reply.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use http::{Method, StatusCode};
+use tokio::time::Instant;
+
+use super::limits::{Fault, Limits};
+use crate::grant::{Admitted, Grant, Placement, Wanted};
+use crate::net::{self, BaseUrl, NetError, Network, Reach};
+use crate::secrets::{Redactor, Secret, StreamRedactor};
+use crate::words;
+
+const MAX_REDIRECTS: usize = 3;
+
+/// The one place that an integration's requests go to.
+#[derive(Clone)]
+pub(crate) struct Origin {
+    pub(crate) base: BaseUrl,
+    pub(crate) reach: Reach,
+}
+
+impl Origin {
+    /// The operator's `base_url`, else the probe's default.
+    pub(crate) fn choose(grant: &Grant, base_url: Option<&BaseUrl>) -> Option<Self> {
+        let named = |url: &BaseUrl| Self {
+            base: url.without_suffix(&grant.path_prefix),
+            reach: Reach::Named,
+        };
+        let default = || BaseUrl::parse(grant.default_origin.as_ref()?);
+        base_url.map(named).or_else(|| Some(Self { base: default()?, reach: Reach::Public }))
+    }
+}
+
+/// A key, in the form in which the grant says that it is sent.
+#[derive(Default)]
+pub(crate) struct Credential {
+    header: Option<(HeaderName, HeaderValue)>,
+    parameter: Option<(String, Secret)>,
+    prefix: Option<String>,
+    redactor: Arc<Redactor>,
+}
+
+impl Credential {
+    /// `None` if the key has characters that its header cannot carry.
+    pub(crate) fn new(grant: &Grant, secret: &Secret) -> Option<Self> {
+        let key = secret.expose();
+        let mut redactor = Redactor::default();
+        redactor.add(key);
+        let (prefix, special_scheme) = grant.prefix_of(key).unzip();
+        let mut credential = Self { prefix: prefix.map(Into::into), ..Self::default() };
+        match grant.key.as_ref()? {
+            Placement::Header { name, scheme } => {
+                let scheme = special_scheme.flatten().unwrap_or(scheme);
+                credential.header =
+                    Some((name.parse().ok()?, net::secret_header(&format!("{scheme}{key}"))?));
+            }
+            Placement::Password { user } => {
+                let pair = STANDARD.encode(format!("{user}:{key}"));
+                redactor.add(&pair);
+                credential.header =
+                    Some((AUTHORIZATION, net::secret_header(&format!("Basic {pair}"))?));
+            }
+            Placement::Query { name } => {
+                credential.parameter = Some((name.clone(), secret.clone()))
+            }
+        }
+        Some(Self { redactor: Arc::new(redactor), ..credential })
+    }
+}
+
+pub(super) enum SendError {
+    Denied(String),
+    Net(NetError),
+    /// The probe goes on asking past its limit, and is stopped.
+    Flood(Fault),
+}
+
+/// One check's access to the network.
+pub(crate) struct Gateway {
+    network: Arc<Network>,
+    grant: Grant,
+    origin: Origin,
+    credential: Credential,
+    limits: Limits,
+    deadline: Instant,
+    requests: usize,
+    denial: Option<String>,
+}
+
+impl Gateway {
+    pub(crate) fn new(
+        network: Arc<Network>,
+        grant: Grant,
+        origin: Origin,
+        credential: Credential,
+        limits: Limits,
+        deadline: Instant,
+    ) -> Self {
+        Self { network, grant, origin, credential, limits, deadline, requests: 0, denial: None }
+    }
+
+    pub(super) fn key_prefix(&self) -> Option<&str> {
+        self.credential.prefix.as_deref()
+    }
+
+    /// The first thing that the probe was denied.
+    pub(super) fn into_denial(self) -> Option<String> {
+        self.denial
+    }
+
+    pub(super) async fn send(&mut self, wanted: Wanted) -> Result<Reply, SendError> {
+        let label = words::line(&format!("{} {}", wanted.method, wanted.target), 200);
+        let outcome = self.follow(wanted).await;
+        match &outcome {
+            Ok(reply) => tracing::debug!("{label} answered {}", reply.response.status().as_u16()),
+            Err(SendError::Net(error)) => tracing::debug!("{label} failed: {error}"),
+            Err(SendError::Denied(why)) => {
+                tracing::debug!("{label} was denied: {why}");
+                self.denial.get_or_insert(format!("{label}: {why}"));
+            }
+            Err(SendError::Flood(_)) => {}
+        }
+        outcome
+    }
+
+    /// Each redirect is a new request, and must pass the grant as one.
+    async fn follow(&mut self, mut wanted: Wanted) -> Result<Reply, SendError> {
+        for redirects in 0..=MAX_REDIRECTS {
+            self.requests += 1;
+            if self.requests > self.limits.requests {
+                let limit = self.limits.requests;
+                return Err(SendError::Flood(Fault::Denied(format!("more than {limit} requests"))));
+            }
+            let admitted = self.grant.admit(&wanted).map_err(|why| match redirects {
+                0 => SendError::Denied(why),
+                _ => SendError::Denied(format!("it redirects to where {why}")),
+            })?;
+            let request = self.prepare(&wanted.target, admitted);
+            let sending = self.network.send_patiently(&request, self.deadline, self.limits.reply);
+            let response = sending.await.map_err(|error| match error {
+                NetError::Forbidden(why) => SendError::Denied(why),
+                error => SendError::Net(error),
+            })?;
+
+            let redirected = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+            let Some(location) = response.header("location").filter(|_| redirected) else {
+                return Ok(Reply::new(response, self.credential.redactor.clone()));
+            };
+            let target = self.redirect_target(&request, &location);
+            wanted.target = target
+                .ok_or_else(|| SendError::Denied("it redirects away from the service".into()))?;
+            if response.status() == StatusCode::SEE_OTHER {
+                (wanted.method, wanted.body) = (Method::GET.to_string(), Vec::new());
+            }
+        }
+        Err(SendError::Denied(format!("it redirects more than {MAX_REDIRECTS} times")))
+    }
+
+    fn prepare(&self, target: &str, admitted: Admitted) -> net::Request {
+        let Admitted { method, mut headers, body } = admitted;
+        let mut url = self.origin.base.join(target);
+        headers.extend(self.credential.header.clone());
+        if let Some((name, key)) = &self.credential.parameter {
+            url.query_pairs_mut().append_pair(name, key.expose());
+        }
+        net::Request { method, url, reach: self.origin.reach, headers, body: body.into() }
+    }
+
+    fn redirect_target(&self, request: &net::Request, location: &str) -> Option<String> {
+        let mut url = request.url.join(location).ok()?;
+        if let Some((key, _)) = &self.credential.parameter {
+            // Servers repeat the query in a redirect, and the key is added again on sending.
+            let pairs = url.query().unwrap_or_default().split('&');
+            let others: Vec<_> = pairs.filter(|pair| pair.split('=').next() != Some(key)).collect();
+            let query = others.join("&");
+            url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
+        }
+        self.origin.base.target_of(&url)
+    }
+}
+
+/// A response as a probe may see it.
+#[expect(unreachable_pub, reason = "the generated bindings re-export it")]
+pub struct Reply {
+    pub(super) response: net::Response,
+    redactor: Arc<Redactor>,
+    body: StreamRedactor,
+}
+
+impl Reply {
+    fn new(response: net::Response, redactor: Arc<Redactor>) -> Self {
+        Self { response, body: StreamRedactor::new(redactor.clone()), redactor }
+    }
+
+    pub(super) fn header(&self, name: &str) -> Option<String> {
+        Some(self.redactor.text(&self.response.header(name)?))
+    }
+
+    /// The next piece of the body. Empty only at its end.
+    pub(super) async fn read(&mut self) -> Result<Vec<u8>, NetError> {
+        while let Some(piece) = self.response.piece().await? {
+            let safe = self.body.push(&piece);
+            if !safe.is_empty() {
+                return Ok(safe);
+            }
+        }
+        Ok(self.body.finish())
+    }
+}

@@ -1,0 +1,116 @@
+//! An integration probe, from its component to its report.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+use wasmtime::component::Component;
+
+use super::Description;
+use super::bindings::probe::exports::probehost::probe::metadata;
+use super::bindings::probe::{IntegrationProbe, IntegrationProbePre};
+use super::engine::Engine;
+use super::gateway::Gateway;
+use super::guest::{Guest, Run};
+use super::limits::{Fault, Limits};
+use crate::grant::Grant;
+use crate::integrations::Report;
+use crate::secrets::SecretName;
+use crate::time::Time;
+use crate::words;
+
+/// A compiled probe, ready to start.
+pub(crate) struct Probe {
+    pub(crate) description: Description,
+    engine: Arc<Engine>,
+    linked: IntegrationProbePre<Guest>,
+}
+
+impl Probe {
+    pub(super) async fn new(engine: &Arc<Engine>, component: &Component) -> Result<Self, Fault> {
+        let linked = engine.linker.instantiate_pre(component).and_then(IntegrationProbePre::new);
+        let linked = linked.map_err(Fault::unloadable)?;
+        let Instance { mut run, exports } =
+            Instance::new(engine, &linked, Limits::default(), Time::default()).await?;
+        let describe = exports.probehost_probe_metadata().call_describe(&mut run.store);
+        let description = run.allowance.bound(describe).await?.try_into()?;
+        Ok(Self { description, engine: engine.clone(), linked })
+    }
+
+    /// Makes a fresh instance. Its wall time starts now.
+    pub(crate) async fn start(&self, limits: Limits, now: Time) -> Result<Instance, Fault> {
+        Instance::new(&self.engine, &self.linked, limits, now).await
+    }
+}
+
+/// A probe that has been started, for one check.
+pub(crate) struct Instance {
+    run: Run,
+    exports: IntegrationProbe,
+}
+
+impl Instance {
+    async fn new(
+        engine: &Engine,
+        linked: &IntegrationProbePre<Guest>,
+        limits: Limits,
+        now: Time,
+    ) -> Result<Self, Fault> {
+        let mut run = Run::new(engine, limits, now);
+        let exports = run.allowance.bound(linked.instantiate_async(&mut run.store)).await?;
+        Ok(Self { run, exports })
+    }
+
+    /// When requests must have ended, which leaves the probe time to say that one did not.
+    pub(crate) fn network_deadline(&self) -> Instant {
+        self.run.allowance.deadline - self.run.allowance.limits.wall / 10
+    }
+
+    /// The grant that the probe needs for these settings.
+    pub(crate) async fn ask(&mut self, settings: &str) -> Result<Grant, Fault> {
+        let exports = self.exports.probehost_probe_integration();
+        let (grant, answer): (Grant, _) = self
+            .run
+            .fill(async |store, grant| exports.call_ask(store, settings, grant).await)
+            .await?;
+        answer.map_err(|why| Fault::Settings(words::line(&why, 300)))?;
+        grant.validate().map_err(Fault::Grant)?;
+        Ok(grant)
+    }
+
+    /// Runs the layers. A probe that was denied anything has its report thrown away.
+    pub(crate) async fn check(mut self, settings: &str, gateway: Gateway) -> Result<Report, Fault> {
+        self.run.store.data_mut().gateway = Some(gateway);
+        let exports = self.exports.probehost_probe_integration();
+        let outcome = self
+            .run
+            .fill(async |store, report| exports.call_check(store, settings, report).await)
+            .await;
+        match self.run.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
+            Some(denial) => Err(Fault::Denied(denial)),
+            None => outcome.map(|(report, ())| report),
+        }
+    }
+}
+
+impl TryFrom<metadata::Description> for Description {
+    type Error = Fault;
+
+    fn try_from(said: metadata::Description) -> Result<Self, Fault> {
+        let invalid = |what, text: &str| {
+            Fault::Unloadable(format!("\"{}\" is not a valid {what}", words::line(text, 60)))
+        };
+        let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
+        if !(1..=64).contains(&said.id.len()) || !said.id.bytes().all(allowed) {
+            return Err(invalid("id", &said.id));
+        }
+        let secret =
+            |name: String| SecretName::new(&name).ok_or_else(|| invalid("secret's name", &name));
+        Ok(Self {
+            default_secret: said.default_secret.map(secret).transpose()?,
+            name: words::line(&said.name, 60),
+            version: words::line(&said.version, 30),
+            icon: said.icon.map(|icon| words::line(&icon, 8)),
+            id: said.id,
+        })
+    }
+}

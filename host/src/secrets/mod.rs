@@ -1,0 +1,142 @@
+//! A tenant's secrets: where they come from, and keeping them out of everything else.
+
+mod redact;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{fmt, io};
+
+use secrecy::{ExposeSecret, SecretString};
+
+pub(crate) use self::redact::{Redactor, StreamRedactor};
+use crate::environment::Environment;
+use crate::files::{self, KIB, Keep};
+use crate::input::{FromNode, InputError, Node};
+use crate::root::{self, Root};
+
+const MAX_SIZE: usize = 64 * KIB;
+
+/// The name of an environment variable, and of a file in `secrets/`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SecretName(String);
+
+impl SecretName {
+    pub(crate) fn new(name: &str) -> Option<Self> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
+        let valid = (1..=128).contains(&name.len()) && !name.starts_with('.');
+        (valid && name.bytes().all(allowed)).then(|| Self(name.into()))
+    }
+
+    pub(crate) fn known(name: &'static str) -> Self {
+        Self(name.into())
+    }
+
+    /// A companion of this secret: `DROPBOX_TOKEN` and `CLIENT_ID` give `DROPBOX_CLIENT_ID`.
+    pub(crate) fn sibling(&self, suffix: &str) -> Self {
+        Self(format!("{}_{suffix}", self.0.strip_suffix("_TOKEN").unwrap_or(&self.0)))
+    }
+
+    /// Its file, under the root.
+    pub(crate) fn file(&self) -> String {
+        format!("{}/{}", root::SECRETS, self.0)
+    }
+
+    /// People paste the key itself where its name belongs, and it must not be shown back.
+    fn looks_like_a_key(&self) -> bool {
+        let mixed = |word: &str| {
+            word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_lowercase)
+        };
+        self.0
+            .split(['_', '-', '.'])
+            .any(|word| word.len() >= 20 || word.len() >= 12 && mixed(word))
+    }
+}
+
+impl fmt::Display for SecretName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl FromNode for SecretName {
+    fn from_node(node: Node<'_>) -> Result<Self, InputError> {
+        Self::new(node.text()?).filter(|name| !name.looks_like_a_key()).ok_or_else(|| {
+            let key = node.key();
+            node.error(format!(
+                "{key} must be the name of a secret, not its value or a path. \
+                 Example: \"{key}\": \"ACME_API_KEY\""
+            ))
+        })
+    }
+}
+
+/// A key. It does not print, and is wiped when dropped.
+#[derive(Clone, Debug)]
+pub(crate) struct Secret(SecretString);
+
+impl Secret {
+    pub(crate) fn expose(&self) -> &str {
+        self.0.expose_secret()
+    }
+}
+
+pub(crate) struct Secrets {
+    root: Root,
+    environment: Environment,
+    /// Every secret that has been handed out.
+    seen: Mutex<Redactor>,
+    /// Held while a refresh token is in use, since some work only once.
+    pub(crate) renewing: tokio::sync::Mutex<()>,
+}
+
+impl Secrets {
+    pub(crate) fn new(root: Root, environment: Environment) -> Self {
+        Self { root, environment, seen: Mutex::default(), renewing: Default::default() }
+    }
+
+    /// The environment's value, else the file's. A blank one counts as absent.
+    pub(crate) fn get(&self, name: &SecretName) -> Result<Option<Secret>, InputError> {
+        match self.in_environment(name) {
+            Some(secret) => Ok(Some(secret)),
+            None => self.read(&name.file()),
+        }
+    }
+
+    pub(crate) fn in_environment(&self, name: &SecretName) -> Option<Secret> {
+        self.environment.get(&name.0).map(|value| self.adopt(value))
+    }
+
+    /// Takes in a secret that came from elsewhere, such as a renewed access token.
+    pub(crate) fn adopt(&self, value: &str) -> Secret {
+        self.seen().add(value.trim());
+        Secret(value.trim().into())
+    }
+
+    /// The latest refresh token that descends from the one that the operator gave.
+    pub(crate) fn successor(&self, original: &Secret) -> Result<Secret, InputError> {
+        Ok(self.read(&successor_file(original))?.unwrap_or_else(|| original.clone()))
+    }
+
+    pub(crate) fn keep_successor(&self, original: &Secret, latest: &Secret) -> io::Result<()> {
+        let write = |file: &mut dyn io::Write| file.write_all(latest.expose().as_bytes());
+        self.root.replace(successor_file(original), Keep::Private, write)
+    }
+
+    /// Outside text, without any secret that has been read so far.
+    pub(crate) fn redact(&self, text: &str) -> String {
+        self.seen().text(text)
+    }
+
+    fn read(&self, file: &str) -> Result<Option<Secret>, InputError> {
+        let source = self.root.read(file, MAX_SIZE)?.filter(|source| !source.is_blank());
+        Ok(source.map(|source| self.adopt(source.text())))
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Redactor> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Named after the original, so that a new token from the operator starts a new line.
+fn successor_file(original: &Secret) -> String {
+    format!("{}/.rotated/{}", root::SECRETS, files::fingerprint(original.expose()))
+}

@@ -1,0 +1,143 @@
+//! A root's settings, validated and defaulted once.
+
+use std::path::PathBuf;
+
+use chrono_tz::Tz;
+
+use crate::alerts::{Policy, SlackId};
+use crate::files::MIB;
+use crate::input::{InputError, Node, Source};
+use crate::net::BaseUrl;
+use crate::root::{self, Root};
+use crate::sandbox::Limits;
+use crate::secrets::SecretName;
+use crate::time::{DAY, HOUR, MINUTE, Seconds};
+
+const KEYS: &[&str] = &[
+    "alert_channel_override",
+    "ca_file",
+    "check_interval_minutes",
+    "expiry_warning_days",
+    "failures_before_alert",
+    "github_repo",
+    "max_reminders",
+    "probe_timeout_seconds",
+    "silence_hours",
+    "slack",
+    "successes_before_restore",
+    "timezone",
+    "unknown_alert_minutes",
+];
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) check_interval: Seconds,
+    pub(crate) timezone: Tz,
+    pub(crate) expiry_warning: Seconds,
+    pub(crate) policy: Policy,
+    pub(crate) limits: Limits,
+    pub(crate) slack: SlackSettings,
+    pub(crate) admins: Vec<SlackId>,
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) probe_defaults: Vec<ProbeDefault>,
+    /// Keys that were ignored.
+    pub(crate) warnings: Vec<InputError>,
+}
+
+/// Where alerts are posted.
+#[derive(Debug)]
+pub(crate) struct SlackSettings {
+    pub(crate) channel: Option<String>,
+    pub(crate) base_url: Option<BaseUrl>,
+    pub(crate) secret: SecretName,
+}
+
+/// A setting that every integration of one type has, unless it gives its own.
+#[derive(Debug)]
+pub(crate) struct ProbeDefault {
+    pub(crate) kind: &'static str,
+    pub(crate) key: &'static str,
+    pub(crate) value: String,
+}
+
+impl Settings {
+    pub(crate) fn load(root: &Root) -> Result<Self, InputError> {
+        let file = |path| Ok(root.read(path, MIB)?.filter(|source| !source.is_blank()));
+        let main = file(root::SETTINGS)?.unwrap_or_else(|| Source::new("defaults", b"{}".into()));
+        let mut settings = main.json(Self::read)?;
+        if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
+            admin?.json(|node| settings.read_admin(node))?;
+        }
+        Ok(settings)
+    }
+
+    fn read(node: Node<'_>) -> Result<Self, InputError> {
+        let mut warnings = node.unknown_keys(KEYS);
+        let mut slack = SlackSettings {
+            channel: node.field("alert_channel_override")?,
+            base_url: None,
+            secret: SecretName::known("SLACK_BOT_TOKEN"),
+        };
+        if let Some(section) = node.get("slack")? {
+            warnings.extend(section.unknown_keys(&["base_url", "secret"]));
+            slack.base_url = section.field("base_url")?;
+            slack.secret = section.field("secret")?.unwrap_or(slack.secret);
+        }
+        let mut limits = Limits::default();
+        if let Some(timeout) = node.get("probe_timeout_seconds")? {
+            limits.wall = std::time::Duration::from_secs_f64(timeout.number(0.1..=300.0)?);
+        }
+        let repo = node.field("github_repo")?;
+        Ok(Self {
+            check_interval: node
+                .span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?
+                .unwrap_or(30 * MINUTE),
+            timezone: node.field("timezone")?.unwrap_or(Tz::UTC),
+            expiry_warning: expiry_warning(node)?.unwrap_or(30 * DAY),
+            policy: read_policy(node)?,
+            limits,
+            slack,
+            admins: Vec::new(),
+            ca_file: node.field("ca_file")?,
+            probe_defaults: Vec::from_iter(repo.map(|value| ProbeDefault {
+                kind: "github",
+                key: "repo",
+                value,
+            })),
+            warnings,
+        })
+    }
+
+    /// The admin file belongs to other programs too, so its other keys are no concern.
+    fn read_admin(&mut self, node: Node<'_>) -> Result<(), InputError> {
+        self.slack.channel = self.slack.channel.take().or(node.field("admin_slack_channel")?);
+        if let Some(ids) = node.get("admin_slack_ids")? {
+            self.admins = SlackId::read_all(ids, &mut self.warnings)?;
+        }
+        Ok(())
+    }
+}
+
+/// Read from the settings, and from each integration's entry.
+pub(crate) fn expiry_warning(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
+    node.span("expiry_warning_days", DAY, 0.0..=3650.0)
+}
+
+fn read_policy(node: Node<'_>) -> Result<Policy, InputError> {
+    let default = Policy::default();
+    let unlimited =
+        node.field::<String>("max_reminders")?.is_some_and(|s| s.eq_ignore_ascii_case("unlimited"));
+    Ok(Policy {
+        silence: node.span("silence_hours", HOUR, 0.0..=87_600.0)?.unwrap_or(default.silence),
+        unknown_after: node
+            .span("unknown_alert_minutes", MINUTE, 0.0..=5_256_000.0)?
+            .unwrap_or(default.unknown_after),
+        failures_before_alert: node
+            .count("failures_before_alert", 1)?
+            .unwrap_or(default.failures_before_alert),
+        successes_before_restore: node
+            .count("successes_before_restore", 1)?
+            .unwrap_or(default.successes_before_restore),
+        max_reminders: if unlimited { None } else { node.count("max_reminders", 0)? },
+    })
+}

@@ -1,0 +1,81 @@
+//! Rebuilding state from the JSON files: ours, or those of a deployment that is being adopted.
+
+use serde::de::DeserializeOwned;
+
+use super::State;
+use super::views::Recovery;
+use crate::alerts::AlertView;
+use crate::files::MIB;
+use crate::input::{InputError, Node};
+use crate::integrations::IntegrationHealth;
+use crate::root::{self, Root};
+use crate::subject::SubjectId;
+
+const MAX_FILE: usize = 512 * MIB;
+
+type Reader = fn(Node<'_>, &mut State) -> Result<(), InputError>;
+
+/// What could be read, and the files whose content could not.
+pub(super) fn from_views(root: &Root) -> (State, Vec<(&'static str, InputError)>) {
+    let (mut state, mut unreadable) = (State::default(), Vec::new());
+    let readers: [(_, Reader); _] = [(root::HEALTH_STATE, read_health)];
+    for (file, read) in readers {
+        match root.read(file, MAX_FILE) {
+            Ok(Some(source)) if !source.is_blank() => {
+                unreadable
+                    .extend(source.json(|top| read(top, &mut state)).err().map(|e| (file, e)));
+            }
+            Ok(_) => {}
+            Err(error) => tracing::warn!("{error}"),
+        }
+    }
+    (state, unreadable)
+}
+
+fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
+    if let Some(meta) = top.get("_meta")? {
+        state.meta.last_run_at = meta.field("lastRunAt").ok().flatten();
+        state.meta.next_run_at = meta.field("nextRunAt").ok().flatten();
+        state.meta.failures = meta.field("lastRunError").ok().flatten().unwrap_or_default();
+        let Recovery { revision, outbox, notices, paused } = member(meta, "recovery");
+        state.meta.revision = revision;
+        state.alerts.outbox = outbox.into_owned();
+        state.alerts.notices = notices.into_owned();
+        state.integrations.extend(paused.into_iter().map(|health| (health.id.clone(), health)));
+    }
+    for entry in entries(top, "integrations")? {
+        let id = entry.key().to_owned();
+        let mut health: IntegrationHealth = parse(entry).unwrap_or_else(|| IntegrationHealth {
+            connected_at: entry.field("connectedAt").ok().flatten(),
+            ..IntegrationHealth::default()
+        });
+        health.id = id.clone();
+        if health.name.is_empty() {
+            health.name = id.clone();
+        }
+        read_alert_state(entry, SubjectId::integration(&id), state);
+        state.integrations.insert(id, health);
+    }
+    Ok(())
+}
+
+fn read_alert_state(entry: Node<'_>, subject: SubjectId, state: &mut State) {
+    let alert_state = member::<AlertView>(entry, "alertState").into();
+    if alert_state != crate::alerts::AlertState::default() {
+        state.alerts.subjects.insert(subject, alert_state);
+    }
+}
+
+fn entries<'a>(top: Node<'a>, key: &str) -> Result<impl Iterator<Item = Node<'a>>, InputError> {
+    Ok(top.get(key)?.map(Node::all_members).transpose()?.into_iter().flatten())
+}
+
+/// One part that cannot be understood costs only that part.
+fn member<T: DeserializeOwned + Default>(node: Node<'_>, key: &str) -> T {
+    node.get(key).ok().flatten().and_then(parse).unwrap_or_default()
+}
+
+fn parse<T: DeserializeOwned>(node: Node<'_>) -> Option<T> {
+    let warn = |error: &_| tracing::warn!("{}", node.error(format!("not imported: {error}")));
+    serde_json::from_value(node.to_json()).inspect_err(warn).ok()
+}

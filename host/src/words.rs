@@ -1,0 +1,91 @@
+//! Small pieces of English, and outside text made safe to show.
+
+use std::borrow::Cow;
+
+use crate::time::{DAY, HOUR, MINUTE, Seconds};
+
+/// `1 day`, `3 days`.
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(0) {
+        1 => format!("1 {noun}"),
+        number => format!("{number} {noun}s"),
+    }
+}
+
+/// A length of time, rounded down to the largest unit that it holds twice, or exactly once.
+pub(crate) fn span(seconds: Seconds) -> String {
+    let fits = |&(unit, _): &(Seconds, _)| seconds >= 2 * unit || (seconds == unit && unit < DAY);
+    let (unit, noun) = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")]
+        .into_iter()
+        .find(fits)
+        .unwrap_or((1, "second"));
+    count(seconds / unit, noun)
+}
+
+/// `a, b and c`, naming at most `limit` and counting the rest.
+pub(crate) fn list<S: AsRef<str>>(items: &[S], limit: usize) -> String {
+    let mut names: Vec<&str> = items.iter().take(limit).map(AsRef::as_ref).collect();
+    let rest = format!("{} more", items.len().saturating_sub(limit));
+    if items.len() > limit {
+        names.push(&rest);
+    }
+    match names.split_last() {
+        Some((last, [])) => (*last).to_owned(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}
+
+/// Outside text as one line of at most `limit` characters, with nothing that a terminal obeys.
+pub(crate) fn line(text: &str, limit: usize) -> String {
+    let hidden =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let mut characters = text.trim().chars().map(|c| if hidden(c) { ' ' } else { c });
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+/// Text as one word of a shell command.
+pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or(Cow::Borrowed("''"))
+}
+
+/// The candidate that `wrong` is most like.
+pub(crate) fn nearest<'a>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let wrong = line(wrong, 100).to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&wrong, &candidate.to_lowercase());
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_use_the_unit_a_person_would() {
+        let spans = [45, MINUTE, 90 * MINUTE, HOUR, DAY, 26 * HOUR, 3 * DAY].map(span);
+        assert_eq!(
+            spans,
+            ["45 seconds", "1 minute", "90 minutes", "1 hour", "24 hours", "26 hours", "3 days"]
+        );
+    }
+
+    #[test]
+    fn a_long_list_counts_what_it_leaves_out() {
+        assert_eq!(list(&["a", "b", "c"], 3), "a, b and c");
+        assert_eq!(list(&["a", "b", "c"], 1), "a and 2 more");
+    }
+
+    #[test]
+    fn outside_text_cannot_drive_a_terminal() {
+        assert_eq!(line("a\x1b[2J\nb\u{202e}c", 20), "a [2J b c");
+        assert_eq!(line("abcdef", 4), "abc…");
+    }
+}
