@@ -1,0 +1,75 @@
+//! Retries, redirects, TLS and proxies.
+
+use std::time::Duration;
+
+use serde_json::json;
+use stand_ins::{KEY, Reply, Server, Vendor};
+
+use crate::harness::*;
+
+#[test]
+fn a_5xx_or_a_short_retry_after_is_retried() {
+    let (site, openai) = Site::watching("openai");
+    openai.answer_once("models", Reply::text(502, ""));
+    openai.answer_once("models", Reply::text(429, "").header("retry-after", "1"));
+    assert_eq!(site.run(0).integration("openai")["status"], "healthy");
+    let requests = openai.requests();
+    assert!(requests[2].at - requests[1].at >= Duration::from_secs(1));
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_origin_and_the_grant() {
+    let elsewhere = Server::start(|_| Reply::text(200, "{}"));
+    for location in [format!("{}/user", elsewhere.url()), "/admin".into(), "/user".into()] {
+        let (site, github) = Site::watching("github");
+        github.answer("/user", Reply::text(302, "").header("location", location));
+        let health = site.run(0).integration("github");
+        assert_eq!(health["status"], "unknown");
+        assert_has(text(&health["degradationSummary"]), &["was denied GET /user: it redirects"]);
+        assert!(github.requests().iter().all(|request| request.path == "/user"));
+    }
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[test]
+fn a_private_authority_is_trusted_only_through_ca_file() {
+    let (mut site, (github, certificate)) = (Site::new(), Vendor::start_tls("github"));
+    site.secret("GITHUB_TOKEN", KEY);
+    site.list(json!({"id": "github", "base_url": github.url()}));
+    let health = site.run(0).integration("github");
+    assert_eq!(health["status"], "unknown");
+    assert_has(text(&health["layers"][1]["detail"]), &["certificate"]);
+
+    site.set(json!({"ca_file": "ca.pem"}));
+    assert_has(&site.try_run(0).exits(2).stderr, &["ca.pem", "does not exist"]);
+    site.write("ca.pem", certificate);
+    assert_eq!(site.run(0).integration("github")["status"], "healthy");
+}
+
+#[test]
+fn proxy_variables_are_used_except_for_loopback() {
+    let (mut site, github) = Site::watching("github");
+    let proxy = Vendor::start("openai");
+    site.variable("http_proxy", proxy.url());
+    site.secret("OPENAI_API_KEY", KEY);
+    site.list(json!({"id": "openai", "base_url": "http://openai.invalid"}));
+    let ran = site.run(0);
+    assert_eq!(
+        [&ran.integration("openai")["status"], &ran.integration("github")["status"]],
+        ["healthy"; 2]
+    );
+    assert_eq!(proxy.requests()[0].header("host"), "openai.invalid");
+    assert!(!github.requests().is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_host_runs_within_4_gib_of_address_space() {
+    let (mut site, github) = Site::watching("github");
+    for n in 0..64 {
+        site.list(json!({"id": n, "type": "github", "base_url": github.url()}));
+    }
+    let script = "ulimit -v 4194304; exec \"$0\" run";
+    let ran = Ran::from(site.command("/bin/sh").args(["-c", script, HOST]).output().unwrap());
+    assert_has(&ran.exits(0).stdout, &["65/65 healthy"]);
+}

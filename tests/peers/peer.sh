@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# What the checks against other people's servers share: a scratch root, and servers that end
+# with the script. Set HOST_BINARY to check a binary that is already built.
+. .ci/tools.sh
+
+work=$(mktemp -d)
+servers=()
+trap '[ ${#servers[@]} = 0 ] || kill "${servers[@]}"; rm -rf "$work"' EXIT
+
+if [ -z "${HOST_BINARY:-}" ]; then
+    # The same features as `cargo test`, so that nothing is built twice.
+    cargo build --locked --quiet --all-targets
+    HOST_BINARY=$CARGO_TARGET_DIR/debug/host
+fi
+
+host() {
+    env -i XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY" "$@"
+}
+
+# put FILE CONTENT: writes a file under the root.
+put() {
+    mkdir -p "$(dirname "$work/root/$1")"
+    printf '%s\n' "$2" >"$work/root/$1"
+}
+
+# expect WHAT CONDITION: fails unless the JSON on stdin meets a jq condition.
+expect() {
+    local json
+    json=$(cat)
+    if ! jq --exit-status "$2" <<<"${json:-null}" >/dev/null; then
+        printf 'FAILED: %s\n%s\n' "$1" "$json" >&2
+        return 1
+    fi
+    echo "ok: $1"
+}
+
+# npm_install PACKAGE...: installs outside the checkout, and sets $modules.
+npm_install() {
+    local folder
+    folder=$tools_cache/npm-$(echo "$*" | cksum | cut -d' ' -f1)
+    npm install --prefix "$folder" --silent --no-audit --no-fund --prefer-offline --ignore-scripts "$@"
+    # shellcheck disable=SC2034 # read by the scripts that source this one
+    modules=$folder/node_modules
+}
+
+# free_ports COUNT: prints the first of COUNT loopback ports in a row that can be bound.
+free_ports() {
+    node - "$1" <<'JS'
+const bindable = (port) => new Promise((resolve) => {
+  const server = require("net").createServer().on("error", () => resolve(false));
+  server.listen(port, "127.0.0.1", () => server.close(() => resolve(true)));
+});
+(async () => {
+  for (let port = 20000, run = 0; ; port++) {
+    run = (await bindable(port)) ? run + 1 : 0;
+    if (run == process.argv[2]) return console.log(String(port - run + 1));
+  }
+})();
+JS
+}
+
+# serve PORT COMMAND...: starts a server, and waits until it listens.
+serve() {
+    "${@:2}" >"$work/server.log" 2>&1 &
+    servers+=($!)
+    for _ in {1..300}; do
+        (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null && return
+        sleep 0.1
+    done
+    cat "$work/server.log" >&2
+    return 1
+}

@@ -1,0 +1,14 @@
+//! Loopback servers that answer as the vendors' APIs are documented to.
+//!
+//! They are strict: a request with the wrong method, key form or headers is refused and noted.
+
+mod message;
+mod server;
+mod tls;
+mod vendor;
+mod vendors;
+
+pub use message::{Reply, Request};
+pub use server::{ClosedPort, Server};
+pub use vendor::{KEY, Mood, Vendor};
+pub use vendors::TYPES;

@@ -1,0 +1,53 @@
+//! TLS for a loopback server, with a self-signed certificate.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::serve::Listener;
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio_rustls::{TlsAcceptor, server::TlsStream};
+
+pub(crate) struct TlsListener {
+    tcp: TcpListener,
+    acceptor: TlsAcceptor,
+}
+
+impl TlsListener {
+    /// Also gives the certificate as PEM.
+    pub(crate) fn new(tcp: TcpListener) -> (Self, String) {
+        let key = rcgen::KeyPair::generate().expect("a key");
+        let mut wanted = rcgen::CertificateParams::new(["127.0.0.1".into()]).expect("a valid name");
+        wanted.not_after = rcgen::date_time_ymd(2090, 1, 1);
+        let certificate = wanted.self_signed(&key).expect("a certificate");
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der());
+        #[allow(deprecated, reason = "the host uses ring, and a second provider is slow to build")]
+        let provider = tokio_rustls::rustls::crypto::ring::default_provider();
+        let config = ServerConfig::builder_with_provider(Arc::new(provider))
+            .with_safe_default_protocol_versions()
+            .expect("ring supports the default versions")
+            .with_no_client_auth()
+            .with_single_cert(vec![certificate.der().clone()], key.into())
+            .expect("the key fits the certificate");
+        (Self { tcp, acceptor: Arc::new(config).into() }, certificate.pem())
+    }
+}
+
+impl Listener for TlsListener {
+    type Io = TlsStream<TcpStream>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            let (stream, peer) = Listener::accept(&mut self.tcp).await;
+            if let Ok(stream) = self.acceptor.accept(stream).await {
+                return (stream, peer);
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.tcp.local_addr()
+    }
+}

@@ -1,0 +1,46 @@
+//! Slack's Web API, which reports failures with status 200.
+
+use super::*;
+
+pub(super) fn answer(request: &Request, mood: Mood, posted: &mut Vec<Value>) -> Answer {
+    bearer(request)?;
+    require(request.method == "POST", "POST")?;
+    let content_type = match request.path.as_str() {
+        "/api/chat.postMessage" => "application/json; charset=utf-8",
+        _ => "application/x-www-form-urlencoded",
+    };
+    require(request.header("content-type") == content_type, content_type)?;
+
+    let error = |code: &str| json!({"ok": false, "error": code});
+    Ok(match (mood, request.path.as_str()) {
+        (Mood::DeadKey, _) => ok(error("token_revoked")),
+        (Mood::RateLimited, _) => {
+            Reply::json(429, error("ratelimited")).header("retry-after", "600")
+        }
+        (_, "/api/auth.test") => ok(json!({"ok": true, "team": "Acme", "user": "monitor"}))
+            .header("x-oauth-scopes", "chat:write, channels:read,channels:history"),
+        (Mood::MissingPermission, _) => {
+            ok(json!({"ok": false, "error": "missing_scope", "needed": "channels:read"}))
+        }
+        (Mood::Empty, "/api/conversations.list") => ok(json!({"ok": true, "channels": []})),
+        (_, "/api/conversations.list") => ok(json!({"ok": true, "channels": [
+            {"id": "C1", "name": "general", "is_member": false},
+            {"id": "C2", "name": "ops", "is_member": true},
+        ]})),
+        (_, "/api/conversations.history") => ok(match request.field("channel").as_str() {
+            "C1" => error("not_in_channel"),
+            "C2" => json!({"ok": true, "messages": []}),
+            _ => error("channel_not_found"),
+        }),
+        (_, "/api/chat.postMessage") => {
+            let message = request.json();
+            let length = message["text"].as_str().map_or(0, |text| text.chars().count());
+            require((1..=4000).contains(&length), "a text of at most 4,000 characters")?;
+            posted.push(message.clone());
+            ok(
+                json!({"ok": true, "channel": message["channel"], "ts": format!("1.{:06}", posted.len())}),
+            )
+        }
+        _ => return no_route(),
+    })
+}
