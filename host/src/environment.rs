@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use chrono_tz::Tz;
+
 #[derive(Clone, Default)]
 pub(crate) struct Environment(Arc<BTreeMap<OsString, OsString>>);
 
@@ -20,6 +22,16 @@ impl Environment {
 
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         self.0.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.0.iter()
+    }
+
+    /// The zone that this machine's clock shows.
+    pub(crate) fn machine_zone(&self) -> Tz {
+        let named = self.get("TZ").and_then(|name| name.trim_start_matches(':').parse().ok());
+        named.or_else(|| iana_time_zone::get_timezone().ok()?.parse().ok()).unwrap_or(Tz::UTC)
     }
 
     /// Where the root is when none is named.

@@ -1,12 +1,16 @@
 //! Reading and writing files without surprises: bounded, atomic, and private where it matters.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use cap_std::fs::{Dir, OpenOptionsExt as _};
 use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
+
+use crate::time::Time;
 
 pub(crate) const KIB: usize = 1024;
 pub(crate) const MIB: usize = 1024 * KIB;
@@ -17,10 +21,11 @@ pub(crate) const DO_NOT_WAIT: i32 = OFlags::NONBLOCK.bits() as i32;
 /// Reads a regular file of at most `limit` bytes, or gives `None` if there is no such file.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Option<Vec<u8>>> {
     let file = OpenOptions::new().read(true).custom_flags(DO_NOT_WAIT).open(path);
-    if_present(file)?.map(|file| read_open(file, limit)).transpose()
+    if_present(file)?.map(|file| Ok(read_open(file, limit)?.0)).transpose()
 }
 
-pub(crate) fn read_open(file: File, limit: usize) -> io::Result<Vec<u8>> {
+/// A file's bytes, and when it was written.
+pub(crate) fn read_open(file: File, limit: usize) -> io::Result<(Vec<u8>, Time)> {
     let metadata = file.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -30,7 +35,7 @@ pub(crate) fn read_open(file: File, limit: usize) -> io::Result<Vec<u8>> {
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     file.take(limit as u64).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok((bytes, metadata.modified()?.into()))
 }
 
 /// Turns "there is no such file" into `None`.
@@ -66,19 +71,41 @@ pub(crate) fn replace(
     keep: Keep,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(Path::new("."));
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
-    let file = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(keep.mode()))
-        .tempfile_in(folder)?;
-    let mut writer = BufWriter::with_capacity(64 * KIB, file.as_file());
-    write(&mut writer)?;
-    writer.into_inner()?;
-    if keep == Keep::Private {
-        file.as_file().sync_all()?;
-    }
-    file.persist(path)?;
-    Ok(())
+    replace_in(
+        &Dir::open_ambient_dir(folder, cap_std::ambient_authority())?,
+        name.as_ref(),
+        keep,
+        write,
+    )
+}
+
+/// The same, for a path that must stay inside `dir`. A shared file keeps its permissions.
+pub(crate) fn replace_in(
+    dir: &Dir,
+    path: &Path,
+    keep: Keep,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    dir.create_dir_all(path.parent().unwrap_or(path))?;
+    let temporary = path.with_file_name(format!(".{:016x}.tmp", RandomState::new().hash_one(path)));
+    let file = dir.open_with(
+        &temporary,
+        cap_std::fs::OpenOptions::new().write(true).create_new(true).mode(keep.mode()),
+    )?;
+    let fill = || {
+        let mut writer = BufWriter::with_capacity(64 * KIB, &file);
+        write(&mut writer)?;
+        writer.into_inner()?;
+        match (keep, dir.metadata(path)) {
+            (Keep::Private, _) => file.sync_all()?,
+            (Keep::Shared, Ok(old)) if old.is_file() => file.set_permissions(old.permissions())?,
+            (Keep::Shared, _) => {}
+        }
+        dir.rename(&temporary, dir, path)
+    };
+    fill().inspect_err(|_| drop(dir.remove_file(&temporary)))
 }
 
 /// Makes a folder that only this user can enter.

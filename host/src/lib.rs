@@ -2,7 +2,7 @@
 //! says so once, in plain words.
 //!
 //! The interface is the `host` command, its files and the WIT, all described in the manual.
-//! To read the code, start at `cycle.rs`.
+//! To read the code, start at `cycle/mod.rs`.
 
 mod alerts;
 mod cli;
@@ -13,8 +13,10 @@ mod grant;
 mod input;
 mod integrations;
 mod net;
+mod process;
 mod report;
 mod root;
+mod routines;
 mod sandbox;
 mod secrets;
 mod settings;

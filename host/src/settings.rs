@@ -9,6 +9,7 @@ use crate::files::MIB;
 use crate::input::{InputError, Node, Source};
 use crate::net::BaseUrl;
 use crate::root::{self, Root};
+use crate::routines::sources::RoutineSource;
 use crate::sandbox::Limits;
 use crate::secrets::SecretName;
 use crate::time::{DAY, HOUR, MINUTE, Seconds};
@@ -17,11 +18,15 @@ const KEYS: &[&str] = &[
     "alert_channel_override",
     "ca_file",
     "check_interval_minutes",
+    "conversations_db",
     "expiry_warning_days",
     "failures_before_alert",
     "github_repo",
     "max_reminders",
+    "overdue_grace_minutes",
     "probe_timeout_seconds",
+    "routine_sources",
+    "self_heal_routine",
     "silence_hours",
     "slack",
     "successes_before_restore",
@@ -40,6 +45,13 @@ pub(crate) struct Settings {
     pub(crate) admins: Vec<SlackId>,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) probe_defaults: Vec<ProbeDefault>,
+    /// `None` leaves the choice to the defaults.
+    pub(crate) routine_sources: Option<Vec<RoutineSource>>,
+    pub(crate) overdue_grace: Option<Seconds>,
+    pub(crate) self_heal_routine: bool,
+    pub(crate) conversations_db: Option<PathBuf>,
+    /// The root has no settings file.
+    pub(crate) absent: bool,
     /// Keys that were ignored.
     pub(crate) warnings: Vec<InputError>,
 }
@@ -63,8 +75,15 @@ pub(crate) struct ProbeDefault {
 impl Settings {
     pub(crate) fn load(root: &Root) -> Result<Self, InputError> {
         let file = |path| Ok(root.read(path, MIB)?.filter(|source| !source.is_blank()));
-        let main = file(root::SETTINGS)?.unwrap_or_else(|| Source::new("defaults", b"{}".into()));
-        let mut settings = main.json(Self::read)?;
+        let main = file(root::SETTINGS)?;
+        let absent = main.is_none();
+        let main = main.unwrap_or_else(|| Source::new("defaults", b"{}".into()));
+        let mut settings = Self { absent, ..main.json(Self::read)? };
+        if settings.routine_sources.is_none()
+            && let Some(sources) = file(root::SOURCES)?
+        {
+            settings.routine_sources = sources.json(|top| top.field("routine_sources"))?;
+        }
         if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
             admin?.json(|node| settings.read_admin(node))?;
         }
@@ -84,9 +103,7 @@ impl Settings {
             slack.secret = section.field("secret")?.unwrap_or(slack.secret);
         }
         let mut limits = Limits::default();
-        if let Some(timeout) = node.get("probe_timeout_seconds")? {
-            limits.wall = std::time::Duration::from_secs_f64(timeout.number(0.1..=300.0)?);
-        }
+        limits.wall = node.duration("probe_timeout_seconds")?.unwrap_or(limits.wall);
         let repo = node.field("github_repo")?;
         Ok(Self {
             check_interval: node
@@ -104,6 +121,11 @@ impl Settings {
                 key: "repo",
                 value,
             })),
+            routine_sources: node.field("routine_sources")?,
+            overdue_grace: overdue_grace(node)?,
+            self_heal_routine: node.field("self_heal_routine")?.unwrap_or(false),
+            conversations_db: node.field("conversations_db")?,
+            absent: false,
             warnings,
         })
     }
@@ -121,6 +143,11 @@ impl Settings {
 /// Read from the settings, and from each integration's entry.
 pub(crate) fn expiry_warning(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
     node.span("expiry_warning_days", DAY, 0.0..=3650.0)
+}
+
+/// Read from the settings, and from each routine's entry.
+pub(crate) fn overdue_grace(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
+    node.span("overdue_grace_minutes", MINUTE, 0.0..=5_256_000.0)
 }
 
 fn read_policy(node: Node<'_>) -> Result<Policy, InputError> {

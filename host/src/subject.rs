@@ -14,6 +14,10 @@ impl SubjectId {
         Self(format!("integration:{id}"))
     }
 
+    pub(crate) fn routine(id: &str) -> Self {
+        Self(format!("routine:{id}"))
+    }
+
     /// A part of the monitor itself, such as one of its sources.
     pub(crate) fn monitor(part: &str) -> Self {
         Self(format!("monitor:{part}"))

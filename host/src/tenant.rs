@@ -9,12 +9,14 @@ use crate::net::{self, Network, Proxies};
 use crate::root::Root;
 use crate::secrets::Secrets;
 use crate::settings::Settings;
+use crate::words;
 
 pub(crate) struct Tenant {
     pub(crate) root: Root,
     pub(crate) settings: Settings,
     pub(crate) secrets: Secrets,
     pub(crate) network: Arc<Network>,
+    pub(crate) environment: Environment,
     /// Where state goes when the root cannot take it.
     pub(crate) fallback_folder: PathBuf,
     /// What a command in a message needs in order to find this root, such as ` --root /agent`.
@@ -38,6 +40,7 @@ impl Tenant {
                 authorities.transpose()?.unwrap_or_default(),
             )),
             fallback_folder: environment.fallback_folder(),
+            environment: environment.clone(),
             command_flags,
             settings,
             root,
@@ -52,5 +55,11 @@ impl Tenant {
     /// A command line that works on this tenant, such as `host explain github`.
     pub(crate) fn command(&self, arguments: &str) -> String {
         format!("host {arguments}{}", self.command_flags)
+    }
+
+    /// The same in a form that needs no `PATH` and no environment, as cron has neither.
+    pub(crate) fn absolute_command(&self, arguments: &str) -> String {
+        let binary = std::env::current_exe().unwrap_or_else(|_| "host".into());
+        format!("{} {arguments}{}", words::shell_word(&binary.to_string_lossy()), self.root.flag())
     }
 }

@@ -19,14 +19,14 @@ pub(crate) const DAY: Seconds = 24 * HOUR;
 pub(crate) struct Time(i64);
 
 impl Time {
-    const LAST: i64 = 253_402_300_799;
+    pub(crate) const LATEST: Self = Self(253_402_300_799);
 
     pub(crate) fn now() -> Self {
         Utc::now().into()
     }
 
     pub(crate) fn from_epoch(seconds: i64) -> Self {
-        Self(seconds.clamp(0, Self::LAST))
+        Self(seconds.clamp(0, Self::LATEST.0))
     }
 
     pub(crate) fn epoch(self) -> i64 {
@@ -46,6 +46,13 @@ impl Time {
 impl From<DateTime<Utc>> for Time {
     fn from(time: DateTime<Utc>) -> Self {
         Self::from_epoch(time.timestamp())
+    }
+}
+
+impl From<std::time::SystemTime> for Time {
+    fn from(time: std::time::SystemTime) -> Self {
+        let since = time.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+        Self::from_epoch(since.as_secs().try_into().unwrap_or(i64::MAX))
     }
 }
 

@@ -108,7 +108,10 @@ fn a_bad_entry_is_unknown_and_the_rest_are_checked() {
         text(&all["a"]["layers"][0]["detail"]),
         &["connected-integrations.json, line 1: base_url"],
     );
-    assert_has(&site.host(&["validate"]).exits(2).stdout, &["7 integrations listed, 6 errors"]);
+    assert_has(
+        &site.host(&["validate"]).exits(2).stdout,
+        &["7 integrations and 0 routines listed, 6 errors"],
+    );
 }
 
 #[test]

@@ -24,6 +24,15 @@ impl AlertBook {
         self.subjects.get(subject).map(AlertView::from).unwrap_or_default()
     }
 
+    /// Carries a subject's incident and queued messages over to its new id.
+    pub(crate) fn rename(&mut self, old: &SubjectId, new: &SubjectId) {
+        if let Some(state) = self.subjects.remove(old) {
+            self.subjects.insert(new.clone(), state);
+        }
+        let queued = self.outbox.queue.iter_mut().flat_map(|message| &mut message.subjects);
+        queued.filter(|subject| *subject == old).for_each(|subject| *subject = new.clone());
+    }
+
     /// Notes how an attempt to deliver ended, and stamps the incidents that it speaks of.
     pub(super) fn settle(&mut self, id: MessageId, attempt: Attempt, settings: &str, now: Time) {
         let Some(message) = self.outbox.settle(id, attempt, settings, now) else { return };

@@ -19,12 +19,14 @@ pub(super) fn message(items: &[Item<'_>], audience: &Audience<'_>, now: Time) ->
     let event = lead.decision.event;
     let one_story = lead.observation.subject.as_str() == lead.group()
         && items.iter().all(|item| item.group() == lead.group());
-    let (text, command) = match one_story || items.len() == 1 {
-        true => (
-            story(items, now),
-            format!("explain {}", words::shell_word(lead.observation.subject.local())),
-        ),
-        false => (digest(items), "status".into()),
+    let unverifiable =
+        items.iter().all(|item| item.decision.incident.status == Status::Unverifiable);
+    let id = words::shell_word(lead.observation.subject.local());
+    let (text, command, purpose) = match (one_story || items.len() == 1, unverifiable) {
+        (true, true) => (story(items, now), format!("fix {id}"), "put this right"),
+        (true, false) => (story(items, now), format!("explain {id}"), "see what to do"),
+        (false, true) => (digest(items), "fix NAME".into(), "put each one right"),
+        (false, false) => (digest(items), "explain NAME".into(), "see what to do about each"),
     };
     let over = event.is_ending();
     let text = text.plain(if over { " " } else { "\n" });
@@ -36,7 +38,7 @@ pub(super) fn message(items: &[Item<'_>], audience: &Audience<'_>, now: Time) ->
         false => text
             .plain("Run ")
             .code(&format!("host {command}{}", audience.command_flags))
-            .plain(" to see what to do."),
+            .plain(format!(" to {purpose}.")),
     }
 }
 
@@ -63,7 +65,7 @@ fn story(items: &[Item<'_>], now: Time) -> Text {
         (Event::Unchecked, _) => format!("could not be checked for the last {age}."),
         (Event::StillUnchecked, _) => format!("still can't be checked, after {age}."),
         (Event::Restored, Status::Unknown) => "can be checked again, and is working.".into(),
-        (Event::Restored, Status::Unverifiable) => "is no longer a concern.".into(),
+        (Event::Restored, Status::Unverifiable) => "is set up to report its runs now.".into(),
         (Event::Restored, _) => format!("is working normally again, after {age}."),
         (Event::Closed(how), _) => format!("was {how}, so the alert about it is closed."),
     };
@@ -78,7 +80,8 @@ fn story(items: &[Item<'_>], now: Time) -> Text {
         text = text.plain(format!("\n{intro} {}.", names(&items[1..])));
     }
     if !over && !observation.affects.is_empty() {
-        let names: Vec<_> = observation.affects.iter().map(|name| words::line(name, 60)).collect();
+        let names: Vec<_> =
+            observation.affects.iter().map(|routine| words::line(&routine.name, 60)).collect();
         text = text.plain(format!("\nThis affects {}.", words::list(&names, MOST_AFFECTED)));
     }
     text
@@ -87,7 +90,10 @@ fn story(items: &[Item<'_>], now: Time) -> Text {
 /// Many subjects: each with its reason if there is room, else by name.
 fn digest(items: &[Item<'_>]) -> Text {
     let event = items[0].decision.event;
+    let all = |status| items.iter().all(|item| item.decision.incident.status == status);
     let headline = match event {
+        Event::First if all(Status::Broken) => "have stopped working".into(),
+        Event::First if all(Status::Unverifiable) => "can't be confirmed to be working".into(),
         Event::First => "need attention".into(),
         Event::Reminder => "still need attention".into(),
         Event::Unchecked => "could not be checked, so they may or may not be working".into(),

@@ -26,12 +26,18 @@ pub(crate) struct Observation {
     pub(crate) verdict: Verdict,
     /// What was seen, in plain sentences.
     pub(crate) what: String,
-    /// The names of what depends on it.
-    pub(crate) affects: Vec<String>,
+    /// The routines that depend on it.
+    pub(crate) affects: Vec<Affected>,
     /// Who is tagged beside the admins.
     pub(crate) owners: Vec<SlackId>,
     /// The subject whose trouble this is part of. They share one message.
     pub(crate) cause: Option<SubjectId>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Affected {
+    pub(crate) id: String,
+    pub(crate) name: String,
 }
 
 impl Observation {
@@ -155,6 +161,8 @@ impl AlertBook {
             });
             if let Some(incident) = opened {
                 (incident.message, incident.group) = (Some(message.id), Some(item.group().into()));
+                incident.routines =
+                    item.observation.affects.iter().map(|routine| routine.id.clone()).collect();
             }
         }
         // The end of an incident is sent only if its start was.

@@ -46,6 +46,9 @@ pub(crate) struct Incident {
     pub(super) message: Option<MessageId>,
     /// Subjects whose incidents have the same group share their messages.
     pub(super) group: Option<String>,
+    /// The routines that its first message said were affected.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) routines: Vec<String>,
     pub(super) first_sent_at: Option<Time>,
     pub(super) last_sent_at: Option<Time>,
 }
@@ -78,6 +81,9 @@ pub(crate) struct AlertView {
     pub(crate) first_alert_sent_at: Option<Time>,
     pub(crate) last_alert_sent_at: Option<Time>,
     pub(crate) restored_alert_sent_at: Option<Time>,
+    /// Only integrations have this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) routines_alerted: Option<Vec<String>>,
     /// All of the state, where the fields above do not tell it, so a lost database costs nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     policy: Option<AlertState>,
@@ -93,6 +99,7 @@ impl From<&AlertState> for AlertView {
             first_alert_sent_at: open.and_then(|open| open.first_sent_at),
             last_alert_sent_at: open.and_then(|open| open.last_sent_at),
             restored_alert_sent_at: state.restored_sent_at,
+            routines_alerted: open.map(|open| open.routines.clone()),
             policy: (*state != quiet).then(|| state.clone()),
         }
     }

@@ -8,9 +8,11 @@ use anyhow::Result;
 use super::{Usage, complain};
 use crate::environment::Environment;
 use crate::root::Root;
+use crate::routines::{Survey, Surveyor};
 use crate::sandbox::{CacheUse, Sandbox};
+use crate::store::Store;
 use crate::tenant::Tenant;
-use crate::words;
+use crate::time::Time;
 
 pub(super) struct Context {
     pub(super) root: Root,
@@ -35,7 +37,7 @@ impl Context {
 
     /// Loads the settings, and warns of those that were ignored.
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
-        let flags = if self.needs_flag { self.root_flag() } else { String::new() };
+        let flags = if self.needs_flag { self.root.flag() } else { String::new() };
         let tenant = Tenant::trusted(self.root.clone(), &self.environment, flags)?;
         tenant.settings.warnings.iter().for_each(|warning| complain("warning", warning));
         Ok(Arc::new(tenant))
@@ -45,17 +47,11 @@ impl Context {
         Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
     }
 
-    /// A command line that needs no `PATH` and no environment, as cron has neither.
-    pub(super) fn absolute_command(&self, subcommand: &str) -> Result<String> {
-        let binary = std::env::current_exe()?;
-        Ok(format!(
-            "{} {subcommand}{}",
-            words::shell_word(&binary.to_string_lossy()),
-            self.root_flag()
-        ))
-    }
-
-    fn root_flag(&self) -> String {
-        format!(" --root {}", words::shell_word(&self.root.folder().to_string_lossy()))
+    /// Looks at the routines as they are now, and changes nothing.
+    pub(super) async fn survey(&self, tenant: &Tenant, now: Time) -> Result<Survey> {
+        let sandbox = &self.sandbox(CacheUse::ReadWrite)?;
+        Ok(Surveyor { tenant, sandbox, now, read_only: true }
+            .survey(Store::peek(tenant)?.routines)
+            .await)
     }
 }

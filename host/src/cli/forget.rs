@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::lookup::Subject;
+use super::lookup::{Name, Subject};
 use super::{Context, Exit, Usage};
 use crate::alerts::{Audience, Observation, Verdict};
 use crate::root;
@@ -12,35 +12,44 @@ use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Its id or name
-    #[arg(required = true)]
-    name: Vec<String>,
+    #[command(flatten)]
+    name: Name,
+    /// Use this time in place of the clock's
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    let wanted = args.name.join(" ");
+    let (tenant, now) = (context.tenant()?, args.now.unwrap_or_else(Time::now));
     // Looked up first, so that a mistyped name or root creates nothing.
-    Subject::find(&Store::peek(&tenant)?, &wanted)?;
+    args.name.find(&Store::peek(&tenant)?)?;
     let (mut store, mut state) = Store::open(&tenant, || {}).await?;
-    let subject = Subject::find(&state, &wanted)?;
+    let subject = args.name.find(&state)?;
     let (id, name) = (subject.id(), words::line(subject.name(), 200));
+    let still_listed =
+        |place: &str| Usage(format!("{name} is still listed in {place}; remove it there first"));
     match subject {
-        Subject::Integration(health) if health.discovered => state.integrations.remove(id.local()),
-        Subject::Integration(_) => {
-            let list = tenant.root.path(root::INTEGRATIONS);
-            return Err(
-                Usage(format!("{name} is listed in {}; remove it there", list.display())).into()
-            );
+        Subject::Integration(health) if health.discovered => {
+            drop(state.integrations.remove(id.local()))
         }
-    };
+        Subject::Integration(_) => return Err(still_listed(root::INTEGRATIONS).into()),
+        Subject::Routine(_) => {
+            let survey = context.survey(&tenant, now).await?;
+            if survey
+                .routines
+                .iter()
+                .flat_map(|judged| &judged.routine)
+                .any(|listed| listed.id == id.local())
+            {
+                return Err(still_listed("its scheduler").into());
+            }
+            state.routines.remove(id.local());
+        }
+    }
 
     let closed = [Observation::new(id, &name, Verdict::Closed("forgotten"))];
-    state.alerts.raise(&closed, &tenant.settings.policy, &Audience::of(&tenant), Time::now());
-    store
-        .commit(&mut state, &[], None)
-        .and_then(|()| store.write_views(&state))
-        .map_err(|why| anyhow!(why))?;
+    state.alerts.raise(&closed, &tenant.settings.policy, &Audience::of(&tenant), now);
+    store.save_all(&mut state).map_err(|why| anyhow!(why))?;
     anstream::println!("{name} is forgotten. If it turns up again, it will be watched again.");
     Ok(Exit::Done)
 }

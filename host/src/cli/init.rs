@@ -7,12 +7,14 @@ use serde_json::json;
 
 use super::{Context, Exit};
 use crate::files::{self, Keep};
+use crate::input::{FromNode, Source};
 use crate::integrations::{self, Checker, Entry, FoundKey, LayerStatus};
 use crate::root;
+use crate::routines::{self, sources::RoutineSource};
 use crate::sandbox::{CacheUse, Sandbox};
 use crate::secrets::SecretName;
 use crate::tenant::Tenant;
-use crate::time::{DAY, HOUR, MINUTE, Seconds, Time};
+use crate::time::Time;
 use crate::words;
 
 const SETTINGS: &str = r#"{
@@ -54,35 +56,69 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         create(out, tenant, root::INTEGRATIONS, &starter_list(&found))?;
     }
 
+    if tenant.settings.routine_sources.is_none() {
+        set_up_sources(out, tenant).await?;
+    }
+
     let entries = integrations::read_list(tenant)?.unwrap_or_default().entries;
     offer_to_save(out, tenant, &found, &entries, args.yes)?;
     if entries.is_empty() {
-        writeln!(out)?;
-        explain_adding_a_key(out, tenant, &sandbox).await?;
+        writeln!(out, "\n{}", how_to_add_a_key(tenant, &sandbox).await)?;
     }
     let checker = Checker { tenant: tenant.clone(), sandbox, now: Time::now(), dry_run: true };
     list_missing_keys(out, &checker, &entries).await?;
 
-    let command = context.absolute_command("run --quiet")?.replace('%', "\\%");
+    let command = tenant.absolute_command("run --quiet").replace('%', "\\%");
     writeln!(out, "\nTo keep watching, add this line with `crontab -e`:")?;
-    writeln!(out, "{} {command}", cron_schedule(tenant.settings.check_interval))?;
+    writeln!(out, "{} {command}", routines::cron_for(tenant.settings.check_interval))?;
     Ok(Exit::Done)
 }
 
-pub(super) async fn explain_adding_a_key(
-    out: &mut impl Write,
-    tenant: &Tenant,
-    sandbox: &Sandbox,
-) -> io::Result<()> {
-    let folder = tenant.root.path(root::SECRETS);
-    writeln!(out, "No keys were found. To have one checked, set it in the environment,")?;
-    writeln!(out, "or save it as a file of that name in {}:", folder.display())?;
+pub(super) async fn how_to_add_a_key(tenant: &Tenant, sandbox: &Sandbox) -> String {
+    let mut text = format!(
+        "No keys were found. To have one checked, set it in the environment,\n\
+         or save it as a file of that name in {}:",
+        tenant.root.path(root::SECRETS).display()
+    );
     for kind in Sandbox::builtin_types() {
         if let Some(Ok(probe)) = sandbox.probe(kind).await
             && let Some(secret) = &probe.description.default_secret
         {
-            writeln!(out, "  {secret:<20}  {}", probe.description.name)?;
+            text += &format!("\n  {secret:<20}  {}", probe.description.name);
         }
+    }
+    text
+}
+
+/// Lists the schedulers that answer, unless the root already says where its routines are.
+async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
+    let mut candidates = vec![json!({"type": "file"})];
+    if !tenant.root.path(root::ROUTINES).exists() {
+        candidates.push(json!({"type": "command", "list": ["reminder", "list"]}));
+        candidates.push(
+            json!({"type": "openclaw", "list": ["openclaw", "cron", "list", "--all", "--json"]}),
+        );
+    }
+    if tenant.settings.absent {
+        candidates.push(json!({"type": "crontab"}));
+    }
+    let mut found = Vec::new();
+    for candidate in candidates {
+        let source =
+            Source::new("init", candidate.to_string().into()).json(RoutineSource::from_node)?;
+        if let Ok(Some(routines)) = source.read(tenant, &mut Vec::new()).await {
+            writeln!(
+                out,
+                "  found {} in {}",
+                words::count(routines.len(), "routine"),
+                source.label(tenant)
+            )?;
+            found.push(candidate);
+        }
+    }
+    // The default file is read anyway.
+    if found.iter().any(|source| source["type"] != "file") {
+        create(out, tenant, root::SOURCES, &format!("{:#}\n", json!({"routine_sources": found})))?;
     }
     Ok(())
 }
@@ -154,15 +190,4 @@ async fn list_missing_keys(
         }
     }
     Ok(())
-}
-
-/// The nearest schedule that cron can keep evenly and that is not less frequent.
-fn cron_schedule(interval: Seconds) -> String {
-    let step =
-        |unit, whole: i64| (1..=interval / unit).rev().find(|step| whole % step == 0).unwrap_or(1);
-    match interval {
-        ..HOUR => format!("*/{} * * * *", step(MINUTE, 60)),
-        HOUR..DAY => format!("0 */{} * * *", step(HOUR, 24)),
-        _ => "0 0 * * *".into(),
-    }
 }

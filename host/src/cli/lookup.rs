@@ -2,31 +2,50 @@
 
 use super::Usage;
 use crate::integrations::IntegrationHealth;
+use crate::routines::Known;
 use crate::store::State;
 use crate::subject::SubjectId;
 use crate::words;
 
+#[derive(clap::Args)]
+pub(super) struct Name {
+    /// An id, or a name in any letter case
+    #[arg(required = true)]
+    name: Vec<String>,
+}
+
+impl Name {
+    pub(super) fn find<'a>(&self, state: &'a State) -> Result<Subject<'a>, Usage> {
+        Subject::find(state, &self.name.join(" "))
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Subject<'a> {
     Integration(&'a IntegrationHealth),
+    Routine(&'a Known),
 }
 
 impl<'a> Subject<'a> {
     pub(super) fn id(self) -> SubjectId {
         match self {
             Self::Integration(health) => SubjectId::integration(&health.id),
+            Self::Routine(known) => SubjectId::routine(&known.health.short_id),
         }
     }
 
     pub(super) fn name(self) -> &'a str {
         match self {
             Self::Integration(health) => &health.name,
+            Self::Routine(known) => &known.health.name,
         }
     }
 
     /// The subject with this id or, failing that, this name in any letter case.
-    pub(super) fn find(state: &'a State, wanted: &str) -> Result<Self, Usage> {
-        let all: Vec<_> = state.integrations.values().map(Self::Integration).collect();
+    fn find(state: &'a State, wanted: &str) -> Result<Self, Usage> {
+        let routines = state.routines.values().map(|known| Self::Routine(known));
+        let all: Vec<_> =
+            state.integrations.values().map(Self::Integration).chain(routines).collect();
         let folded = wanted.to_lowercase();
         let tests: [&dyn Fn(Self) -> bool; 2] = [
             &|subject| [subject.id().as_str(), subject.id().local()].contains(&wanted),

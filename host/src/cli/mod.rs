@@ -1,15 +1,18 @@
 //! The command line: the only layer that reads the environment, prints, or picks an exit status.
 
 mod context;
+mod exec;
 mod explain;
+mod fix;
 mod forget;
 mod init;
 mod lookup;
+mod routines;
 mod run;
 mod status;
 mod validate;
 
-use std::io::{self, ErrorKind, IsTerminal};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -45,11 +48,19 @@ enum Command {
     /// Show the last result, without using the network
     Status(status::Args),
     /// Show the evidence for one subject, the remedy, and why it did or did not alert
-    Explain(explain::Args),
+    Explain(lookup::Name),
     /// Check the settings and lists for mistakes, without using the network
     Validate,
     /// Write a starter root from the keys that can be found; overwrites nothing
     Init(init::Args),
+    /// List the routines, with each schedule in words and its next due time
+    Routines(routines::Args),
+    /// Make a routine report its runs, or show the steps that put a subject right
+    Fix(fix::Args),
+    /// Run a job unchanged, and record when it ran and how it ended
+    Exec(exec::ExecArgs),
+    /// Record a run, as the last line of a script
+    Record(exec::RecordArgs),
     /// Stop watching something that was removed on purpose
     Forget(forget::Args),
 }
@@ -72,42 +83,50 @@ struct Usage(String);
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
-    let exit = dispatch(cli).unwrap_or_else(|error| {
-        // A reader such as `head` has seen enough.
-        if error
-            .downcast_ref()
-            .is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe)
-        {
-            return Exit::Done;
-        }
-        complain("error", format!("{error:#}"));
-        let newer = matches!(error.downcast_ref(), Some(OpenError::Newer(_)));
-        match error.is::<Usage>() || error.is::<InputError>() || newer {
-            true => Exit::BadUsage,
-            false => Exit::PartlyFailed,
-        }
-    });
-    ExitCode::from(exit as u8)
-}
-
-fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
-    let context = Context::new(cli.root, Environment::capture())?;
+    let context = Context::new(cli.root, Environment::capture());
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build()?;
-    let exit = runtime.block_on(async {
-        match cli.command {
-            Command::Run(args) => run::run(&context, args).await,
-            Command::Status(args) => status::run(&context, args),
-            Command::Explain(args) => explain::run(&context, args),
-            Command::Validate => validate::run(&context).await,
-            Command::Init(args) => init::run(&context, args).await,
-            Command::Forget(args) => forget::run(&context, args).await,
-        }
+        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let code = runtime.map_err(Into::into).and_then(|runtime| {
+        let code = runtime.block_on(dispatch(context, cli.command));
+        // A name lookup that hangs must not keep the process alive.
+        runtime.shutdown_background();
+        code
     });
-    // A name lookup that hangs must not keep the process alive.
-    runtime.shutdown_background();
-    exit
+    ExitCode::from(code.unwrap_or_else(|error| {
+        complain("error", format!("{error:#}"));
+        let newer = matches!(error.downcast_ref(), Some(OpenError::Newer(_)));
+        let usage = error.is::<Usage>() || error.is::<InputError>() || newer;
+        (if usage { Exit::BadUsage } else { Exit::PartlyFailed }) as u8
+    }))
+}
+
+async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow::Result<u8> {
+    let exit = match command {
+        // A job runs even where there is no root to record it in, and its status is passed on.
+        Command::Exec(args) => return Ok(exec::exec(&context, args).await),
+        Command::Record(args) => return Ok(exec::record(&context, args)),
+        Command::Run(args) => run::run(&context?, args).await,
+        Command::Status(args) => status::run(&context?, args),
+        Command::Explain(name) => explain::run(&context?, &name),
+        Command::Validate => validate::run(&context?).await,
+        Command::Init(args) => init::run(&context?, args).await,
+        Command::Routines(args) => routines::run(&context?, args).await,
+        Command::Fix(args) => fix::run(&context?, args).await,
+        Command::Forget(args) => forget::run(&context?, args).await,
+    };
+    Ok(exit? as u8)
+}
+
+/// Prints a report in one write, in colour where that is wanted.
+fn print(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    match anstream::stdout().write_all(&text) {
+        // A reader such as `head` has seen enough, which changes no exit status.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 fn start_logging(verbose: bool) {
@@ -121,7 +140,7 @@ fn start_logging(verbose: bool) {
 
 /// One line on stderr.
 fn complain(level: &str, message: impl ToString) {
-    anstream::eprintln!("{level}: {}", words::line(&message.to_string(), 2000));
+    let _ = writeln!(io::stderr(), "{level}: {}", words::line(&message.to_string(), 2000));
 }
 
 /// Asks a yes-or-no question. Without a terminal the answer is no.

@@ -62,19 +62,13 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     outcome.warnings.iter().for_each(|warning| complain("warning", warning));
     outcome.state.meta.failures.iter().for_each(|failure| complain("error", failure));
-    let mut out = anstream::AutoStream::auto(io::stdout().lock());
-    let printed = if args.json {
-        let alerts = outcome.alerts.iter().map(|(message, delivered)| (message, *delivered));
-        json::Result::new(&outcome.state, alerts).print(&mut out)
-    } else if args.quiet {
-        print_undelivered(&mut out, tenant, &outcome, &args)
-    } else {
-        print_summary(&mut out, tenant, sandbox, &outcome, &args).await
-    };
-    // The exit status is about the cycle, whether or not anyone read to the end.
-    printed.or_else(
-        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
-    )?;
+    let advice = advice(tenant, sandbox, &outcome).await;
+    let alerts = outcome.alerts.iter().map(|(message, delivered)| (message, *delivered));
+    super::print(|out| match args {
+        Args { json: true, .. } => json::Result::new(&outcome.state, alerts).print(out),
+        Args { quiet: true, .. } => print_undelivered(out, tenant, &outcome, &args),
+        _ => print_summary(out, tenant, &outcome, &args, advice),
+    })?;
 
     let threshold = args.fail_on.map(|threshold| match threshold {
         Threshold::Degraded => Status::Degraded,
@@ -91,27 +85,34 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     })
 }
 
-async fn print_summary(
+/// What to tell someone who has not listed any integrations.
+async fn advice(tenant: &Tenant, sandbox: &Sandbox, outcome: &Outcome) -> Option<String> {
+    let integrations = &outcome.state.integrations;
+    if tenant.root.path(root::INTEGRATIONS).exists()
+        || integrations.values().any(|health| !health.discovered)
+    {
+        return None;
+    }
+    match (integrations.is_empty(), tenant.settings.absent || outcome.state.routines.is_empty()) {
+        (true, true) => Some(super::init::how_to_add_a_key(tenant, sandbox).await),
+        (true, false) => None,
+        (false, _) => Some(format!(
+            "The integrations were found by their keys. `{}` writes a list that you can edit.",
+            tenant.command("init")
+        )),
+    }
+}
+
+fn print_summary(
     out: &mut impl Write,
     tenant: &Tenant,
-    sandbox: &Sandbox,
     outcome: &Outcome,
     args: &Args,
+    advice: Option<String>,
 ) -> io::Result<()> {
     let Outcome { state, alerts, now, .. } = outcome;
     summary::subjects(out, state, *now)?;
-    if !tenant.root.path(root::INTEGRATIONS).exists() {
-        if state.integrations.is_empty() {
-            writeln!(out)?;
-            super::init::explain_adding_a_key(out, tenant, sandbox).await?;
-        } else if state.integrations.values().all(|health| health.discovered) {
-            let init = tenant.command("init");
-            writeln!(
-                out,
-                "\nThese were found by their keys. `{init}` writes a list that you can edit."
-            )?;
-        }
-    }
+    advice.iter().try_for_each(|advice| writeln!(out, "\n{advice}"))?;
     print_undelivered(out, tenant, outcome, args)?;
     writeln!(out, "\nAlerts sent: {}", alerts.iter().filter(|(_, delivered)| *delivered).count())?;
     state.meta.next_run_at.iter().try_for_each(|next| writeln!(out, "Next run: {next}"))

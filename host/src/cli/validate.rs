@@ -31,6 +31,16 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
             list.push(format!("{}: {} {}", entry.id, found.observation, found.remedy));
         }
     }
+    let survey = context.survey(&tenant, checker.now).await?;
+    warnings.extend(survey.warnings);
+    errors.extend(survey.failures.into_iter().map(|failure| failure.text));
+    let routines: Vec<_> = survey.routines.iter().flat_map(|judged| &judged.routine).collect();
+    errors.extend(
+        routines
+            .iter()
+            .filter_map(|r| Some(format!("{}: {}", r.name, r.timetable.as_ref().err()?))),
+    );
+
     let slack = &tenant.settings.slack;
     if !tenant.can_send() {
         warnings.push("no channel is set, so alerts are only printed".into());
@@ -41,6 +51,10 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
     warnings.iter().for_each(|warning| complain("warning", warning));
     errors.iter().for_each(|error| complain("error", error));
     let listed = words::count(listing.entries.len(), "integration");
-    anstream::println!("{listed} listed, {}.", words::count(errors.len(), "error"));
+    anstream::println!(
+        "{listed} and {} listed, {}.",
+        words::count(routines.len(), "routine"),
+        words::count(errors.len(), "error")
+    );
     Ok(if errors.is_empty() { Exit::Done } else { Exit::BadUsage })
 }

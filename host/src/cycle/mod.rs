@@ -1,13 +1,16 @@
 //! One cycle on one tenant: load, observe, judge, decide, commit, deliver, and report.
 
+mod findings;
+
 use std::sync::Arc;
 
-use crate::alerts::{Audience, Courier, Message, Notice, Observation, Verdict};
+use self::findings::Findings;
+use crate::alerts::{Audience, Courier, Message};
 use crate::input::InputError;
-use crate::integrations::{self, Checker, Listing, Observed};
+use crate::integrations::{Checker, Listing, Observed};
+use crate::routines::{Survey, Surveyor};
 use crate::sandbox::Sandbox;
 use crate::store::{Change, OpenError, State, Store};
-use crate::subject::{Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::Time;
 use crate::words;
@@ -31,29 +34,19 @@ pub(crate) struct Outcome {
     pub(crate) warnings: Vec<String>,
 }
 
-/// What judging hands to the later stages.
-#[derive(Default)]
-pub(crate) struct Findings {
-    pub(crate) observations: Vec<Observation>,
-    pub(crate) changes: Vec<Change>,
-    pub(crate) notices: Vec<Notice>,
-    pub(crate) failures: Vec<String>,
-}
-
 impl Cycle<'_> {
     pub(crate) async fn run(&self) -> Result<Outcome, OpenError> {
         let (mut ledger, mut state) = self.load().await?;
         // Read only now, since loading may have waited for another cycle.
         let now = self.pretend_time.unwrap_or_else(Time::now);
-        let mut warnings = Vec::new();
-        let observed = self.observe(&state, now, &mut warnings).await;
-        let findings = self.judge(observed, &mut state, now);
+        let mut findings = Findings::default();
+        let (integrations, routines) = self.observe(&mut state, now, &mut findings).await;
+        findings.judge(integrations, routines, &mut state, &self.tenant.settings, now);
         let raised = self.decide(&findings, &mut state, now);
-        state.meta.failures = findings.failures;
         ledger.commit(&mut state, &findings.changes, self.pretend_time.is_none().then_some(now));
         let alerts = self.deliver(raised, &mut state, &mut ledger, now).await;
-        warnings.extend(ledger.close(&mut state));
-        Ok(Outcome { now, state, alerts, warnings })
+        findings.warnings.extend(ledger.close(&mut state));
+        Ok(Outcome { now, state, alerts, warnings: findings.warnings })
     }
 
     async fn load(&self) -> Result<(Ledger, State), OpenError> {
@@ -65,79 +58,27 @@ impl Cycle<'_> {
         Ok((Ledger { store: Some(store), unsaved: None }, state))
     }
 
+    /// Routines come second, so that every key has been read and can be masked in their errors.
     async fn observe(
         &self,
-        state: &State,
-        now: Time,
-        warnings: &mut Vec<String>,
-    ) -> Result<Vec<Observed>, InputError> {
-        (self.progress)("Loading probes");
-        let listing = Listing::load(self.tenant, self.sandbox, &state.integrations).await?;
-        warnings.extend(listing.warnings.iter().map(ToString::to_string));
-        let (tenant, sandbox) = (self.tenant.clone(), self.sandbox.clone());
-        let checker = Checker { tenant, sandbox, now, dry_run: self.dry_run };
-        let waiting =
-            |names: &[&str]| (self.progress)(&format!("Checking {}", words::list(names, 4)));
-        Ok(checker.check_all(listing.entries, waiting).await)
-    }
-
-    fn judge(
-        &self,
-        observed: Result<Vec<Observed>, InputError>,
         state: &mut State,
         now: Time,
-    ) -> Findings {
-        let mut findings = Findings::default();
-        match observed {
-            Ok(observed) => self.judge_integrations(observed, state, &mut findings, now),
-            Err(error) => {
-                let summary = "The list of integrations could not be read";
-                let watched =
-                    state.integrations.values_mut().filter(|h| h.status != Status::Paused);
-                for health in watched {
-                    (health.status, health.degradation_summary) =
-                        (Status::Unknown, Some(format!("{summary}.")));
-                }
-                findings
-                    .fail("integrations", format!("{summary}, so none is being checked. {error}."));
-            }
-        }
-        state.meta.last_run_at = Some(now);
-        state.meta.next_run_at = Some(now + self.tenant.settings.check_interval);
-        findings
-    }
-
-    fn judge_integrations(
-        &self,
-        observed: Vec<Observed>,
-        state: &mut State,
         findings: &mut Findings,
-        now: Time,
-    ) {
-        let mut known = std::mem::take(&mut state.integrations);
-        for observed in observed {
-            let before = known.remove(&observed.entry.id);
-            let warning = self.tenant.settings.expiry_warning;
-            let (health, verdict) = integrations::judge(observed, before.as_ref(), warning, now);
-            let subject = SubjectId::integration(&health.id);
-            let reason = health.degradation_summary.clone();
-            if before.is_none_or(|before| before.status != health.status) {
-                let (subject, reason) = (subject.clone(), reason.clone());
-                findings.changes.push(Change { subject, at: now, status: health.status, reason });
-            }
-            let observation = Observation::new(subject, &health.name, verdict);
-            findings
-                .observations
-                .push(Observation { what: reason.unwrap_or_default(), ..observation });
-            state.integrations.insert(health.id.clone(), health);
-        }
-        findings.observations.extend(known.values().map(|gone| {
-            Observation::new(
-                SubjectId::integration(&gone.id),
-                &gone.name,
-                Verdict::Closed("removed"),
-            )
-        }));
+    ) -> (Result<Vec<Observed>, InputError>, Survey) {
+        let Self { tenant, sandbox, dry_run, progress, .. } = *self;
+        progress("Loading probes");
+        let integrations = async {
+            let listing = Listing::load(tenant, sandbox, &state.integrations).await?;
+            findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
+            let checker =
+                Checker { tenant: tenant.clone(), sandbox: sandbox.clone(), now, dry_run };
+            let waiting = |names: &[&str]| progress(&format!("Checking {}", words::list(names, 4)));
+            Ok(checker.check_all(listing.entries, waiting).await)
+        };
+        let integrations = integrations.await;
+        progress("Checking routines");
+        let surveyor = Surveyor { tenant, sandbox, now, read_only: dry_run };
+        (integrations, surveyor.survey(std::mem::take(&mut state.routines)).await)
     }
 
     fn decide(&self, findings: &Findings, state: &mut State, now: Time) -> Vec<Message> {
@@ -170,14 +111,6 @@ impl Cycle<'_> {
             ledger.commit(state, &[], None);
         }
         alerts
-    }
-}
-
-impl Findings {
-    /// A part of the cycle failed. That is reported every time, and gets one notice.
-    pub(crate) fn fail(&mut self, part: &str, text: String) {
-        self.failures.push(text.clone());
-        self.notices.push(Notice { subject: SubjectId::monitor(part), text });
     }
 }
 

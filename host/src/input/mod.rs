@@ -8,7 +8,7 @@ use std::{fmt, io};
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-pub(crate) use self::node::{FromNode, Node};
+pub(crate) use self::node::{FromNode, Node, same_key};
 
 /// What is wrong with a file, and where.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -21,6 +21,10 @@ pub(crate) struct InputError {
 impl InputError {
     pub(crate) fn new(file: impl fmt::Display, message: impl Into<String>) -> Self {
         Self { file: file.to_string(), line: None, message: message.into() }
+    }
+
+    pub(crate) fn unreadable(file: impl fmt::Display, error: &io::Error) -> Self {
+        Self::new(file, format!("cannot be read: {error}"))
     }
 }
 
@@ -72,7 +76,7 @@ impl Source {
     ) -> Result<Option<Self>, InputError> {
         match read {
             Ok(bytes) => Ok(bytes.map(|bytes| Self::new(name, bytes))),
-            Err(error) => Err(InputError::new(name, format!("cannot be read: {error}"))),
+            Err(error) => Err(InputError::unreadable(name, &error)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono_tz::Tz;
 use jsonc_parser::ast::Value;
@@ -54,6 +55,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The first of these members that is there.
+    pub(crate) fn first_of(self, keys: &[&str]) -> Result<Option<Self>> {
+        keys.iter().find_map(|key| self.get(key).transpose()).transpose()
+    }
+
     /// Whether an object has the key at all, even with an empty value.
     pub(crate) fn has(self, key: &str) -> bool {
         self.all_members().is_ok_and(|mut all| all.any(|member| same_key(member.key, key)))
@@ -73,6 +79,24 @@ impl<'a> Node<'a> {
     ) -> Result<Option<Seconds>> {
         let seconds = |node: Self| Ok((node.number(range)? * unit as f64).round() as Seconds);
         self.get(key)?.map(seconds).transpose()
+    }
+
+    /// The member called `key`, as a time limit in seconds.
+    pub(crate) fn duration(self, key: &str) -> Result<Option<Duration>> {
+        self.get(key)?.map(|node| node.number(0.1..=300.0).map(Duration::from_secs_f64)).transpose()
+    }
+
+    /// A program and its arguments, each exactly as it was written.
+    pub(crate) fn arguments(self) -> Result<Vec<String>> {
+        let argument = |value: &'a Value<'a>| match value {
+            Value::StringLit(text) => Some(text.value.to_string()),
+            value => Self { value, ..self }.text().ok().map(Into::into),
+        };
+        let list = self.value.as_array().filter(|list| !list.elements.is_empty());
+        list.and_then(|list| list.elements.iter().map(argument).collect()).ok_or_else(|| {
+            let key = self.key;
+            self.error(format!("{key} must be a list of a program and its arguments. Example: \"{key}\": [\"jobs\", \"list\"]"))
+        })
     }
 
     /// The member called `key`, as a whole number that is at least `least`.
@@ -116,14 +140,37 @@ impl<'a> Node<'a> {
 
     /// A warning for each key that is not `known`, naming the nearest one that is.
     pub(crate) fn unknown_keys(self, known: &[&str]) -> Vec<InputError> {
-        let members = self.members().into_iter().flatten();
-        let unknown = members.filter(|member| !known.iter().any(|key| same_key(member.key, key)));
-        let warn = |member: Self| {
-            let nearest = words::nearest(member.key, known.iter().copied()).unwrap_or_default();
-            let key = words::line(member.key, 60);
-            member.error(format!("\"{key}\" is ignored; the nearest known key is \"{nearest}\""))
+        self.strangers(known).take(50).map(|member| member.unknown(known, "is ignored")).collect()
+    }
+
+    /// The same, only for keys that are one slip away from a known one.
+    pub(crate) fn misspelt_keys(self, known: &[&str]) -> Vec<InputError> {
+        let near = |written: &str, key: &str| {
+            written.len().abs_diff(key.len()) <= 1
+                && written.get(..2) == key.get(..2)
+                && strsim::osa_distance(written, key) == 1
         };
-        unknown.take(50).map(warn).collect()
+        let misspelt =
+            self.strangers(known).filter(|member| known.iter().any(|key| near(member.key, key)));
+        misspelt.map(|member| member.unknown(known, "is ignored")).collect()
+    }
+
+    /// Refuses a key that is not `known`.
+    pub(crate) fn only_keys(self, known: &[&str]) -> Result<()> {
+        self.strangers(known)
+            .next()
+            .map_or(Ok(()), |member| Err(member.unknown(known, "is not known")))
+    }
+
+    fn strangers(self, known: &[&str]) -> impl Iterator<Item = Self> {
+        let members = self.members().into_iter().flatten();
+        members.filter(|member| !known.iter().any(|key| same_key(member.key, key)))
+    }
+
+    fn unknown(self, known: &[&str], fate: &str) -> InputError {
+        let nearest = words::nearest(self.key, known.iter().copied()).unwrap_or_default();
+        let key = words::line(self.key, 60);
+        self.error(format!("\"{key}\" {fate}; the nearest known key is \"{nearest}\""))
     }
 
     pub(crate) fn error(self, message: impl Into<String>) -> InputError {
@@ -170,7 +217,8 @@ impl<'a> Node<'a> {
     }
 }
 
-fn same_key(written: &str, key: &str) -> bool {
+/// Whether a key as it was written is `key`, apart from letter case and separators.
+pub(crate) fn same_key(written: &str, key: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = u8> {
         key.bytes().filter(|byte| !b"_- ".contains(byte)).map(|byte| byte.to_ascii_lowercase())
     }

@@ -30,6 +30,7 @@ pub(crate) struct IntegrationHealth {
     pub(crate) expires_at: Option<Time>,
     pub(crate) layers: Vec<Layer>,
     pub(crate) available_capabilities: Vec<String>,
+    pub(crate) affected_routines: Vec<AffectedRoutine>,
     /// It is watched because its key was found, not because it is listed.
     pub(crate) discovered: bool,
     /// Its type has had a probe, so being unable to check it is worth a notice.
@@ -45,6 +46,28 @@ pub(crate) struct Layer {
     pub(crate) status: LayerStatus,
     pub(crate) detail: Option<String>,
     pub(crate) remediation_hint: Option<String>,
+}
+
+/// A routine that mentions the integration.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct AffectedRoutine {
+    pub(crate) short_id: String,
+    pub(crate) name: String,
+    pub(crate) cron: String,
+    pub(crate) status: Impact,
+    pub(crate) impact_note: Option<String>,
+    #[serde(deserialize_with = "time_or_never")]
+    pub(crate) next_due: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Impact {
+    #[default]
+    Operational,
+    Degraded,
+    Blocked,
 }
 
 /// Adopted files say `"Never"` where there is no time.

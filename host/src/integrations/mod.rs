@@ -2,6 +2,7 @@
 
 mod check;
 mod health;
+mod impact;
 mod judge;
 mod list;
 mod oauth;
@@ -9,6 +10,7 @@ mod report;
 
 pub(crate) use self::check::{Checker, Observed};
 pub(crate) use self::health::{IntegrationHealth, Integrations};
+pub(crate) use self::impact::add_impact;
 pub(crate) use self::judge::judge;
 pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};
 #[expect(unreachable_pub, reason = "the generated bindings re-export it")]

@@ -27,10 +27,7 @@ pub(crate) struct OAuthSettings {
 
 impl FromNode for OAuthSettings {
     fn from_node(node: Node<'_>) -> Result<Self, InputError> {
-        let known = ["refresh_token", "client_id", "client_secret", "token_url"];
-        if let Some(unknown) = node.unknown_keys(&known).pop() {
-            return Err(unknown);
-        }
+        node.only_keys(&["refresh_token", "client_id", "client_secret", "token_url"])?;
         Ok(Self {
             refresh_token: node.field("refresh_token")?,
             client_id: node.field("client_id")?,

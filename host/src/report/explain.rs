@@ -4,14 +4,14 @@ use std::io::{Result, Write};
 
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe, status, summary};
 use crate::integrations::{IntegrationHealth, LayerStatus};
+use crate::routines::{Known, RoutineHealth};
 use crate::store::{Change, State};
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 
 pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> Result<()> {
     heading(out, &health.name, health.status, health.degradation_summary.as_deref())?;
-    let time = |time: Option<Time>| time.map(|time| time.to_string());
-    let can = Some(health.available_capabilities.join(", ")).filter(|all| !all.is_empty());
+    let can = names(health.available_capabilities.iter());
     facts(
         out,
         [
@@ -23,6 +23,7 @@ pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> R
             ("First connected", time(health.connected_at)),
             ("Key expires", time(health.expires_at)),
             ("Seen to work", can),
+            ("Used by", names(health.affected_routines.iter().map(|routine| &routine.name))),
         ],
     )?;
 
@@ -40,7 +41,70 @@ pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> R
         let detail = safe(layer.detail.as_deref().unwrap_or_default());
         writeln!(out, "  {} {name}  {}  {detail}", layer.id, paint(style, result))?;
     }
-    remedies(out, health.layers.iter().filter_map(|layer| layer.remediation_hint.as_deref()))
+    remedies(out, layer_remedies(health))
+}
+
+pub(crate) fn routine(out: &mut impl Write, state: &State, known: &Known) -> Result<()> {
+    let Known { health, registration } = known;
+    heading(out, &health.name, health.status, health.status_reason.as_deref())?;
+    let record = &health.execution_record;
+    let name = |id| state.routines.get(id).map_or(id, |known| &known.health.name);
+    let unlisted = health.downstream_impact_count.saturating_sub(health.downstream_impact.len());
+    let downstream = names(health.downstream_impact.iter().map(name));
+    facts(
+        out,
+        [
+            ("Id", Some(health.short_id.clone())),
+            (
+                "Schedule",
+                health.schedule_in_words.as_ref().map(|words| format!("{words} ({})", health.cron)),
+            ),
+            ("First seen", time(Some(registration.first_seen))),
+            ("Last fired", time(health.last_fired_at)),
+            ("Last success", time(record.last_successful_run_at)),
+            ("Last run took", record.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1e3))),
+            ("Next due", time(health.next_due_at)),
+            ("Skill", health.skill_name.clone()),
+            ("Depends on", names(health.dependencies.iter().map(name))),
+            (
+                "Feeds",
+                downstream.map(|all| {
+                    if unlisted == 0 { all } else { format!("{all} and {unlisted} more") }
+                }),
+            ),
+        ],
+    )?;
+    remedies(out, health.remediation_hint.as_deref().into_iter())
+}
+
+/// Only what is wrong and what to do, for `host fix`.
+pub(crate) fn integration_steps(out: &mut impl Write, health: &IntegrationHealth) -> Result<()> {
+    heading(out, &health.name, health.status, health.degradation_summary.as_deref())?;
+    steps(out, layer_remedies(health).collect())
+}
+
+pub(crate) fn routine_steps(out: &mut impl Write, health: &RoutineHealth) -> Result<()> {
+    heading(out, &health.name, health.status, health.status_reason.as_deref())?;
+    steps(out, health.remediation_hint.as_deref().into_iter().collect())
+}
+
+fn steps(out: &mut impl Write, steps: Vec<&str>) -> Result<()> {
+    match steps.is_empty() {
+        true => writeln!(out, "There is nothing to fix."),
+        false => remedies(out, steps.into_iter()),
+    }
+}
+
+fn layer_remedies(health: &IntegrationHealth) -> impl Iterator<Item = &str> {
+    health.layers.iter().filter_map(|layer| layer.remediation_hint.as_deref())
+}
+
+fn time(time: Option<Time>) -> Option<String> {
+    time.map(|time| time.to_string())
+}
+
+fn names<'a>(names: impl Iterator<Item = &'a String>) -> Option<String> {
+    names.cloned().reduce(|all, next| format!("{all}, {next}"))
 }
 
 /// Why it did or did not alert, what is still undelivered, and how its status has changed.
@@ -53,7 +117,6 @@ pub(crate) fn alerting(
     let reason = state.alerts.subjects.get(subject).map(|state| state.reason.clone());
     writeln!(out, "\n{}\n  {}", paint(BOLD, "Alerts"), reason.unwrap_or_default())?;
     let view = state.alerts.view(subject);
-    let time = |time: Option<Time>| time.map(|time| time.to_string());
     facts(
         out,
         [

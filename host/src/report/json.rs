@@ -1,11 +1,11 @@
 //! The result of a cycle, for programs.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use serde::Serialize;
 
 use crate::alerts::{Kind, Message};
-use crate::store::{IntegrationsView, State};
+use crate::store::{IntegrationsView, RoutinesView, State};
 use crate::subject::SubjectId;
 use crate::time::Time;
 
@@ -15,7 +15,7 @@ pub(crate) struct Result<'a> {
     run_at: Option<Time>,
     next_run_at: Option<Time>,
     integrations: IntegrationsView<'a>,
-    routines: serde_json::Map<String, serde_json::Value>,
+    routines: RoutinesView<'a>,
     alerts: Vec<Alert<'a>>,
     failures: &'a [String],
 }
@@ -40,16 +40,14 @@ impl<'a> Result<'a> {
             run_at: state.meta.last_run_at,
             next_run_at: state.meta.next_run_at,
             integrations: IntegrationsView(state),
-            routines: Default::default(),
+            routines: RoutinesView(state),
             alerts: alerts.map(alert).collect(),
             failures: &state.meta.failures,
         }
     }
 
     pub(crate) fn print(&self, out: &mut impl Write) -> io::Result<()> {
-        let mut out = BufWriter::new(out);
-        serde_json::to_writer_pretty(&mut out, self)?;
-        writeln!(out)?;
-        out.flush()
+        serde_json::to_writer_pretty(&mut *out, self)?;
+        writeln!(out)
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod explain;
 pub(crate) mod json;
+pub(crate) mod routines;
 pub(crate) mod summary;
 
 use std::fmt::{self, Display};

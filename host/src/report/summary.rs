@@ -25,7 +25,13 @@ pub(crate) fn subjects(out: &mut impl Write, state: &State, run_at: Time) -> Res
         status: health.status,
         reason: health.degradation_summary.as_deref(),
     });
-    section(out, "Integrations", integrations.collect())
+    section(out, "Integrations", integrations.collect())?;
+    let routines = state.routines.values().map(|known| &known.health).map(|health| Row {
+        name: &health.name,
+        status: health.status,
+        reason: health.status_reason.as_deref(),
+    });
+    section(out, "Routines", routines.collect())
 }
 
 fn section(out: &mut impl Write, title: &str, mut rows: Vec<Row<'_>>) -> Result<()> {

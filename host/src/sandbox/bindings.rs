@@ -17,3 +17,16 @@ pub(super) mod probe {
         },
     });
 }
+
+pub(super) mod routine {
+    wasmtime::component::bindgen!({
+        world: "routine-check",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: {
+            "probehost:probe/clock": super::probe::probehost::probe::clock,
+            "probehost:probe/log": super::probe::probehost::probe::log,
+            "probehost:probe/routine-facts.findings": crate::sandbox::routine_check::Findings,
+        },
+    });
+}

@@ -16,3 +16,5 @@ pub(super) static PROBES: [(&str, &[u8]); 8] = [
     embedded!("openai"),
     embedded!("launchdarkly"),
 ];
+
+pub(super) static ROUTINES: (&str, &[u8]) = embedded!("routines");

@@ -9,6 +9,7 @@ use wasmtime::Config;
 use wasmtime::component::{Component, HasSelf, Linker};
 
 use super::bindings::probe::IntegrationProbe;
+use super::bindings::routine::probehost::probe::routine_facts;
 use super::cache::{Cache, CacheUse};
 use super::guest::Guest;
 use super::limits::Fault;
@@ -32,6 +33,7 @@ impl Engine {
         let mut linker = Linker::new(&inner);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)
             .and_then(|()| IntegrationProbe::add_to_linker::<_, HasSelf<_>>(&mut linker, |g| g))
+            .and_then(|()| routine_facts::add_to_linker::<_, HasSelf<_>>(&mut linker, |g| g))
             .map_err(anyhow::Error::msg)?;
 
         let running = Arc::new(());

@@ -6,7 +6,6 @@ use tokio::time::Instant;
 use wasmtime::component::Component;
 
 use super::Description;
-use super::bindings::probe::exports::probehost::probe::metadata;
 use super::bindings::probe::{IntegrationProbe, IntegrationProbePre};
 use super::engine::Engine;
 use super::gateway::Gateway;
@@ -14,7 +13,6 @@ use super::guest::{Guest, Run};
 use super::limits::{Fault, Limits};
 use crate::grant::Grant;
 use crate::integrations::Report;
-use crate::secrets::SecretName;
 use crate::time::Time;
 use crate::words;
 
@@ -32,7 +30,9 @@ impl Probe {
         let Instance { mut run, exports } =
             Instance::new(engine, &linked, Limits::default(), Time::default()).await?;
         let describe = exports.probehost_probe_metadata().call_describe(&mut run.store);
-        let description = run.allowance.bound(describe).await?.try_into()?;
+        let said = run.allowance.bound(describe).await?;
+        let description =
+            Description::new(said.id, &said.name, &said.version, said.icon, said.default_secret)?;
         Ok(Self { description, engine: engine.clone(), linked })
     }
 
@@ -89,28 +89,5 @@ impl Instance {
             Some(denial) => Err(Fault::Denied(denial)),
             None => outcome.map(|(report, ())| report),
         }
-    }
-}
-
-impl TryFrom<metadata::Description> for Description {
-    type Error = Fault;
-
-    fn try_from(said: metadata::Description) -> Result<Self, Fault> {
-        let invalid = |what, text: &str| {
-            Fault::Unloadable(format!("\"{}\" is not a valid {what}", words::line(text, 60)))
-        };
-        let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-        if !(1..=64).contains(&said.id.len()) || !said.id.bytes().all(allowed) {
-            return Err(invalid("id", &said.id));
-        }
-        let secret =
-            |name: String| SecretName::new(&name).ok_or_else(|| invalid("secret's name", &name));
-        Ok(Self {
-            default_secret: said.default_secret.map(secret).transpose()?,
-            name: words::line(&said.name, 60),
-            version: words::line(&said.version, 30),
-            icon: said.icon.map(|icon| words::line(&icon, 8)),
-            id: said.id,
-        })
     }
 }

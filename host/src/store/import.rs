@@ -9,7 +9,10 @@ use crate::files::MIB;
 use crate::input::{InputError, Node};
 use crate::integrations::IntegrationHealth;
 use crate::root::{self, Root};
-use crate::subject::SubjectId;
+use crate::routines::{Known, Registration, RoutineHealth};
+use crate::subject::{Status, SubjectId};
+use crate::time::Time;
+use crate::words;
 
 const MAX_FILE: usize = 512 * MIB;
 
@@ -18,7 +21,11 @@ type Reader = fn(Node<'_>, &mut State) -> Result<(), InputError>;
 /// What could be read, and the files whose content could not.
 pub(super) fn from_views(root: &Root) -> (State, Vec<(&'static str, InputError)>) {
     let (mut state, mut unreadable) = (State::default(), Vec::new());
-    let readers: [(_, Reader); _] = [(root::HEALTH_STATE, read_health)];
+    let readers: [(_, Reader); _] = [
+        (root::HEALTH_STATE, read_health),
+        (root::ROUTINE_STATE, read_routines),
+        (root::REGISTRY, read_registry),
+    ];
     for (file, read) in readers {
         match root.read(file, MAX_FILE) {
             Ok(Some(source)) if !source.is_blank() => {
@@ -55,6 +62,53 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
         }
         read_alert_state(entry, SubjectId::integration(&id), state);
         state.integrations.insert(id, health);
+    }
+    Ok(())
+}
+
+fn read_routines(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
+    for entry in entries(top, "routines")? {
+        let mut health: RoutineHealth = parse(entry).unwrap_or_default();
+        health.short_id = entry.key().into();
+        read_alert_state(entry, SubjectId::routine(entry.key()), state);
+        // Stands only if the registry has no entry for it.
+        let seen = state.meta.last_run_at.or(health.last_fired_at).unwrap_or(Time::LATEST);
+        let registration = Registration {
+            first_seen: seen,
+            last_seen: seen,
+            active: true,
+            ..Registration::default()
+        };
+        state.routines.insert(entry.key().into(), Box::new(Known { health, registration }));
+    }
+    Ok(())
+}
+
+fn read_registry(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
+    for entry in entries(top, "routines")? {
+        let Known { health, registration } =
+            &mut **state.routines.entry(entry.key().into()).or_default();
+        // Adopted registries may give a date alone.
+        let time = |key| {
+            let text: String = entry.field(key).ok()??;
+            text.parse().or_else(|_| format!("{text}T00:00:00Z").parse()).ok()
+        };
+        let own = entry.has("source").then(|| parse(entry)).flatten();
+        *registration = own.unwrap_or_else(|| Registration {
+            first_seen: time("first_seen").unwrap_or(Time::LATEST),
+            last_seen: time("last_seen").or(time("first_seen")).unwrap_or_default(),
+            active: entry.field("active").ok().flatten().unwrap_or(true),
+            dropped_at: time("dropped_at"),
+            ..Registration::default()
+        });
+        let text =
+            |key| entry.field::<String>(key).ok().flatten().map(|text| words::line(&text, 500));
+        health.short_id = entry.key().into();
+        health.name = text("name").unwrap_or_else(|| entry.key().into());
+        health.cron = text("cron").unwrap_or_default();
+        if !registration.active && registration.dropped_at.is_none() {
+            health.status = Status::Paused;
+        }
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Where state is kept: SQLite is the record, the JSON files are views of it, and a private
 //! file in the temporary folder stands in when the root cannot be written.
 
+mod conversations;
 mod fallback;
 mod import;
 mod lock;
@@ -12,13 +13,15 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::conversations::Conversations;
 use self::fallback::Fallback;
 use self::lock::Lock;
 use self::sqlite::{Access, Database, DatabaseError};
-pub(crate) use self::views::IntegrationsView;
+pub(crate) use self::views::{IntegrationsView, RoutinesView};
 use crate::alerts::AlertBook;
 use crate::integrations::Integrations;
 use crate::root::{self, Root};
+use crate::routines::Routines;
 use crate::subject::{Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{DAY, Seconds, Time};
@@ -31,12 +34,14 @@ const HISTORY_KEPT: Seconds = 400 * DAY;
 pub(crate) struct State {
     pub(crate) meta: Meta,
     pub(crate) integrations: Integrations,
+    pub(crate) routines: Routines,
     pub(crate) alerts: AlertBook,
 }
 
 impl State {
     pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
-        self.integrations.values().map(|health| health.status)
+        let routines = self.routines.values().map(|known| known.health.status);
+        self.integrations.values().map(|health| health.status).chain(routines)
     }
 }
 
@@ -47,6 +52,8 @@ pub(crate) struct Meta {
     revision: u64,
     pub(crate) last_run_at: Option<Time>,
     pub(crate) next_run_at: Option<Time>,
+    /// The id of the routine that runs the monitor.
+    pub(crate) own_routine: Option<String>,
     /// The parts of the last cycle that failed.
     pub(crate) failures: Vec<String>,
 }
@@ -145,6 +152,11 @@ impl Store {
                 "{unsaved}, nor in the temporary folder ({error}), so alerts may be repeated."
             ),
         })
+    }
+
+    /// Commits a change that was made between cycles, and replaces the JSON files.
+    pub(crate) fn save_all(&mut self, state: &mut State) -> Result<(), String> {
+        self.commit(state, &[], None).and(self.write_views(state))
     }
 
     /// Replaces the JSON files.

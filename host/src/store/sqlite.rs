@@ -18,6 +18,7 @@ use crate::time::Time;
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE documents (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE integrations (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE routines (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE alerts (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE history (subject TEXT NOT NULL, at INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT);
     CREATE INDEX history_by_subject ON history (subject, at);
@@ -110,6 +111,7 @@ impl Database {
         Ok(Some(State {
             meta: serde_json::from_str(document("meta"))?,
             integrations: rows.load(transaction, "integrations")?,
+            routines: rows.load(transaction, "routines")?,
             alerts: AlertBook {
                 subjects: rows.load(transaction, "alerts")?,
                 notices: serde_json::from_str(document("notices"))?,
@@ -134,6 +136,7 @@ impl Database {
         ]);
         rows.save(&transaction, "documents", &documents)?;
         rows.save(&transaction, "integrations", &state.integrations)?;
+        rows.save(&transaction, "routines", &state.routines)?;
         rows.save(&transaction, "alerts", &state.alerts.subjects)?;
 
         for Change { subject, at, status, reason } in changes {

@@ -10,6 +10,7 @@ use crate::alerts::{AlertView, Outbox};
 use crate::files::Keep;
 use crate::integrations::IntegrationHealth;
 use crate::root::{self, Root};
+use crate::routines::{Known, Registration};
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 
@@ -18,7 +19,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
     let health = HealthFile {
         meta: HealthMeta {
             run: RunMeta::new("2.0", state),
-            routine_short_id: None,
+            routine_short_id: state.meta.own_routine.as_deref(),
             recovery: Recovery {
                 revision: state.meta.revision,
                 outbox: Cow::Borrowed(&state.alerts.outbox),
@@ -28,7 +29,20 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
         },
         integrations: IntegrationsView(state),
     };
+    let routines = RoutineFile { meta: RunMeta::new("1.0", state), routines: RoutinesView(state) };
+    let created = state.routines.values().map(|known| known.registration.first_seen).min();
+    let registry = RegistryFile {
+        meta: RegistryMeta {
+            created: created.or(state.meta.last_run_at),
+            last_updated: state.meta.last_run_at,
+            note: "The routines that should exist. One that leaves its scheduler is reported.",
+        },
+        routines: RegistryView(state),
+    };
+    // Each is tried, whatever became of the one before.
     replace(root, root::HEALTH_STATE, &health)
+        .and(replace(root, root::ROUTINE_STATE, &routines))
+        .and(replace(root, root::REGISTRY, &registry))
 }
 
 fn replace(root: &Root, file: &str, content: &impl Serialize) -> Result<(), String> {
@@ -53,6 +67,27 @@ struct HealthMeta<'a> {
     run: RunMeta,
     routine_short_id: Option<&'a str>,
     recovery: Recovery<'a>,
+}
+
+#[derive(Serialize)]
+struct RoutineFile<'a> {
+    #[serde(rename = "_meta")]
+    meta: RunMeta,
+    routines: RoutinesView<'a>,
+}
+
+#[derive(Serialize)]
+struct RegistryFile<'a> {
+    #[serde(rename = "_meta")]
+    meta: RegistryMeta,
+    routines: RegistryView<'a>,
+}
+
+#[derive(Serialize)]
+struct RegistryMeta {
+    created: Option<Time>,
+    last_updated: Option<Time>,
+    note: &'static str,
 }
 
 #[derive(Serialize)]
@@ -92,23 +127,61 @@ pub(super) struct Recovery<'a> {
     pub(super) paused: Vec<IntegrationHealth>,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WithAlertState<'a, T> {
+    #[serde(flatten)]
+    health: &'a T,
+    alert_state: AlertView,
+}
+
 /// The `integrations` map, of those that are monitored.
 pub(crate) struct IntegrationsView<'a>(pub(crate) &'a State);
 
 impl Serialize for IntegrationsView<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct View<'a> {
-            #[serde(flatten)]
-            health: &'a IntegrationHealth,
-            alert_state: AlertView,
-        }
-
         let State { integrations, alerts, .. } = self.0;
         let monitored = integrations.iter().filter(|(_, health)| health.status != Status::Paused);
         serializer.collect_map(monitored.map(|(id, health)| {
-            (id, View { health, alert_state: alerts.view(&SubjectId::integration(id)) })
+            let mut alert_state = alerts.view(&SubjectId::integration(id));
+            alert_state.routines_alerted.get_or_insert_default();
+            (id, WithAlertState { health, alert_state })
+        }))
+    }
+}
+
+/// The `routines` map, of those that are not paused.
+pub(crate) struct RoutinesView<'a>(pub(crate) &'a State);
+
+impl Serialize for RoutinesView<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let State { routines, alerts, .. } = self.0;
+        let watched = routines.iter().filter(|(_, known)| known.health.status != Status::Paused);
+        serializer.collect_map(watched.map(|(id, known)| {
+            let mut alert_state = alerts.view(&SubjectId::routine(id));
+            alert_state.routines_alerted = None;
+            (id, WithAlertState { health: &known.health, alert_state })
+        }))
+    }
+}
+
+struct RegistryView<'a>(&'a State);
+
+impl Serialize for RegistryView<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Entry<'a> {
+            #[serde(rename = "shortId")]
+            id: &'a str,
+            name: &'a str,
+            cron: &'a str,
+            #[serde(flatten)]
+            registration: &'a Registration,
+        }
+
+        serializer.collect_map(self.0.routines.iter().map(|(id, known)| {
+            let Known { health, registration } = &**known;
+            (id, Entry { id, name: &health.name, cron: &health.cron, registration })
         }))
     }
 }

@@ -1,0 +1,117 @@
+//! `host exec` and `host record`: a job's own report of its runs.
+//!
+//! Neither reads the settings or the database, and no failure of theirs changes the job's result.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::{Context, complain};
+use crate::process;
+use crate::routines::record::{Outcome, Record};
+use crate::time::Time;
+
+#[derive(clap::Args)]
+struct Report {
+    /// The routine's id, name or skill
+    routine: String,
+    /// The file that the job writes, to be checked for freshness
+    #[arg(long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Record this time in place of the clock's
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ExecArgs {
+    #[command(flatten)]
+    report: Report,
+    /// The job and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub(super) struct RecordArgs {
+    #[command(flatten)]
+    report: Report,
+    /// How the run went [default: ok, or failed if there is an error]
+    #[arg(long, ignore_case = true)]
+    status: Option<Outcome>,
+    /// What went wrong
+    #[arg(long, value_name = "TEXT")]
+    error: Option<String>,
+    /// The job's exit status, such as $?, which this command then exits with too
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    exit_code: u8,
+}
+
+/// Gives the job's exit status, or 128 plus the signal that ended it, as a shell does.
+pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }: ExecArgs) -> u8 {
+    let started = Instant::now();
+    let could_record = report.save(context, |record, now| record.start(now), true);
+    let (code, error) = match process::run_job(&command[0], &command[1..]).await {
+        Ok(status) => match status.signal() {
+            Some(signal) => (128 + signal as u8, Some(format!("ended by signal {signal}"))),
+            None => with_error(status.code().unwrap_or(1) as u8),
+        },
+        Err(error) => {
+            complain("error", format!("{} could not be started: {error}", command[0].display()));
+            let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            (code, Some(format!("it could not be started: {}", error.kind())))
+        }
+    };
+    let finish = |record: &mut Record, now| {
+        record.finish(if code == 0 { Outcome::Ok } else { Outcome::Failed }, error, now);
+        record.duration_ms = started.elapsed().as_millis().try_into().ok();
+    };
+    report.save(context, finish, could_record);
+    code
+}
+
+pub(super) fn record(context: &Result<Context>, args: RecordArgs) -> u8 {
+    let error = args.error.or(with_error(args.exit_code).1);
+    let outcome =
+        args.status.unwrap_or(if error.is_none() { Outcome::Ok } else { Outcome::Failed });
+    let run = |record: &mut Record, now| {
+        record.start(now);
+        record.finish(outcome, error, now);
+        record.duration_ms = None;
+    };
+    args.report.save(context, run, true);
+    args.exit_code
+}
+
+fn with_error(code: u8) -> (u8, Option<String>) {
+    (code, (code != 0).then(|| format!("exit status {code}")))
+}
+
+impl Report {
+    /// Changes the routine's record, and says whether it could.
+    fn save(
+        &self,
+        context: &Result<Context>,
+        change: impl FnOnce(&mut Record, Time),
+        warn: bool,
+    ) -> bool {
+        let update = |record: &mut Record| {
+            change(record, self.now.unwrap_or_else(Time::now));
+            record.output_path =
+                self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
+        };
+        let saved = context.as_ref().map_err(ToString::to_string).and_then(|context| {
+            let folder = context.root.folder().display();
+            Record::update(&context.root, &self.routine, update)
+                .map_err(|error| format!("{folder}: {error}"))
+        });
+        if warn && let Err(why) = &saved {
+            complain("warning", format!("this run of {} is not recorded: {why}", self.routine));
+        }
+        saved.is_ok()
+    }
+}

@@ -1,0 +1,62 @@
+//! `host routines`: what is scheduled now, read from the sources. Saves nothing.
+
+use anyhow::Result;
+use clap::{Subcommand, ValueEnum};
+
+use super::{Context, Exit, complain, forget};
+use crate::report::routines;
+use crate::routines::Routines;
+use crate::time::Time;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Print them as JSON
+    #[arg(long)]
+    json: bool,
+    /// Use this time in place of the clock's
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print which routine feeds which
+    Graph {
+        #[arg(long, default_value = "mermaid", ignore_case = true)]
+        format: Format,
+    },
+    /// Retire a routine that was removed on purpose
+    Forget(forget::Args),
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Mermaid,
+    Dot,
+}
+
+pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let format = match args.command {
+        Some(Command::Forget(args)) => return forget::run(context, args).await,
+        Some(Command::Graph { format }) => Some(format),
+        None => None,
+    };
+    let tenant = context.tenant()?;
+    let survey = context.survey(&tenant, args.now.unwrap_or_else(Time::now)).await?;
+    survey.warnings.iter().for_each(|warning| complain("warning", warning));
+    survey.failures.iter().for_each(|failure| complain("error", &failure.text));
+    let all: Routines = survey
+        .routines
+        .into_iter()
+        .map(|judged| (judged.known.health.short_id.clone(), judged.known))
+        .collect();
+    super::print(|out| match format {
+        Some(Format::Mermaid) => routines::mermaid(out, &all),
+        Some(Format::Dot) => routines::dot(out, &all),
+        None if args.json => routines::json(out, &all),
+        None => routines::table(out, &all),
+    })?;
+    Ok(if survey.failures.is_empty() { Exit::Done } else { Exit::PartlyFailed })
+}

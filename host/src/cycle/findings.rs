@@ -1,0 +1,123 @@
+//! Brings each kind of subject into the state, and into the one form that alerting takes. Pure.
+
+use crate::alerts::{Notice, Observation, Verdict};
+use crate::input::InputError;
+use crate::integrations::{self, Observed};
+use crate::routines::{Judged, Survey};
+use crate::settings::Settings;
+use crate::store::{Change, State};
+use crate::subject::{Status, SubjectId};
+use crate::time::Time;
+
+/// What judging hands to the later stages.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) observations: Vec<Observation>,
+    pub(super) changes: Vec<Change>,
+    pub(super) notices: Vec<Notice>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Findings {
+    pub(super) fn judge(
+        &mut self,
+        integrations: Result<Vec<Observed>, InputError>,
+        survey: Survey,
+        state: &mut State,
+        settings: &Settings,
+        now: Time,
+    ) {
+        state.meta.failures.clear();
+        (state.meta.last_run_at, state.meta.next_run_at) =
+            (Some(now), Some(now + settings.check_interval));
+        match integrations {
+            Ok(observed) => self.integrations(observed, &survey.routines, state, settings, now),
+            Err(error) => self.no_integrations(&error, state),
+        }
+        self.routines(survey, state, now);
+    }
+
+    fn integrations(
+        &mut self,
+        observed: Vec<Observed>,
+        routines: &[Judged],
+        state: &mut State,
+        settings: &Settings,
+        now: Time,
+    ) {
+        let mut known = std::mem::take(&mut state.integrations);
+        let mut judged = Vec::new();
+        for observed in observed {
+            let before = known.remove(&observed.entry.id);
+            let (health, verdict) =
+                integrations::judge(observed, before.as_ref(), settings.expiry_warning, now);
+            let (subject, reason) =
+                (SubjectId::integration(&health.id), health.degradation_summary.clone());
+            let what = reason.clone().unwrap_or_default();
+            let observation =
+                Observation { what, ..Observation::new(subject.clone(), &health.name, verdict) };
+            if before.is_none_or(|before| before.status != health.status) {
+                self.changes.push(Change { subject, at: now, status: health.status, reason });
+            }
+            judged.push((health, observation));
+        }
+        integrations::add_impact(&mut judged, routines);
+        for (health, observation) in judged {
+            self.observations.push(observation);
+            state.integrations.insert(health.id.clone(), health);
+        }
+        known.values().for_each(|gone| self.removed(SubjectId::integration(&gone.id), &gone.name));
+    }
+
+    /// With no observations, their open incidents stay as they are.
+    fn no_integrations(&mut self, error: &InputError, state: &mut State) {
+        let summary = "The list of integrations could not be read";
+        for health in
+            state.integrations.values_mut().filter(|health| health.status != Status::Paused)
+        {
+            (health.status, health.degradation_summary) =
+                (Status::Unknown, Some(format!("{summary}.")));
+            health.layers.clear();
+        }
+        let text = format!("{summary}, so none is being checked. {error}.");
+        self.failed(Notice { subject: SubjectId::monitor("integrations"), text }, state);
+    }
+
+    fn routines(&mut self, survey: Survey, state: &mut State, now: Time) {
+        for (old, new) in &survey.renamed {
+            state.alerts.rename(&SubjectId::routine(old), &SubjectId::routine(new));
+        }
+        let own = survey
+            .routines
+            .iter()
+            .flat_map(|judged| &judged.routine)
+            .find(|routine| routine.is_monitor());
+        state.meta.own_routine = own.map(|routine| routine.id.clone());
+        for Judged { known, observation, changed, .. } in survey.routines {
+            let health = &known.health;
+            if changed {
+                let (subject, reason) =
+                    (SubjectId::routine(&health.short_id), health.status_reason.clone());
+                self.changes.push(Change { subject, at: now, status: health.status, reason });
+            }
+            self.observations.extend(observation);
+            state.routines.insert(health.short_id.clone(), known);
+        }
+        for gone in &survey.retired {
+            self.removed(SubjectId::routine(&gone.health.short_id), &gone.health.name);
+        }
+        survey.failures.into_iter().for_each(|failure| self.failed(failure, state));
+        self.notices.extend(survey.healing);
+        self.warnings.extend(survey.warnings);
+    }
+
+    fn removed(&mut self, subject: SubjectId, name: &str) {
+        self.observations.push(Observation::new(subject, name, Verdict::Closed("removed")));
+    }
+
+    /// A part of the cycle that failed is reported every time, and gets one notice.
+    fn failed(&mut self, notice: Notice, state: &mut State) {
+        state.meta.failures.push(notice.text.clone());
+        self.notices.push(notice);
+    }
+}

@@ -1,0 +1,231 @@
+//! Gathering what routine checks are told about a routine, and what they say back.
+
+use std::io;
+
+use serde::{Deserialize, Serialize};
+
+use super::health::{Drift, ExecutionRecord, Known, OutputSizes};
+use super::record::{Outcome, Record, Records};
+use super::routine::{Reports, Routine};
+use super::schedule::{Moment, Timetable};
+use super::skill;
+use crate::input::InputError;
+use crate::root;
+use crate::subject::Status;
+use crate::tenant::Tenant;
+use crate::time::{HOUR, Seconds, Time};
+use crate::words;
+
+/// The fields are described in the WIT's `routine` record.
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) watched_since: Moment,
+    pub(crate) restarted: bool,
+    pub(crate) last_fire: Option<Moment>,
+    pub(crate) reports_fires: bool,
+    pub(crate) grace: Option<Seconds>,
+    pub(crate) execution: Execution,
+    pub(crate) tracking_added: Option<Moment>,
+    pub(crate) output: Output,
+    pub(crate) delivered: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Execution {
+    Absent,
+    Unreadable(String),
+    Found(RunFacts),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct RunFacts {
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) error: Option<String>,
+    pub(crate) last_success: Option<Moment>,
+    pub(crate) running_since: Option<Moment>,
+    pub(crate) duration_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Output {
+    Unnamed,
+    Missing,
+    Unreadable(String),
+    Found { modified: Moment, size: u64, previous_size: Option<u64> },
+}
+
+/// What a routine check says about a routine. A `healthy` one is a note.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Finding {
+    /// The id of the check.
+    pub(crate) check: String,
+    pub(crate) status: Status,
+    pub(crate) cause: String,
+    pub(crate) observation: String,
+    pub(crate) remedy: String,
+    pub(crate) missed: Option<Time>,
+}
+
+pub(super) struct Gatherer<'a> {
+    pub(super) tenant: &'a Tenant,
+    pub(super) records: Records,
+    pub(super) now: Time,
+}
+
+impl Gatherer<'_> {
+    /// Reads a routine's record and output, and notes in `known` what was seen.
+    pub(super) fn gather(
+        &self,
+        routine: &Routine,
+        timetable: &Timetable,
+        known: &mut Known,
+    ) -> Facts {
+        let Known { health, registration } = known;
+        let now = self.now;
+        health.skill_name = self.skill(routine);
+        let record = self.record(routine, health.skill_name.as_deref());
+        let found = record.as_ref().and_then(|record| record.as_ref().ok());
+
+        // Where the scheduler is silent, the job's own word is all there is, and is remembered.
+        let reported = match routine.reports {
+            Reports::Nothing => found.and_then(Record::last_sign_of_life).max(health.last_fired_at),
+            Reports::Fires | Reports::Outcomes => found.and_then(|record| record.last_fired_at),
+        };
+        let last_fire = routine.last_fired.max(reported).map(|fire| fire.min(now));
+        let watched_since = registration.restarted_at.unwrap_or(registration.first_seen);
+        // A one-off whose time had passed when it was first seen has still been missed.
+        let watched_since =
+            routine.one_off().map_or(watched_since, |at| watched_since.min(at + -HOUR));
+        let timetable = timetable.clone().anchored(last_fire.unwrap_or(watched_since));
+        let moment = |time: Time| timetable.moment(time.min(now));
+
+        if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
+            registration.drift = timetable.hours_off(fire).map(|hours| {
+                let before = registration.drift.filter(|drift| drift.hours == hours);
+                Drift { hours, runs: before.map_or(1, |drift| drift.runs.saturating_add(1)) }
+            });
+        }
+        health.last_fired_at = last_fire;
+        health.next_due_at = timetable.next_after(now);
+        health.execution_record = found.map_or_else(ExecutionRecord::default, |record| {
+            self.summarise(record, &health.execution_record, last_fire)
+        });
+        if found.is_some() {
+            registration.tracking_added_at = None;
+        }
+
+        let summary = &health.execution_record;
+        let execution = match &record {
+            None => Execution::Absent,
+            Some(Err(error)) => Execution::Unreadable(self.quote(&error.message)),
+            Some(Ok(record)) => Execution::Found(RunFacts {
+                outcome: summary.last_run_status,
+                error: summary.last_run_error.clone(),
+                last_success: summary.last_successful_run_at.map(moment),
+                running_since: record.running_since.map(moment),
+                duration_ms: summary.duration_ms,
+            }),
+        };
+        let awaited = (routine.reports == Reports::Outcomes).then_some(watched_since);
+        Facts {
+            id: routine.id.clone(),
+            name: routine.name.clone(),
+            watched_since: moment(watched_since),
+            restarted: registration.restarted_at.is_some(),
+            last_fire: last_fire.map(moment),
+            reports_fires: routine.reports != Reports::Nothing,
+            grace: routine
+                .grace
+                .or(self.tenant.settings.overdue_grace)
+                .map(|grace| grace + routine.stagger),
+            execution,
+            tracking_added: registration.tracking_added_at.or(awaited).map(moment),
+            output: found.map_or(Output::Unnamed, |record| {
+                self.output(record, &mut registration.output, moment)
+            }),
+            delivered: routine.delivered,
+        }
+    }
+
+    fn skill(&self, routine: &Routine) -> Option<String> {
+        let known = |name: &str| {
+            skill::is_valid(name)
+                && (self.records.has(name)
+                    || self.tenant.root.path(root::SKILLS).join(name).is_dir())
+        };
+        // Nothing from a command line may be shown.
+        let guess = || routine.line.is_none().then(|| skill::named_in(&routine.content, known))?;
+        routine.skill.clone().or_else(guess)
+    }
+
+    fn record(&self, routine: &Routine, skill: Option<&str>) -> Option<Result<Record, InputError>> {
+        if routine.is_monitor() {
+            let mut this_cycle = Record::default();
+            this_cycle.finish(Outcome::Ok, None, self.now);
+            return Some(Ok(this_cycle));
+        }
+        // A crontab job's name is only its program's, which other jobs may share.
+        let name = routine.line.is_none().then_some(routine.name.as_str());
+        let own = self.records.find([skill, Some(&routine.id), name].into_iter().flatten());
+        match routine.last_run.as_deref() {
+            // The scheduler knows of a failure that kept the job from reporting anything.
+            Some(run)
+                if own.is_none()
+                    || run.last_run_status.is_some_and(|status| status != Outcome::Ok) =>
+            {
+                Some(Ok(run.clone()))
+            }
+            _ => own,
+        }
+    }
+
+    fn summarise(
+        &self,
+        record: &Record,
+        before: &ExecutionRecord,
+        fire: Option<Time>,
+    ) -> ExecutionRecord {
+        let success = record.last_successful_run_at.or(before.last_successful_run_at);
+        let success = success.map(|time| time.min(self.now));
+        ExecutionRecord {
+            found: true,
+            last_successful_run_at: success,
+            last_run_status: record.last_run_status,
+            last_run_error: record.last_run_error.as_deref().map(|error| self.quote(error)),
+            lag_seconds: fire.zip(success).map(|(fire, success)| (fire - success).max(0)),
+            duration_ms: record.duration_ms,
+        }
+    }
+
+    fn output(
+        &self,
+        record: &Record,
+        sizes: &mut Option<OutputSizes>,
+        moment: impl Fn(Time) -> Moment,
+    ) -> Output {
+        let Some(path) = &record.output_path else { return Output::Unnamed };
+        let look = || -> io::Result<_> {
+            let metadata = self.tenant.root.metadata(root::resolve(path))?;
+            Ok((Time::from(metadata.modified()?), metadata.len()))
+        };
+        match crate::files::if_present(look()) {
+            Ok(Some((modified, size))) => {
+                let unchanged = |seen: &OutputSizes| (seen.modified, seen.size) == (modified, size);
+                let previous_size = sizes.and_then(|seen| {
+                    if unchanged(&seen) { seen.previous_size } else { Some(seen.size) }
+                });
+                *sizes = Some(OutputSizes { modified, size, previous_size });
+                Output::Found { modified: moment(modified), size, previous_size }
+            }
+            Ok(None) => Output::Missing,
+            Err(error) => Output::Unreadable(error.kind().to_string()),
+        }
+    }
+
+    fn quote(&self, outside: &str) -> String {
+        words::line(&self.tenant.secrets.redact(outside), 150)
+    }
+}

@@ -1,0 +1,62 @@
+//! Finding who made a routine, from the conversation that it was made in.
+
+use crate::alerts::SlackId;
+use crate::files::MIB;
+use crate::input::{InputError, Node};
+use crate::root;
+use crate::store::Conversations;
+use crate::tenant::Tenant;
+
+const SLACK_KEYS: [&str; 3] = ["slackUserId", "slackId", "slack"];
+
+pub(super) struct Directory {
+    conversations: Conversations,
+    /// Each user's id, and their id in Slack.
+    people: Vec<(String, SlackId)>,
+}
+
+impl Directory {
+    /// `None` where there is no conversations database.
+    pub(super) fn open(tenant: &Tenant) -> Result<Option<Self>, InputError> {
+        let Some(path) = &tenant.settings.conversations_db else { return Ok(None) };
+        let path = tenant.root.path(root::resolve(path));
+        let conversations =
+            Conversations::open(&path).map_err(|why| InputError::new(path.display(), why))?;
+        let mut people = Vec::new();
+        for file in root::USER_MAPS {
+            if let Some(map) = tenant.root.read(file, 8 * MIB)? {
+                map.json(|top| {
+                    collect(top, &mut people);
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(Some(Self { conversations, people }))
+    }
+
+    pub(super) fn creator(&self, conversation: &str) -> Option<SlackId> {
+        let user = self.conversations.user_of(conversation)?;
+        self.people.iter().find(|(id, _)| *id == user).map(|(_, slack)| slack.clone())
+    }
+}
+
+/// These maps have no fixed shape. Either id may be the key, with the other as its value or in
+/// its fields, or both may be fields, at any depth.
+fn collect(node: Node<'_>, people: &mut Vec<(String, SlackId)>) {
+    let field = |keys: &[&str]| node.first_of(keys).ok()??.text().ok();
+    let value = node.text().ok();
+    let user = field(&["mondrianUserId", "userId", "id"]);
+    let slack = field(&SLACK_KEYS);
+    let looks_like_slack =
+        |id: &&str| id.starts_with(['U', 'W']) && !id.contains(char::is_lowercase);
+    let pairs =
+        [(user, slack), (Some(node.key()), slack.or(value)), (user.or(value), Some(node.key()))];
+    for (user, slack) in pairs {
+        people.extend(
+            user.map(String::from).zip(slack.filter(looks_like_slack).and_then(SlackId::new)),
+        );
+    }
+    let children =
+        node.all_members().into_iter().flatten().chain(node.items().into_iter().flatten());
+    children.for_each(|child| collect(child, people));
+}

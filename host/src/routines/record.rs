@@ -1,0 +1,179 @@
+//! Execution records: the `last-run.json` in which a job says how its last run went.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::files::{KIB, Keep};
+use crate::input::{FromNode, InputError, Node};
+use crate::root::{self, Confined, Root};
+use crate::time::Time;
+use crate::words;
+
+const FILE: &str = "last-run.json";
+const MAX_SIZE: usize = 256 * KIB;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outcome {
+    Ok,
+    Failed,
+    Partial,
+}
+
+impl FromNode for Outcome {
+    fn from_node(node: Node<'_>) -> Result<Self, InputError> {
+        match node.text()?.to_ascii_lowercase().as_str() {
+            "ok" | "success" => Ok(Self::Ok),
+            "failed" | "error" => Ok(Self::Failed),
+            "partial" | "skipped" => Ok(Self::Partial),
+            _ => Err(node.expected("ok, failed or partial", "\"ok\"")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Record {
+    pub(crate) last_successful_run_at: Option<Time>,
+    pub(crate) last_run_status: Option<Outcome>,
+    pub(crate) last_run_error: Option<String>,
+    /// When the last run began, where `host exec` or `host record` saw it.
+    pub(crate) last_fired_at: Option<Time>,
+    pub(crate) running_since: Option<Time>,
+    pub(crate) duration_ms: Option<u64>,
+    pub(crate) output_path: Option<PathBuf>,
+    /// When the file was written.
+    #[serde(skip)]
+    pub(crate) written_at: Option<Time>,
+}
+
+impl FromNode for Record {
+    fn from_node(node: Node<'_>) -> Result<Self, InputError> {
+        let record = Self {
+            last_successful_run_at: node.field("last_successful_run_at")?,
+            last_run_status: node.field("last_run_status")?,
+            // Whatever shape the error has, the run still failed.
+            last_run_error: node
+                .get("last_run_error")?
+                .map(|error| error.text().map_or_else(|_| error.to_json().to_string(), Into::into)),
+            last_fired_at: node.field("last_fired_at")?,
+            running_since: node.field("running_since")?,
+            duration_ms: node
+                .get("duration_ms")?
+                .and_then(|ms| Some(ms.number(0.0..=1e15).ok()? as u64)),
+            output_path: node.field("output_path")?,
+            written_at: None,
+        };
+        match (record.last_run_status, record.last_successful_run_at) {
+            (Some(Outcome::Ok), None) => Err(node.error("it has no last_successful_run_at")),
+            (None, None) if record.running_since.is_none() => {
+                Err(node.error("it has no last_run_status"))
+            }
+            (None, Some(_)) => Ok(Self { last_run_status: Some(Outcome::Ok), ..record }),
+            _ => Ok(record),
+        }
+    }
+}
+
+impl Record {
+    pub(crate) fn start(&mut self, at: Time) {
+        (self.last_fired_at, self.running_since) = (Some(at), Some(at));
+    }
+
+    pub(crate) fn finish(&mut self, outcome: Outcome, error: Option<String>, at: Time) {
+        (self.last_run_status, self.last_run_error, self.running_since) =
+            (Some(outcome), error, None);
+        if outcome == Outcome::Ok {
+            self.last_successful_run_at = Some(at);
+        }
+    }
+
+    /// The latest time at which it shows the job to have been running.
+    pub(super) fn last_sign_of_life(&self) -> Option<Time> {
+        let undated_failure =
+            self.last_run_status != Some(Outcome::Ok) && self.last_fired_at.is_none();
+        self.last_fired_at
+            .or(self.written_at.filter(|_| undated_failure))
+            .or(self.last_successful_run_at)
+    }
+
+    /// Changes the record that is kept under a routine's id, name or skill.
+    pub(crate) fn update(
+        root: &Root,
+        name: &str,
+        change: impl FnOnce(&mut Self),
+    ) -> io::Result<()> {
+        let folder = folder_name(name)
+            .ok_or_else(|| io::Error::other("the name has no letters or digits"))?;
+        let records = root.make_confined(root::EXECUTIONS)?;
+        let mut record = read(&records, &folder).and_then(Result::ok).unwrap_or_default();
+        change(&mut record);
+        let json = serde_json::to_string_pretty(&record)? + "\n";
+        records.replace(&Path::new(&folder).join(FILE), Keep::Shared, json.as_bytes())
+    }
+}
+
+/// The path, under the root, at which a job should write its record.
+pub(crate) fn path(name: &str) -> String {
+    format!("{}/{}/{FILE}", root::EXECUTIONS, folder_name(name).unwrap_or_default())
+}
+
+/// All of a root's records.
+pub(super) struct Records {
+    folder: Result<Option<Confined>, InputError>,
+    /// Each record's folder, by its name in the form that `folder_name` gives.
+    names: HashMap<String, Vec<String>>,
+}
+
+impl Records {
+    pub(super) fn open(root: &Root) -> Self {
+        let mut names: HashMap<_, Vec<_>> = HashMap::new();
+        let folder = root.confined(root::EXECUTIONS).and_then(|folder| {
+            for name in folder.as_ref().map(Confined::names).transpose()?.into_iter().flatten() {
+                names.entry(folder_name(&name).unwrap_or_default()).or_default().push(name);
+            }
+            Ok(folder)
+        });
+        let unreadable = |error: io::Error| InputError::new(root::EXECUTIONS, error.to_string());
+        Self { folder: folder.map_err(unreadable), names }
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        folder_name(name).is_some_and(|name| self.names.contains_key(&name))
+    }
+
+    /// The freshest record kept under any of these names.
+    pub(super) fn find<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str>,
+    ) -> Option<Result<Record, InputError>> {
+        let records = match &self.folder {
+            Ok(folder) => folder.as_ref()?,
+            Err(error) => return Some(Err(error.clone())),
+        };
+        let mut folders: Vec<_> =
+            names.filter_map(|name| self.names.get(&folder_name(name)?)).flatten().collect();
+        folders.dedup();
+        let found = folders.into_iter().filter_map(|folder| read(records, folder));
+        found.max_by_key(|record| record.as_ref().ok().map(Record::last_sign_of_life))
+    }
+}
+
+fn read(records: &Confined, folder: &str) -> Option<Result<Record, InputError>> {
+    let file = records.read(&Path::new(folder).join(FILE), MAX_SIZE).transpose()?;
+    Some(file.and_then(|(source, written_at)| {
+        Ok(Record { written_at: Some(written_at), ..source.json(Record::from_node)? })
+    }))
+}
+
+/// A name as one harmless path segment: `Daily Report` gives `daily-report`.
+fn folder_name(name: &str) -> Option<String> {
+    let lower = words::line(name, 200).to_lowercase();
+    let parts = lower.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
+    let joined =
+        parts.filter(|part| part.contains(char::is_alphanumeric)).collect::<Vec<_>>().join("-");
+    let name = joined.trim_start_matches('.');
+    (!name.is_empty()).then(|| name[..name.floor_char_boundary(200)].into())
+}

@@ -1,0 +1,159 @@
+//! The difference between the routines that should exist and those that do. Pure.
+
+use std::collections::{HashMap, HashSet};
+
+use super::health::{Known, Registration, Routines};
+use super::routine::Routine;
+use crate::time::Time;
+
+/// One source's key, and its routines if it was read whole.
+pub(super) type Listed = (String, Option<Vec<Routine>>);
+
+/// A routine in this cycle, with what was known of it before.
+pub(super) struct Member {
+    pub(super) known: Box<Known>,
+    pub(super) presence: Presence,
+    pub(super) is_new: bool,
+}
+
+pub(super) enum Presence {
+    Listed(Box<Routine>),
+    /// Its source was read whole, and it is not there.
+    Gone,
+    /// Its source could not be read, so nothing new is known.
+    Unseen,
+}
+
+impl Member {
+    pub(super) fn listed(&self) -> Option<&Routine> {
+        match &self.presence {
+            Presence::Listed(routine) => Some(routine),
+            Presence::Gone | Presence::Unseen => None,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Roster {
+    pub(super) members: Vec<Member>,
+    /// No longer watched, and not missed.
+    pub(super) retired: Vec<Known>,
+    /// Each old id, and the new one that the same routine has.
+    pub(super) renamed: Vec<(String, String)>,
+}
+
+/// With `healed`, the monitor's own routine has been seen to, and other copies are not missed.
+pub(super) fn reconcile(
+    sources: Vec<Listed>,
+    mut known: Routines,
+    healed: bool,
+    now: Time,
+) -> Roster {
+    let read_whole: HashMap<_, _> =
+        sources.iter().map(|(key, list)| (key.clone(), list.is_some())).collect();
+    let whole = |known: &Known| match known.registration.source.as_str() {
+        "" => Some(read_whole.values().all(|&whole| whole)),
+        key => read_whole.get(key).copied(),
+    };
+
+    let mut ids = HashSet::new();
+    let mut listed = Vec::new();
+    for (key, routines) in sources {
+        for mut routine in routines.into_iter().flatten() {
+            make_unique(&mut routine, &mut ids);
+            listed.push((known.remove(&routine.id), key.clone(), Box::new(routine)));
+        }
+    }
+
+    // What is left in `known` is missing, and may have come back under another id.
+    let mut missing: HashMap<_, Vec<_>> = HashMap::new();
+    for (id, gone) in known.iter().filter(|(_, gone)| whole(gone) != Some(false)) {
+        missing
+            .entry((gone.health.name.to_lowercase(), gone.health.cron.clone()))
+            .or_default()
+            .push(id.clone());
+    }
+    let mut roster = Roster::default();
+    for (mut before, source, routine) in listed {
+        if before.is_none() && !known.is_empty() {
+            let twins = missing.remove(&(routine.name.to_lowercase(), routine.expression.clone()));
+            let mut candidates = routine.former_id.iter().chain(twins.iter().flatten());
+            before = candidates.find_map(|id| known.remove(id));
+            roster
+                .renamed
+                .extend(before.iter().map(|old| (old.health.short_id.clone(), routine.id.clone())));
+            missing.extend(
+                twins.map(|twins| {
+                    ((routine.name.to_lowercase(), routine.expression.clone()), twins)
+                }),
+            );
+        }
+        roster.members.push(register(routine, source, before, now));
+    }
+
+    for mut known in known.into_values() {
+        let Registration { anonymous, finished_at, active, dropped_at, .. } = known.registration;
+        let finished = active && finished_at.is_some_and(|at| at <= now);
+        let replaced = healed && known.health.name.eq_ignore_ascii_case(super::routine::MONITOR);
+        let presence = match whole(&known) {
+            Some(false) => Presence::Unseen,
+            Some(true) if !(anonymous || finished || replaced) => Presence::Gone,
+            // Taking a source out of the settings is done on purpose.
+            Some(true) | None => {
+                roster.retired.push(*known);
+                continue;
+            }
+        };
+        if matches!(presence, Presence::Gone) {
+            known.registration.dropped_at = dropped_at.or(active.then_some(now));
+            known.registration.active = false;
+        }
+        roster.members.push(Member { known, presence, is_new: false });
+    }
+    roster
+}
+
+fn make_unique(routine: &mut Routine, taken: &mut HashSet<String>) {
+    if !taken.insert(routine.id.clone()) {
+        routine.timetable = Err(format!("Its id \"{}\" is also another routine's.", routine.id));
+        routine.id = format!("{}#{}", routine.id, taken.len() + 1);
+        routine.anonymous = true;
+        taken.insert(routine.id.clone());
+    }
+}
+
+fn register(
+    routine: Box<Routine>,
+    source: String,
+    before: Option<Box<Known>>,
+    now: Time,
+) -> Member {
+    let is_new = before.is_none();
+    let mut known = before.unwrap_or_default();
+    let Known { health, registration } = &mut *known;
+    // An adopted registry has no zones, and an entry that could not be read has no schedule.
+    let changed = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
+    let rescheduled =
+        changed(&health.cron, &routine.expression) || changed(&health.timezone, &routine.timezone);
+    if is_new {
+        registration.first_seen = now;
+    } else if routine.active && (!registration.active || rescheduled) {
+        (registration.restarted_at, registration.drift) = (Some(now), None);
+    }
+
+    registration.first_seen = registration.first_seen.min(now);
+    for time in registration.restarted_at.iter_mut().chain(&mut registration.tracking_added_at) {
+        *time = now.min(*time);
+    }
+    (registration.last_seen, registration.dropped_at) = (now, None);
+    (registration.active, registration.anonymous, registration.source) =
+        (routine.active, routine.anonymous, source);
+    registration.finished_at = routine.one_off().map(|at| at + -crate::time::MINUTE);
+    registration.creator = routine.creator.clone().or(registration.creator.take());
+
+    health.short_id.clone_from(&routine.id);
+    health.name.clone_from(&routine.name);
+    health.cron.clone_from(&routine.expression);
+    health.timezone.clone_from(&routine.timezone);
+    Member { known, presence: Presence::Listed(routine), is_new }
+}

@@ -1,0 +1,138 @@
+//! Where routines are listed: a file, a scheduler's command, a crontab or OpenClaw.
+
+pub(crate) mod crontab;
+mod edit;
+mod list;
+mod openclaw;
+mod settings;
+
+use std::io::ErrorKind;
+
+pub(super) use self::edit::NewRoutine;
+pub(crate) use self::settings::RoutineSource;
+use self::settings::{Format, Place};
+use super::health::Routines;
+use super::routine::Routine;
+use crate::files::MIB;
+use crate::input::{InputError, Source};
+use crate::process::{Helper, HelperError};
+use crate::root;
+use crate::tenant::Tenant;
+use crate::words;
+
+const MAX_SIZE: usize = 128 * MIB;
+const MAX_ROUTINES: usize = 200_000;
+
+/// What one source gave in one cycle.
+pub(crate) struct Listing {
+    pub(super) source: RoutineSource,
+    /// An error unless the list was read whole.
+    pub(crate) routines: Result<Vec<Routine>, InputError>,
+    pub(crate) warnings: Vec<InputError>,
+}
+
+/// Reads the sources in the settings. With none there, it reads the default file and, on a root
+/// with no settings at all, the user's crontab. Those two may be absent until they have been seen.
+pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> {
+    let seen = |key: &str| known.values().any(|known| known.registration.source == key);
+    let (file, crontab) = (RoutineSource::default_file(), RoutineSource::own_crontab());
+    let (sources, optional) = match &tenant.settings.routine_sources {
+        Some(configured) => (configured.clone(), false),
+        None if tenant.settings.absent || seen(&crontab.key()) => (vec![file, crontab], true),
+        None => (vec![file], true),
+    };
+    let read = async |source: RoutineSource| {
+        let mut warnings = Vec::new();
+        // An adopted registry names no source, so it is the default file that is missed.
+        let is_file = source.format == Format::List;
+        let expected = !optional || seen(&source.key()) || (is_file && seen(""));
+        let routines = match source.read(tenant, &mut warnings).await {
+            Ok(Some(routines)) => Ok(routines),
+            Ok(None) if expected => Err(InputError::new(source.label(tenant), "it is missing")),
+            Err(error) if expected || is_file => Err(error),
+            Ok(None) | Err(_) => Ok(Vec::new()),
+        };
+        Listing { source, routines, warnings }
+    };
+    futures_util::future::join_all(sources.into_iter().map(read)).await
+}
+
+impl RoutineSource {
+    /// The routines, or `None` if there is no such list.
+    pub(crate) async fn read(
+        &self,
+        tenant: &Tenant,
+        warnings: &mut Vec<InputError>,
+    ) -> Result<Option<Vec<Routine>>, InputError> {
+        let Some(text) = self.fetch(tenant).await? else { return Ok(None) };
+        if text.is_blank() {
+            return Err(InputError::new(self.label(tenant), "it is empty"));
+        }
+        let zone = self.timezone.unwrap_or_else(|| match self.format {
+            Format::List => tenant.settings.timezone,
+            Format::Crontab { .. } | Format::OpenClaw => tenant.environment.machine_zone(),
+        });
+        let routines = match self.format {
+            Format::List => text.json(|top| list::read(top, zone, warnings))?,
+            Format::Crontab { system } => {
+                crontab::read(text.text(), system, zone, tenant.root.folder())
+            }
+            Format::OpenClaw => {
+                let states = match &self.place {
+                    Place::File(path) => tenant
+                        .root
+                        .read(root::resolve(&path.with_file_name("jobs-state.json")), MAX_SIZE)?,
+                    _ => None,
+                };
+                openclaw::read(&text, states.as_ref(), zone)?
+            }
+        };
+        match routines.len() {
+            ..=MAX_ROUTINES => Ok(Some(routines)),
+            _ => Err(InputError::new(
+                self.label(tenant),
+                format!("it lists more than {MAX_ROUTINES} routines"),
+            )),
+        }
+    }
+
+    async fn fetch(&self, tenant: &Tenant) -> Result<Option<Source>, InputError> {
+        let own_crontab = ["crontab".into(), "-l".into()];
+        let arguments = match &self.place {
+            Place::File(path) => return tenant.root.read(root::resolve(path), MAX_SIZE),
+            Place::Command(arguments) => &arguments[..],
+            Place::OwnCrontab => &own_crontab,
+        };
+        let own = self.place == Place::OwnCrontab;
+        match self.run(tenant, arguments).await {
+            Ok(output) => Ok(Some(Source::new(self.label(tenant), output))),
+            Err(HelperError::NotStarted(error)) if own && error.kind() == ErrorKind::NotFound => {
+                Ok(None)
+            }
+            Err(HelperError::Failed { stderr, .. }) if own && stderr.contains("no crontab") => {
+                Ok(None)
+            }
+            Err(error) => Err(self.failure(tenant, &error)),
+        }
+    }
+
+    async fn run(&self, tenant: &Tenant, arguments: &[String]) -> Result<Vec<u8>, HelperError> {
+        let Tenant { root, environment, .. } = tenant;
+        let (folder, time_limit) = (root.folder(), self.time_limit);
+        Helper { arguments, folder, environment, time_limit, output_limit: MAX_SIZE }.output().await
+    }
+
+    fn failure(&self, tenant: &Tenant, error: &HelperError) -> InputError {
+        let said = words::line(&tenant.secrets.redact(&error.to_string()), 200);
+        InputError::new(self.label(tenant), format!("it {said}"))
+    }
+
+    /// Names it in messages. A command's arguments are left out, since they may hold a secret.
+    pub(crate) fn label(&self, tenant: &Tenant) -> String {
+        match &self.place {
+            Place::File(path) => tenant.root.path(root::resolve(path)).display().to_string(),
+            Place::Command(arguments) => format!("the command {}", arguments[0]),
+            Place::OwnCrontab => "this user's crontab".into(),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! One pass over all routines: list them, gather facts, run the checks, and judge.
+
+use std::sync::Arc;
+
+use super::facts::{Facts, Gatherer};
+use super::health::{Known, Routines};
+use super::judge::{Judge, Judged};
+use super::recipients::Directory;
+use super::record::{Outcome, Record, Records};
+use super::registry::{self, Member, Presence, Roster};
+use super::routine::MONITOR;
+use super::{heal, sources};
+use crate::alerts::Notice;
+use crate::sandbox::{Fault, RoutineCheck, Sandbox};
+use crate::subject::SubjectId;
+use crate::tenant::Tenant;
+use crate::time::Time;
+
+const BATCH: usize = 250;
+
+pub(crate) struct Surveyor<'a> {
+    pub(crate) tenant: &'a Tenant,
+    pub(crate) sandbox: &'a Sandbox,
+    pub(crate) now: Time,
+    /// Nothing may be written, so the monitor's own routine is left as it is.
+    pub(crate) read_only: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) routines: Vec<Judged>,
+    pub(crate) retired: Vec<Known>,
+    /// Each old id, and the new one that the same routine has.
+    pub(crate) renamed: Vec<(String, String)>,
+    /// Parts of the survey that failed.
+    pub(crate) failures: Vec<Notice>,
+    /// What was done about the monitor's own routine.
+    pub(crate) healing: Option<Notice>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Surveyor<'_> {
+    pub(crate) async fn survey(&self, known: Routines) -> Survey {
+        let mut survey = Survey::default();
+        let Roster { mut members, retired, renamed } = self.roster(known, &mut survey).await;
+        (survey.retired, survey.renamed) = (retired, renamed);
+        let checked = self.check(&mut members, &mut survey).await;
+        self.find_creators(&mut members, &mut survey);
+        self.record_own_run(&members, &mut survey);
+        let judge =
+            Judge { checked, command: &|arguments| self.tenant.command(arguments), now: self.now };
+        survey.routines = judge.judge(members, &mut survey.warnings);
+        survey
+    }
+
+    async fn roster(&self, known: Routines, survey: &mut Survey) -> Roster {
+        let mut listings = sources::read_all(self.tenant, &known).await;
+        if self.tenant.settings.self_heal_routine && !self.read_only {
+            match heal::heal(self.tenant, &listings, self.now).await {
+                Ok(None) => {}
+                Ok(Some(text)) => {
+                    survey.healing =
+                        Some(Notice { subject: SubjectId::monitor("self-heal"), text });
+                    listings = sources::read_all(self.tenant, &known).await;
+                }
+                Err(error) => survey.fail(
+                    "self-heal-failed",
+                    format!("The monitor's own routine could not be repaired. {error}."),
+                ),
+            }
+        }
+
+        let mut listed = Vec::new();
+        for sources::Listing { source, routines, warnings } in listings {
+            survey.warnings.extend(warnings.iter().map(ToString::to_string));
+            if let Err(error) = &routines {
+                let text = format!(
+                    "A list of routines could not be read, so they are not being checked. {error}."
+                );
+                survey.fail(&source.key(), text);
+            }
+            listed.push((source.key(), routines.ok()));
+        }
+        registry::reconcile(listed, known, survey.healing.is_some(), self.now)
+    }
+
+    /// Leaves each check's findings with the routines, and says whether the standard one ran.
+    async fn check(&self, members: &mut [Member], survey: &mut Survey) -> bool {
+        if members.is_empty() {
+            return true;
+        }
+        let gatherer = Gatherer {
+            tenant: self.tenant,
+            records: Records::open(&self.tenant.root),
+            now: self.now,
+        };
+        let mut standard = self.sandbox.standard_check().await;
+        for batch in members.chunks_mut(BATCH) {
+            let (facts, mut known): (Vec<_>, Vec<_>) =
+                batch.iter_mut().filter_map(|member| gather(&gatherer, member)).unzip();
+            if let Ok(check) = &standard
+                && let Err(fault) = self.run(check, &facts, &mut known).await
+            {
+                standard = Err(fault);
+            }
+        }
+        let failed = |fault: &Fault| {
+            survey
+                .fail("routine-check", format!("Routines could not be checked: the check {fault}."))
+        };
+        standard.inspect_err(failed).is_ok()
+    }
+
+    async fn run(
+        &self,
+        check: &Arc<RoutineCheck>,
+        facts: &[Facts],
+        known: &mut [&mut Known],
+    ) -> Result<(), Fault> {
+        let found = check.run(facts, self.tenant.settings.limits, self.now).await?;
+        for (known, found) in known.iter_mut().zip(found) {
+            let findings = &mut known.registration.findings;
+            findings.retain(|old| old.check != check.description.id);
+            findings.extend(found);
+        }
+        Ok(())
+    }
+
+    /// Looked up while a routine is listed, since a dropped one no longer names its conversation.
+    fn find_creators(&self, members: &mut [Member], survey: &mut Survey) {
+        let unknown = |member: &&mut Member| {
+            member.known.registration.creator.is_none()
+                && member.listed().is_some_and(|r| r.conversation.is_some())
+        };
+        let mut unknown = members.iter_mut().filter(unknown).peekable();
+        match unknown.peek().map(|_| Directory::open(self.tenant)) {
+            Some(Ok(Some(directory))) => unknown.for_each(|member| {
+                let conversation =
+                    member.listed().and_then(|routine| routine.conversation.as_deref());
+                member.known.registration.creator =
+                    conversation.and_then(|id| directory.creator(id));
+            }),
+            Some(Err(error)) => {
+                survey.warnings.push(format!("Routines' creators cannot be looked up. {error}"))
+            }
+            Some(Ok(None)) | None => {}
+        }
+    }
+
+    fn record_own_run(&self, members: &[Member], survey: &mut Survey) {
+        let own =
+            members.iter().find(|member| member.listed().is_some_and(super::Routine::is_monitor));
+        let Some(own) = own.filter(|_| !self.read_only) else { return };
+        let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR);
+        if let Err(error) = Record::update(&self.tenant.root, name, |record| {
+            record.finish(Outcome::Ok, None, self.now)
+        }) {
+            survey
+                .warnings
+                .push(format!("The monitor's own execution record was not written: {error}"));
+        }
+    }
+}
+
+/// The facts about a member, if it is one that checks can judge.
+fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts, &'a mut Known)> {
+    let Member { known, presence: Presence::Listed(routine), .. } = member else { return None };
+    known.health.schedule_in_words = routine.timetable.as_ref().ok().map(ToString::to_string);
+    known.health.next_due_at = None;
+    let timetable = routine.timetable.as_ref().ok().filter(|_| routine.active)?;
+    Some((gatherer.gather(routine, timetable, known), known))
+}
+
+impl Survey {
+    fn fail(&mut self, part: &str, text: String) {
+        self.failures.push(Notice { subject: SubjectId::monitor(part), text });
+    }
+}
