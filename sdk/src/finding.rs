@@ -69,9 +69,10 @@ impl Finding {
 
     /// The key is alive but lacks permissions that the operator requires.
     pub fn lacks(names: &[String]) -> Self {
+        let causes: Vec<_> = names.iter().map(|name| format!("{PERMISSION}:{name}")).collect();
         let names = names.join(", ");
         let observation = format!("The key works, but it lacks a permission it needs: {names}.");
-        Self::warn(&format!("{PERMISSION}:{names}"), observation)
+        Self::warn(&causes.join(","), observation)
             .remedy(format!("Add {names} to the key's permissions."))
     }
 

@@ -157,9 +157,13 @@ impl Reply {
 
     /// What the status usually means, where the request was an attempt to do `action`.
     pub fn usual_meaning(&self, action: &str) -> Finding {
+        // Proxies and firewalls refuse requests too, but not in JSON and not as OAuth does.
+        let challenge = self.header("WWW-Authenticate").map(|value| value.to_ascii_lowercase());
+        let from_api =
+            self.json.0.is_object() || challenge.as_ref().is_some_and(|c| c.contains("bearer"));
         match self.status {
-            401 => Finding::key_rejected(),
-            403 => Finding::not_allowed(action),
+            401 if from_api || challenge.is_none() => Finding::key_rejected(),
+            403 if from_api => Finding::not_allowed(action),
             429 => Finding::rate_limited(),
             500..=599 => Finding::server_fault(),
             _ => Finding::not_understood(),

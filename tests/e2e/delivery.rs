@@ -89,13 +89,15 @@ fn a_refused_thread_reply_goes_to_the_channel() {
 
 #[test]
 fn a_send_whose_outcome_is_unknown_is_not_repeated_in_the_same_cycle() {
-    let (mut site, _github, slack) = failing();
-    site.set(json!({"probe_timeout_seconds": 3}));
-    slack.answer_once("chat", Reply::never());
-    site.try_run(0).exits(1);
-    assert_eq!(slack.requests().len(), 1);
-    site.run(10);
-    assert_eq!(slack.posted().len(), 1);
+    for answer in [Reply::never(), refusal("fatal_error"), Reply::text(200, "{\"ok")] {
+        let (mut site, _github, slack) = failing();
+        site.set(json!({"probe_timeout_seconds": 3}));
+        slack.answer_once("chat", answer);
+        site.try_run(0).exits(1);
+        assert_eq!(slack.requests().len(), 1);
+        site.run(10);
+        assert_eq!(slack.posted().len(), 1);
+    }
 }
 
 #[test]

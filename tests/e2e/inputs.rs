@@ -123,9 +123,13 @@ fn an_unreadable_list_closes_no_incident_and_gets_one_notice() {
     site.write(LIST, &whole[..whole.len() - 2]);
     assert_eq!(site.try_run(10).exits(1).alerts(), ["notice monitor:integrations"]);
     assert_eq!(site.read_json(HEALTH)["_meta"]["lastRunStatus"], "failed");
-    site.write(LIST, "");
-    assert_eq!(site.try_run(20).exits(1).alerts(), SILENCE);
+    for content in ["", r#"{"integrations": null}"#, &whole.replace("integrations", "integration")]
+    {
+        site.write(LIST, content);
+        assert_eq!(site.try_run(20).exits(1).alerts(), SILENCE);
+    }
     site.remove(LIST);
+    site.host(&["validate"]).exits(2);
     assert_eq!(site.try_run(30).exits(1).alerts(), SILENCE);
     site.write(LIST, whole);
     assert_eq!(site.run(40).alerts(), SILENCE);

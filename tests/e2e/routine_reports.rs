@@ -148,7 +148,8 @@ fn fix_edits_a_skill_once_and_awaits_the_first_report_for_two_due_times() {
     assert_has(&edited, &["Write it.", "routine-executions/digest/last-run.json"]);
     assert_eq!(site.read(&format!("{skill}.bak")), "# Digest\n\nWrite it.\n");
     assert_has(
-        &site.host(&["fix", "r1", "--now", &at(DAY)]).exits(0).stdout, &["already has a step"],
+        &site.host(&["fix", "r1", "--now", &at(DAY)]).exits(0).stdout,
+        &["already has a step"],
     );
     assert!(site.read(skill) == edited && !site.path(&record_path("digest")).exists());
 

@@ -70,3 +70,24 @@ fn a_key_or_a_path_in_place_of_a_secrets_name_is_refused_and_not_repeated() {
         assert!(!ran.stdout.contains(wrong) && github.requests().is_empty());
     }
 }
+
+#[test]
+fn a_key_pasted_into_any_other_field_is_not_repeated() {
+    let (mut site, key) = (Site::new(), "ghp_16C7e42F292c6912E7710c838347Ae178B4a");
+    site.list(json!(key));
+    for (id, extra) in [
+        ("a", json!({"oauth": key})),
+        ("b", json!({"health_monitored": key})),
+        (
+            "c",
+            json!({"settings": {"repo": format!("https://{key}@github.com/acme/site/tree/main")}}),
+        ),
+    ] {
+        site.watch("github", merged(json!({"id": id}), extra));
+    }
+    let output = site.run(0).stdout;
+    assert_eq!(
+        (output.matches("\"status\": \"unknown\",\n      \"degr").count(), output.contains(key)),
+        (4, false)
+    );
+}

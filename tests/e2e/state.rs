@@ -130,3 +130,15 @@ fn a_database_from_a_newer_release_is_left_alone() {
     assert_has(&site.try_run(10).exits(2).stderr, &["newer release"]);
     assert_eq!(site.files(), before);
 }
+
+#[test]
+fn a_database_that_missed_a_commit_catches_up_from_the_json_files() {
+    let (site, github, slack) = alerted();
+    let other = rusqlite::Connection::open(site.path(DATABASE)).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    github.set(Mood::Healthy);
+    site.try_run(10).exits(1);
+    drop(other);
+    fs::remove_dir_all(site.path("../tmp")).unwrap();
+    assert_eq!((site.run(20).alerts().len(), slack.posted().len()), (0, 2));
+}

@@ -130,6 +130,7 @@ fn slack_reads_the_configured_channel_scopes_and_expiry() {
     let with = |settings| check("slack", "", settings, &[]);
     expect(with(json!({"channel": "#ops", "required_scopes": "chat:write"})), "healthy", "");
     expect(with(json!({"channel": "C1"})), "degraded", "not a member");
+    expect(with(json!({"channel": "private"})), "unknown", "could not be looked up");
     expect(with(json!({"channel": "C9"})), "broken", "channel is gone");
     expect(with(json!({"required_scopes": ["files:read"]})), "degraded", "files:read");
     let rotating = Reply::json(200, json!({"ok": true, "expires_in": 43200}));
@@ -256,4 +257,36 @@ fn motion_reads_a_failed_tool_and_ends_its_session() {
     let (site, motion) = Site::watching("motion");
     site.run(0);
     assert_eq!(motion.requests().pop().unwrap().method, "DELETE");
+}
+
+#[test]
+fn granting_one_of_two_missing_scopes_is_not_news() {
+    let mut site = Site::new();
+    let github = site.watch("github", json!({"settings": {"required_scopes": ["repo", "gist"]}}));
+    let with = |scopes: &str| {
+        github.answer_once(
+            "/user",
+            Reply::json(200, json!({"login": "a"})).header("x-oauth-scopes", scopes),
+        );
+        site.run(0).alerts().len()
+    };
+    assert_eq!([with(""), with("repo")], [1, 0]);
+}
+
+#[test]
+fn one_vendors_renewal_that_hangs_or_is_odd_harms_no_other() {
+    let (mut site, dropbox) = Site::watching("dropbox");
+    let linear = site.watch("linear", json!({}));
+    site.set(json!({"probe_timeout_seconds": 3}));
+    site.secret("DROPBOX_REFRESH_TOKEN", "refresh-dropbox");
+    site.secret("LINEAR_REFRESH_TOKEN", "refresh-linear");
+    linear.answer("/oauth/token", Reply::json(200, json!({"access_token": KEY})));
+    for reply in [Reply::never(), Reply::json(404, json!({"error": "Not Found"}))] {
+        dropbox.answer_once("/oauth2/token", reply);
+        let ran = site.run(0);
+        assert_eq!(
+            ["dropbox", "linear"].map(|id| ran.integration(id)["status"].take()),
+            ["unknown", "healthy"]
+        );
+    }
 }

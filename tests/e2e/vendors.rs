@@ -125,3 +125,15 @@ fn json_that_is_not_the_vendors_is_unknown() {
         .for_each(|vendor| vendor.answer("/", stand_ins::Reply::json(200, json!({"hello": 1}))));
     check(&site, &vendors, "unknown: pass unknown skipped skipped skipped", &[]);
 }
+
+#[test]
+fn a_proxys_plain_refusal_is_unknown() {
+    use stand_ins::Reply;
+    let challenge =
+        Reply::text(401, "Unauthorized").header("www-authenticate", "Basic realm=proxy");
+    for refusal in [Reply::text(403, "error code: 1020"), challenge] {
+        let (site, vendors) = all_vendors(Mood::Healthy);
+        vendors.iter().for_each(|vendor| vendor.answer("/", refusal.clone()));
+        check(&site, &vendors, "unknown: pass unknown skipped skipped skipped", &[]);
+    }
+}

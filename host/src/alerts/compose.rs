@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::policy::Event;
+use super::policy::{Event, Verdict};
 use super::raise::{Audience, Item};
 use super::text::Text;
 use crate::subject::Status;
@@ -50,10 +50,12 @@ pub(super) fn notice(text: &str, audience: &Audience<'_>) -> Text {
 fn story(items: &[Item<'_>], now: Time) -> Text {
     let Item { observation, decision } = &items[0];
     let age = words::span(now - decision.incident.opened_at);
+    let hidden = matches!(&observation.verdict, Verdict::Problem(seen) if seen.status < decision.incident.status);
     let headline = match (decision.event, decision.incident.status) {
         (Event::First, Status::Broken) => "has stopped working.".into(),
         (Event::First, Status::Unverifiable) => "can't be confirmed to be working.".into(),
         (Event::First, _) => "needs attention.".into(),
+        (Event::Reminder, _) if hidden => format!("has still not been seen to work, after {age}."),
         (Event::Reminder, Status::Broken) => format!("is still not working, after {age}."),
         (Event::Reminder, Status::Unverifiable) => {
             format!("still can't be confirmed, after {age}.")

@@ -51,6 +51,10 @@ pub(crate) enum Verdict {
 pub(crate) struct Problem {
     pub(crate) status: Status,
     pub(crate) causes: BTreeSet<String>,
+    /// Those of the causes that clear by themselves, such as a rate limit.
+    pub(crate) passing: BTreeSet<String>,
+    /// Causes that were also seen, and alone would give a milder status.
+    pub(crate) lesser: BTreeSet<String>,
     /// The check was cut short, so it says nothing about causes that it did not reach.
     pub(crate) partial: bool,
     pub(crate) expires_at: Option<Time>,
@@ -60,7 +64,16 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub(crate) fn new(status: Status) -> Self {
-        Self { status, causes: BTreeSet::new(), partial: false, expires_at: None, once: false }
+        let (causes, passing, lesser) = Default::default();
+        Self { status, causes, passing, lesser, partial: false, expires_at: None, once: false }
+    }
+
+    /// Whether this shows nothing but that a worse incident could not be looked at.
+    fn only_hides(&self, open: &Incident) -> bool {
+        let known = |cause: &String| {
+            cause == EXPIRY || self.passing.contains(cause) || open.lesser.contains(cause)
+        };
+        self.partial && self.status < open.status && self.causes.iter().all(known)
     }
 }
 
@@ -179,7 +192,6 @@ impl Policy {
         verdict: &Verdict,
         moment: Moment,
     ) -> Option<Decision> {
-        state.clamp_to(moment.now);
         let (decision, reason) = match verdict {
             Verdict::Healthy => self.on_healthy(state),
             Verdict::Problem(problem) => self.on_problem(state, problem, moment),
@@ -208,8 +220,12 @@ impl Policy {
         (state.successes, state.unknown_since) = (0, None);
         let news = match &mut state.incident {
             None => Reason::NewStatus,
-            Some(open) if problem.partial && problem.status < open.status => {
-                return (None, Reason::Inconclusive);
+            Some(open) if problem.only_hides(open) => {
+                let due = Some(open.quiet_since(moment.now) + self.silence);
+                return match self.remind(open, due, Event::Reminder, moment) {
+                    (None, Reason::Silent { .. }) => (None, Reason::Inconclusive),
+                    outcome => outcome,
+                };
             }
             Some(open) if problem.status != open.status => Reason::NewStatus,
             Some(open) if !open.causes.is_empty() && !problem.causes.is_subset(&open.causes) => {
@@ -217,10 +233,14 @@ impl Policy {
             }
             Some(open) if open.printed_only && moment.can_send => Reason::NowDeliverable,
             Some(open) => {
-                open.causes = causes_after(Some(open), problem);
+                *open = self.updated(open.clone(), problem, moment.now);
                 (state.failures, state.blackout) = (0, None);
-                let due = self.next_reminder(open, problem);
-                return self.remind(open, due, Event::Reminder, moment);
+                let due = self.next_reminder(open, problem, moment.now);
+                let outcome = self.remind(open, due, Event::Reminder, moment);
+                if outcome.0.is_some() {
+                    open.note_told(problem, moment.now);
+                }
+                return outcome;
             }
         };
 
@@ -229,17 +249,24 @@ impl Policy {
         if seen < needed && news != Reason::NowDeliverable {
             return (None, Reason::AwaitingFailures { seen, needed });
         }
-        let causes = causes_after(state.incident.as_ref(), problem);
-        let incident = Incident { causes, ..open(problem.status, moment) };
+        // What was alerted under the same status stays alerted.
+        let before =
+            state.incident.take().filter(|open| open.status == problem.status).unwrap_or_default();
+        let Incident { causes, passing, lesser, expiry_told_at, .. } =
+            self.updated(before, problem, moment.now);
+        let mut incident =
+            Incident { causes, passing, lesser, expiry_told_at, ..open(problem.status, moment) };
+        incident.note_told(problem, moment.now);
         (state.failures, state.blackout, state.incident) = (0, None, Some(incident.clone()));
         (Some(Decision { event: Event::First, incident }), news)
     }
 
     fn on_unknown(&self, state: &mut AlertState, moment: Moment) -> Outcome {
-        let since = *state.unknown_since.get_or_insert(moment.now);
+        let since = state.unknown_since.map_or(moment.now, |since| since.min(moment.now));
+        state.unknown_since = Some(since);
         match &mut state.blackout {
             Some(open) if !(open.printed_only && moment.can_send) => {
-                let due = Some(open.last_message_at + self.silence);
+                let due = Some(open.quiet_since(moment.now) + self.silence);
                 self.remind(open, due, Event::StillUnchecked, moment)
             }
             _ if moment.now < since + self.unknown_after => {
@@ -253,13 +280,26 @@ impl Policy {
         }
     }
 
-    fn next_reminder(&self, open: &Incident, problem: &Problem) -> Option<Time> {
+    /// Brings an incident's causes up to date.
+    fn updated(&self, mut open: Incident, problem: &Problem, now: Time) -> Incident {
+        // A check that was cut short cannot show that a cause has gone. And a fault that comes
+        // and goes is not news again until the silence is over.
+        let recent = now < open.last_message_at + self.silence;
+        open.causes.retain(|cause| problem.partial || (recent && open.passing.contains(cause)));
+        open.causes.extend(problem.causes.iter().cloned());
+        open.passing = &(&open.passing | &problem.passing) & &open.causes;
+        open.lesser.clone_from(&problem.lesser);
+        open
+    }
+
+    fn next_reminder(&self, open: &mut Incident, problem: &Problem, now: Time) -> Option<Time> {
         let expiry = problem.expires_at.filter(|_| problem.causes.contains(EXPIRY));
         let milestones =
             expiry.into_iter().flat_map(|at| EXPIRY_REMINDER_DAYS.map(|days| at + -days * DAY));
         let only_expiry = expiry.is_some() && problem.causes.len() == 1;
-        let usual = (!only_expiry && !problem.once).then_some(open.last_message_at + self.silence);
-        milestones.filter(|&milestone| milestone > open.last_message_at).chain(usual).min()
+        let usual = (!only_expiry && !problem.once).then_some(open.quiet_since(now) + self.silence);
+        let told = open.expiry_told_at.unwrap_or(open.last_message_at).min(now);
+        milestones.filter(|&milestone| milestone > told).chain(usual).min()
     }
 
     fn remind(
@@ -300,12 +340,4 @@ fn close(state: &mut AlertState, event: Event) -> Option<Decision> {
     // The one that people were sent is the one that they wait to hear the end of.
     let incident = incident.into_iter().chain(blackout).min_by_key(|open| open.printed_only)?;
     Some(Decision { event, incident })
-}
-
-/// A check that was cut short cannot show that an alerted cause has gone.
-fn causes_after(open: Option<&Incident>, problem: &Problem) -> BTreeSet<String> {
-    match open.filter(|open| problem.partial && open.status == problem.status) {
-        Some(open) => &open.causes | &problem.causes,
-        None => problem.causes.clone(),
-    }
 }

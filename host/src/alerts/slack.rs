@@ -83,7 +83,7 @@ impl<'a> Slack<'a> {
             Err(why) => return Answer { attempt: Attempt::Refused(why), in_doubt: false },
         };
         match self.exchange(&request).await {
-            Ok(attempt) => Answer { attempt, in_doubt: false },
+            Ok(answer) => answer,
             Err(error) => Answer {
                 in_doubt: !matches!(error, NetError::Unreachable(_)),
                 attempt: Attempt::Later {
@@ -112,7 +112,7 @@ impl<'a> Slack<'a> {
         Ok(request)
     }
 
-    async fn exchange(&self, request: &Request) -> Result<Attempt, NetError> {
+    async fn exchange(&self, request: &Request) -> Result<Answer, NetError> {
         let deadline =
             Instant::now() + self.tenant.settings.limits.wall.max(Duration::from_secs(2));
         let mut response = self.tenant.network.send(request, deadline, MIB).await?;
@@ -120,11 +120,16 @@ impl<'a> Slack<'a> {
         if posted.ok == Some(true) {
             let configured = self.channel.to_owned();
             let channel = posted.channel.unwrap_or_else(|| configured.clone());
-            return Ok(Attempt::Delivered(posted.ts.map(|ts| Thread { configured, channel, ts })));
+            let attempt =
+                Attempt::Delivered(posted.ts.map(|ts| Thread { configured, channel, ts }));
+            return Ok(Answer { attempt, in_doubt: false });
         }
         let status = response.status().as_u16();
         let code = posted.error.map(|code| words::line(&self.tenant.secrets.redact(&code), 80));
-        Ok(match code {
+        let in_doubt = code
+            .as_deref()
+            .map_or(status < 300, |code| matches!(code, "fatal_error" | "internal_error"));
+        let attempt = match code {
             Some(code) if status < 429 && !PASSING.contains(&code.as_str()) => {
                 Attempt::Refused(format!("Slack refused it with {code}{}", advice(&code)))
             }
@@ -132,7 +137,8 @@ impl<'a> Slack<'a> {
                 why: format!("Slack answered {}", code.unwrap_or_else(|| status.to_string())),
                 wait: response.retry_after().map_or(0, |wait| wait.as_secs_f64().ceil() as i64),
             },
-        })
+        };
+        Ok(Answer { attempt, in_doubt })
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::MessageId;
-use super::policy::Reason;
+use super::policy::{EXPIRY, Problem, Reason};
 use crate::subject::Status;
 use crate::time::Time;
 
@@ -36,6 +36,15 @@ pub(crate) struct Incident {
     pub(super) status: Status,
     /// Empty for an adopted incident, whose causes were never recorded.
     pub(super) causes: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) passing: BTreeSet<String>,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) lesser: BTreeSet<String>,
+    /// When a message last spoke of the key's expiry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) expiry_told_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) rewound_to: Option<Time>,
     pub(super) opened_at: Time,
     /// When its latest message was raised or, if later, delivered.
     pub(super) last_message_at: Time,
@@ -61,14 +70,21 @@ impl AlertState {
     pub(super) fn incidents_mut(&mut self) -> impl Iterator<Item = &mut Incident> {
         self.incident.iter_mut().chain(&mut self.blackout)
     }
+}
 
-    /// After the clock has gone back, a stored time would otherwise hold off reminders.
-    pub(super) fn clamp_to(&mut self, now: Time) {
-        let clamp = |time: &mut Time| *time = now.min(*time);
-        self.unknown_since.iter_mut().chain(&mut self.restored_sent_at).for_each(clamp);
-        for incident in self.incidents_mut() {
-            let sent = incident.first_sent_at.iter_mut().chain(&mut incident.last_sent_at);
-            sent.chain([&mut incident.opened_at, &mut incident.last_message_at]).for_each(clamp);
+impl Incident {
+    /// When the silence began. While the clock is behind the last message, that is when it was
+    /// first seen to be, so reminders are not held off and nothing is lost if it comes back.
+    pub(super) fn quiet_since(&mut self, now: Time) -> Time {
+        self.rewound_to =
+            (now < self.last_message_at).then(|| self.rewound_to.map_or(now, |at| at.min(now)));
+        self.rewound_to.unwrap_or(self.last_message_at)
+    }
+
+    /// Notes that a message about `problem` was raised.
+    pub(super) fn note_told(&mut self, problem: &Problem, now: Time) {
+        if problem.causes.contains(EXPIRY) {
+            self.expiry_told_at = Some(now);
         }
     }
 }

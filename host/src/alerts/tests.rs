@@ -57,7 +57,11 @@ fn dead_key() -> Verdict {
 }
 
 fn rate_limited() -> Verdict {
-    Verdict::Problem(Problem { partial: true, ..problem(Status::Degraded, &["rate-limit"]) })
+    Verdict::Problem(Problem {
+        partial: true,
+        passing: ["rate-limit".into()].into(),
+        ..problem(Status::Degraded, &["rate-limit"])
+    })
 }
 
 fn expiring(causes: &[&str]) -> Verdict {
@@ -96,6 +100,38 @@ fn a_cause_hidden_by_a_passing_fault_is_not_alerted_twice() {
     world.see(0, expiring(&[EXPIRY]));
     assert_eq!(world.see(HOUR, rate_limited()), Some(Kind::First));
     assert_eq!(world.see(2 * HOUR, expiring(&[EXPIRY])), None);
+}
+
+#[test]
+fn a_passing_fault_does_not_swallow_an_expiry_milestone() {
+    let mut world = World::default();
+    world.see(28 * DAY, expiring(&[EXPIRY]));
+    world.see(29 * DAY, rate_limited());
+    assert_eq!(world.see(29 * DAY + HOUR, expiring(&[EXPIRY])), Some(Kind::Reminder));
+}
+
+#[test]
+fn a_fault_that_comes_and_goes_during_an_incident_is_said_once_a_silence() {
+    let mut world = World::default();
+    let verdict = |hour: i64| if hour % 2 == 1 { rate_limited() } else { expiring(&[EXPIRY]) };
+    let said = (0..30).filter(|&hour| world.see(hour * HOUR, verdict(hour)).is_some());
+    assert_eq!(said.collect::<Vec<_>>(), [0, 1, 25]);
+}
+
+#[test]
+fn a_fault_that_lasts_stops_neither_reminders_nor_news() {
+    let mut world = World::default();
+    world.see(0, dead_key());
+    assert_eq!(world.see(DAY, rate_limited()), Some(Kind::Reminder));
+    let lacking = Problem { partial: true, ..problem(Status::Degraded, &["permission"]) };
+    assert_eq!(world.see(DAY + HOUR, Verdict::Problem(lacking)), Some(Kind::First));
+}
+
+#[test]
+fn one_cycle_with_an_earlier_clock_changes_nothing() {
+    let mut world = World::default();
+    world.see(30 * DAY, dead_key());
+    assert_eq!([0, 30 * DAY + HOUR].map(|at| world.see(at, dead_key())), [None, None]);
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub(super) fn run(context: &Context, name: &Name) -> Result<Exit> {
             Subject::Integration(health) => explain::integration(out, health)?,
             Subject::Routine(known) => explain::routine(out, &state, known)?,
         }
-        explain::alerting(out, &state, &subject.id(), &history)
+        explain::alerting(out, &state, &subject.id(), subject.status(), &history)
     })?;
     Ok(Exit::Done)
 }

@@ -168,7 +168,10 @@ fn offer_to_save(
         let again = tenant.command("init --yes");
         return Ok(writeln!(out, "They were not saved. `{again}` saves them.")?);
     }
-    files::make_private_folder(&tenant.root.path(root::SECRETS))?;
+    let folder = tenant.root.path(root::SECRETS);
+    if !folder.exists() {
+        files::make_private_folder(&folder)?;
+    }
     for (name, secret) in unsaved {
         tenant.root.create(&name.file(), Keep::Private, secret.expose())?;
         writeln!(out, "  wrote {}", name.file())?;

@@ -4,7 +4,7 @@ use super::Usage;
 use crate::integrations::IntegrationHealth;
 use crate::routines::Known;
 use crate::store::State;
-use crate::subject::SubjectId;
+use crate::subject::{Status, SubjectId};
 use crate::words;
 
 #[derive(clap::Args)]
@@ -38,6 +38,13 @@ impl<'a> Subject<'a> {
         match self {
             Self::Integration(health) => &health.name,
             Self::Routine(known) => &known.health.name,
+        }
+    }
+
+    pub(super) fn status(self) -> Status {
+        match self {
+            Self::Integration(health) => health.status,
+            Self::Routine(known) => known.health.status,
         }
     }
 

@@ -124,16 +124,24 @@ fn print_undelivered(
     outcome: &Outcome,
     args: &Args,
 ) -> io::Result<()> {
-    let raised = outcome.alerts.iter().map(|(message, _)| message);
+    let queue = &outcome.state.alerts.outbox.queue;
+    let undelivered =
+        outcome.alerts.iter().filter(|(_, delivered)| !delivered).map(|(message, _)| message);
     if args.dry_run {
-        summary::messages(out, "Alerts (not sent, because this is a dry run):", raised)
-    } else if !tenant.can_send() {
-        summary::messages(out, "Alerts (printed only, because no channel is set):", raised)
-    } else {
-        summary::messages(
+        return summary::messages(
             out,
-            "Alerts not delivered yet:",
-            outcome.state.alerts.outbox.queue.iter(),
-        )
+            "Alerts (not sent, because this is a dry run):",
+            undelivered,
+        );
     }
+    let title = match tenant.can_send() {
+        true => "Alerts (printed only, as their incidents were):",
+        false => "Alerts (printed only, because no channel is set):",
+    };
+    summary::messages(
+        out,
+        title,
+        undelivered.filter(|message| queue.iter().all(|queued| queued.id != message.id)),
+    )?;
+    summary::messages(out, "Alerts not delivered yet:", queue.iter())
 }

@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::{Context, Exit, Usage, complain};
-use crate::integrations::{self, Checker, LayerStatus};
+use crate::integrations::{Checker, LayerStatus, Listing};
 use crate::sandbox::CacheUse;
+use crate::store::Store;
 use crate::time::Time;
 use crate::words;
 
@@ -18,7 +19,8 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
     let checker = Checker { tenant: tenant.clone(), sandbox, now: Time::now(), dry_run: true };
     let (mut errors, mut warnings) = (Vec::new(), Vec::new());
 
-    let listing = integrations::read_list(&tenant)?.unwrap_or_default();
+    let listing =
+        Listing::load(&tenant, &checker.sandbox, &Store::peek(&tenant)?.integrations).await?;
     warnings.extend(listing.warnings.iter().map(ToString::to_string));
     for entry in &listing.entries {
         if let Err(error) = &entry.connection {

@@ -9,6 +9,7 @@ use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
 use super::{InputError, Source};
+use crate::secrets::looks_like_a_key;
 use crate::time::{Seconds, Time};
 use crate::words;
 
@@ -179,10 +180,15 @@ impl<'a> Node<'a> {
 
     /// An error that names the key, the value, what it should be and a value that works.
     pub(crate) fn expected(self, what: &str, example: &str) -> InputError {
-        // A list or an object is not quoted, because there may be a secret in it.
+        // Whatever could be a secret in the wrong place, or hold one, is not quoted.
         let found = match self.value {
             Value::Array(_) => "a list".to_owned(),
             Value::Object(_) => "an object".to_owned(),
+            Value::StringLit(_)
+                if example.starts_with(['{', '[']) || looks_like_a_key(self.written()) =>
+            {
+                "that text".to_owned()
+            }
             _ => words::line(self.written(), 60),
         };
         self.error(match words::line(self.key, 60).as_str() {

@@ -177,9 +177,7 @@ impl Checker {
         let secret = match key {
             Key::Unneeded => None,
             Key::Given(_, secret) => Some(secret),
-            Key::Renewable(refresh) => {
-                Some(refresh.renew(&self.tenant, deadline, self.dry_run).await?)
-            }
+            Key::Renewable(refresh) => Some(refresh.renew(&self.tenant, self.dry_run).await?),
         };
         let credential = match secret {
             Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,

@@ -1,5 +1,7 @@
 //! From layers to a status and a verdict. Pure: reports and `now` in, judgements out.
 
+use std::collections::BTreeSet;
+
 use super::check::Observed;
 use super::health::{IntegrationHealth, Layer};
 use super::report::{Finding, LAYERS, LayerStatus, Report, VALIDITY};
@@ -57,7 +59,9 @@ pub(crate) fn judge(
             Verdict::Unknown { silent: !health.had_probe && entry.connection.is_ok() }
         }
         _ => Verdict::Problem(Problem {
-            causes: deciding.iter().map(|found| found.cause.clone()).collect(),
+            causes: causes(deciding.iter().copied()),
+            passing: causes(deciding.iter().copied().filter(|found| found.passing)),
+            lesser: causes(with(LayerStatus::Warn).filter(|_| status == Status::Broken)),
             partial: findings
                 .iter()
                 .any(|found| found.passing || found.status == LayerStatus::Unknown),
@@ -104,6 +108,10 @@ fn demand_evidence(report: &mut Report) {
     if !credential.iter().any(stopped) && !rest.iter().flatten().any(tried) {
         report.layers[VALIDITY] = Some(Finding::unknown("The probe checked nothing."));
     }
+}
+
+fn causes<'a>(findings: impl Iterator<Item = &'a Finding>) -> BTreeSet<String> {
+    findings.flat_map(|found| found.cause.split(',')).map(Into::into).collect()
 }
 
 fn sentence(found: &Finding) -> &str {

@@ -120,20 +120,16 @@ pub(crate) fn read_list(tenant: &Tenant) -> Result<Option<Listing>, InputError> 
 }
 
 fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputError> {
-    let all = match top.has("integrations") {
-        true => top.get("integrations")?,
-        false => Some(top),
-    };
-    let nodes: Vec<_> = match all {
-        None => Vec::new(),
-        Some(list) if list.is_list() => list.items()?.map(|item| (None, item)).collect(),
-        Some(map) if map.is_object() => {
-            map.members()?.map(|item| (Some(item.key()), item)).collect()
-        }
-        Some(other) => {
-            return Err(other.expected("a list of integrations", r#"[{"id": "github"}]"#));
-        }
-    };
+    // Taking a misspelt or empty wrapper for "none" would close every open incident.
+    let wrapped =
+        top.has("integrations") || top.members().is_ok_and(|mut all| all.any(Node::is_list));
+    let all = if wrapped { top.get("integrations")? } else { Some(top) };
+    let nodes: Vec<_> =
+        match all.ok_or_else(|| top.error("it has no list called \"integrations\""))? {
+            list if list.is_list() => list.items()?.map(|item| (None, item)).collect(),
+            map if map.is_object() => map.members()?.map(|item| (Some(item.key()), item)).collect(),
+            other => return Err(other.expected("a list of integrations", r#"[{"id": "github"}]"#)),
+        };
     if nodes.len() > MAX_ENTRIES {
         return Err(top.error(format!("it lists more than {MAX_ENTRIES} integrations")));
     }

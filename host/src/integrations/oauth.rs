@@ -98,19 +98,14 @@ impl Refresh {
     }
 
     /// A fresh access token. A new refresh token is on the disk before this returns.
-    pub(super) async fn renew(
-        &self,
-        tenant: &Tenant,
-        deadline: Instant,
-        dry_run: bool,
-    ) -> Result<Secret, Finding> {
+    pub(super) async fn renew(&self, tenant: &Tenant, dry_run: bool) -> Result<Secret, Finding> {
         let secrets = &tenant.secrets;
         let unsaved = |error: std::io::Error| {
             Finding::unknown("The key cannot be renewed, because the new one cannot be saved.")
                 .detail(format!("writing under secrets/ failed: {error}"))
                 .remedy("Make the root's secrets folder writable.")
         };
-        let _turn = secrets.renewing.lock().await;
+        let _turn = secrets.take_turn(&self.original).await;
         let current = secrets.successor(&self.original).map_err(|error| {
             Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
         })?;
@@ -123,11 +118,13 @@ impl Refresh {
             secrets.keep_successor(&self.original, &current).map_err(unsaved)?;
         }
 
-        let (status, answer) = self.trade(&current, tenant, deadline).await?;
+        let (status, answer) = self.trade(&current, tenant).await?;
         let Some(access) = answer.access_token.filter(|_| status == 200) else {
-            let code = secrets.redact(&answer.error.unwrap_or_default());
-            let detail = format!("renewal answered {status} {}", words::line(&code, 60));
-            return Err(self.refusal(status, &code).detail(detail.trim_end()));
+            let error = secrets.redact(&answer.error.unwrap_or_default());
+            // Some vendors put an explanation after the code.
+            let code = error.split(':').next().unwrap_or_default();
+            let detail = format!("renewal answered {status} {}", words::line(code, 60));
+            return Err(self.refusal(status, code).detail(detail.trim_end()));
         };
         if let Some(next) = answer.refresh_token.filter(|next| next != current.expose()) {
             secrets.keep_successor(&self.original, &secrets.adopt(&next)).map_err(unsaved)?;
@@ -135,18 +132,15 @@ impl Refresh {
         Ok(secrets.adopt(&access))
     }
 
-    async fn trade(
-        &self,
-        token: &Secret,
-        tenant: &Tenant,
-        deadline: Instant,
-    ) -> Result<(u16, Answer), Finding> {
+    async fn trade(&self, token: &Secret, tenant: &Tenant) -> Result<(u16, Answer), Finding> {
         let form = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs([("grant_type", "refresh_token"), ("refresh_token", token.expose())])
             .extend_pairs(self.client.iter().map(|(field, value)| (field, value.expose())))
             .finish();
         let request =
             Request::post(self.url.clone(), self.reach, "application/x-www-form-urlencoded", form);
+        // A time limit of its own: giving up early on a single-use token would lose its successor.
+        let deadline = Instant::now() + tenant.settings.limits.wall;
         let exchange = async {
             let mut response = tenant.network.send_patiently(&request, deadline, 256 * KIB).await?;
             Ok((response.status().as_u16(), response.body().await?))
@@ -169,16 +163,18 @@ impl Refresh {
         };
         match (status, code) {
             (429, _) => passing("rate-limit", "It is turning away requests to renew the key."),
-            (500.., _) => passing("server-fault", "It fails when asked to renew the key."),
-            (_, "") => not_understood(),
+            (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
+                passing("server-fault", "It fails when asked to renew the key.")
+            }
             (_, "invalid_grant") => {
                 Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
                     .remedy(format!("Authorise the app again, and replace {}.", self.name))
             }
-            _ => {
+            (_, "invalid_client" | "unauthorized_client") => {
                 Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
                     .remedy("Check the OAuth app's client id and client secret.")
             }
+            _ => not_understood(),
         }
     }
 }

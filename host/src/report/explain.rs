@@ -112,10 +112,15 @@ pub(crate) fn alerting(
     out: &mut impl Write,
     state: &State,
     subject: &SubjectId,
+    is: Status,
     history: &[Change],
 ) -> Result<()> {
     let reason = state.alerts.subjects.get(subject).map(|state| state.reason.clone());
-    writeln!(out, "\n{}\n  {}", paint(BOLD, "Alerts"), reason.unwrap_or_default())?;
+    writeln!(out, "\n{}", paint(BOLD, "Alerts"))?;
+    match is {
+        Status::Paused => writeln!(out, "  There are none while it is paused.")?,
+        _ => writeln!(out, "  {}", reason.unwrap_or_default())?,
+    }
     let view = state.alerts.view(subject);
     facts(
         out,

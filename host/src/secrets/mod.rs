@@ -2,7 +2,8 @@
 
 mod redact;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, io};
 
 use secrecy::{ExposeSecret, SecretString};
@@ -39,16 +40,13 @@ impl SecretName {
     pub(crate) fn file(&self) -> String {
         format!("{}/{}", root::SECRETS, self.0)
     }
+}
 
-    /// People paste the key itself where its name belongs, and it must not be shown back.
-    fn looks_like_a_key(&self) -> bool {
-        let mixed = |word: &str| {
-            word.contains(|c: char| c.is_ascii_digit()) && word.contains(char::is_lowercase)
-        };
-        self.0
-            .split(['_', '-', '.'])
-            .any(|word| word.len() >= 20 || word.len() >= 12 && mixed(word))
-    }
+/// People paste a key where something else belongs, and it must not be shown back. Keys have a
+/// long run of letters and digits together, which names and settings do not.
+pub(crate) fn looks_like_a_key(text: &str) -> bool {
+    let mixed = |run: &str| run.contains(char::is_numeric) && run.contains(char::is_alphabetic);
+    text.split(|c: char| !c.is_alphanumeric()).any(|run| run.len() >= 16 && mixed(run))
 }
 
 impl fmt::Display for SecretName {
@@ -59,7 +57,7 @@ impl fmt::Display for SecretName {
 
 impl FromNode for SecretName {
     fn from_node(node: Node<'_>) -> Result<Self, InputError> {
-        Self::new(node.text()?).filter(|name| !name.looks_like_a_key()).ok_or_else(|| {
+        Self::new(node.text()?).filter(|name| !looks_like_a_key(&name.0)).ok_or_else(|| {
             let key = node.key();
             node.error(format!(
                 "{key} must be the name of a secret, not its value or a path. \
@@ -84,13 +82,13 @@ pub(crate) struct Secrets {
     environment: Environment,
     /// Every secret that has been handed out.
     seen: Mutex<Redactor>,
-    /// Held while a refresh token is in use, since some work only once.
-    pub(crate) renewing: tokio::sync::Mutex<()>,
+    /// By each refresh token's fingerprint.
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Secrets {
     pub(crate) fn new(root: Root, environment: Environment) -> Self {
-        Self { root, environment, seen: Mutex::default(), renewing: Default::default() }
+        Self { root, environment, seen: Mutex::default(), turns: Mutex::default() }
     }
 
     /// The environment's value, else the file's. A blank one counts as absent.
@@ -109,6 +107,19 @@ impl Secrets {
     pub(crate) fn adopt(&self, value: &str) -> Secret {
         self.seen().add(value.trim());
         Secret(value.trim().into())
+    }
+
+    /// Waits until nothing else is using this refresh token, since some work only once.
+    pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<()> {
+        let fingerprint = files::fingerprint(original.expose());
+        let turn = self
+            .turns
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(fingerprint)
+            .or_default()
+            .clone();
+        turn.lock_owned().await
     }
 
     /// The latest refresh token that descends from the one that the operator gave.

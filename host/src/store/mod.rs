@@ -19,6 +19,7 @@ use self::lock::Lock;
 use self::sqlite::{Access, Database, DatabaseError};
 pub(crate) use self::views::{IntegrationsView, RoutinesView};
 use crate::alerts::AlertBook;
+use crate::files::Keep;
 use crate::integrations::Integrations;
 use crate::root::{self, Root};
 use crate::routines::Routines;
@@ -26,6 +27,8 @@ use crate::subject::{Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{DAY, Seconds, Time};
 
+/// There while the database has missed a commit.
+const BEHIND: &str = "brain/integration-health/host.db.behind";
 const HISTORY_KEPT: Seconds = 400 * DAY;
 
 /// Everything that one cycle leaves for the next.
@@ -96,7 +99,7 @@ impl Store {
         let (root, database) = (tenant.root.clone(), Err(String::new()));
         let mut store = Self { root, database, fallback, warnings: Vec::new(), _lock };
 
-        let recorded = store.connect()?;
+        let recorded = store.connect()?.map(|recorded| caught_up(&store.root, recorded));
         let recorded = recorded.unwrap_or_else(|| {
             let (state, unreadable) = import::from_views(&store.root);
             for (file, error) in unreadable {
@@ -112,7 +115,7 @@ impl Store {
     pub(crate) fn peek(tenant: &Tenant) -> Result<State, OpenError> {
         let path = tenant.root.path(root::DATABASE);
         let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
-            Ok(Some(state)) => state,
+            Ok(Some(state)) => caught_up(&tenant.root, state),
             Err(DatabaseError::Newer) => return Err(OpenError::Newer(path)),
             Ok(None) | Err(_) => import::from_views(&tenant.root).0,
         };
@@ -142,8 +145,10 @@ impl Store {
         }
         let Err(error) = saved else {
             self.fallback.remove();
+            let _ = fs::remove_file(self.root.path(BEHIND));
             return Ok(());
         };
+        let _ = self.root.create(BEHIND, Keep::Shared, "");
         let unsaved =
             format!("State could not be saved in {} ({error})", self.database_path().display());
         Err(match self.fallback.write(state) {
@@ -220,4 +225,10 @@ impl Store {
     fn database_path(&self) -> PathBuf {
         self.root.path(root::DATABASE)
     }
+}
+
+/// A database that was locked or full is behind the JSON files, if those could be written.
+fn caught_up(root: &Root, recorded: State) -> State {
+    let views = root.path(BEHIND).exists().then(|| import::from_views(root).0);
+    views.filter(|views| views.meta.revision > recorded.meta.revision).unwrap_or(recorded)
 }

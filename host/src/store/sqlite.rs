@@ -86,7 +86,7 @@ impl Database {
         };
         let mut connection =
             Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-        connection.busy_timeout(Duration::from_secs(5))?;
+        connection.busy_timeout(Duration::from_secs(2))?;
 
         let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
         let pending = MIGRATIONS.get(version as usize..).ok_or(DatabaseError::Newer)?;

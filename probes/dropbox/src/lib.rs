@@ -96,7 +96,6 @@ fn judge(reply: Reply, action: &str) -> Result<Reply, Finding> {
         (400, _) if reply.mentions("required scope") => Finding::not_allowed(action),
         (400, _) if reply.mentions("token is malformed") => Finding::key_rejected(),
         (400, _) if reply.mentions("invalid authorization value") => Finding::key_rejected(),
-        (403, _) if reply.value("/error").is_err() => Finding::not_understood(),
         _ => reply.usual_meaning(action),
     };
     let needed = reply.find("/error/required_scope").unwrap_or_default();

@@ -104,7 +104,6 @@ fn judge(reply: Reply, action: &str) -> Result<Reply, Finding> {
     let from_github = reply.find("/message").is_some();
     let finding = match reply.status {
         403 if limited => Finding::rate_limited(),
-        403 if !from_github => Finding::not_understood(),
         403 if reply.header("X-GitHub-SSO").is_some() || reply.mentions("saml enforcement") => {
             Finding::warn("sso", "The key works, but the organisation has not authorised it.")
                 .remedy("Choose \"Configure SSO\" beside the key in GitHub's settings.")
@@ -132,7 +131,7 @@ fn configured_repo(settings: &Settings) -> Result<Option<String>, String> {
         |part: &str| !matches!(part, "" | "." | "..") && probehost_sdk::escape(part) == part;
     match repo.split_once('/') {
         Some((owner, name)) if plain(owner) && plain(name) => Ok(Some(repo.into())),
-        _ => Err(format!("the repository must be written as owner/name, not \"{written}\"")),
+        _ => Err("the repository must be written as owner/name, such as acme/site".into()),
     }
 }
 

@@ -70,7 +70,7 @@ fn get(route: &str) -> Result<Reply, Finding> {
 /// Once the key is known to be alive, a 401 means a missing permission.
 fn permitted(reply: Reply, action: &str) -> Result<Reply, Finding> {
     match reply.status {
-        401 => Err(reply.shows(Finding::not_allowed(action), "")),
+        401 if reply.find("/code").is_some() => Err(reply.shows(Finding::not_allowed(action), "")),
         _ => reply.success(action),
     }
 }

@@ -68,7 +68,6 @@ fn call(request: Request, action: &str) -> Result<Reply, Finding> {
         (200, _) => return Ok(reply),
         // Notion also says this of a page that exists and is not shared.
         (404, "object_not_found") => Finding::not_allowed(action),
-        (403, "") => Finding::not_understood(),
         (529, _) => Finding::rate_limited(),
         _ => reply.usual_meaning(action),
     };

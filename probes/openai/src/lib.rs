@@ -77,7 +77,6 @@ fn get(check: &Check, path: &str, action: &str) -> Result<Reply, Finding> {
             Finding::unknown("It does not answer requests from this machine's country.")
                 .remedy("Run the monitor where the automations run.")
         }
-        (403, _) if reply.value("/error").is_err() => Finding::not_understood(),
         _ => reply.usual_meaning(action),
     };
     Err(reply.shows(finding, kinds[0]))

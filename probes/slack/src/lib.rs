@@ -60,8 +60,8 @@ impl Probe for Slack {
             check.skip(Layer::Read, "the app has joined none of the listed channels");
             return Ok(());
         };
-        if channel.starts_with('#') {
-            // It may be private or on a later page, so this does not show that it is gone.
+        if !channel.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) {
+            // A name that was not listed may be private or on a later page, so this does not show that it is gone.
             return Err(Finding::unknown(format!("The channel {channel} could not be looked up."))
                 .remedy("Set settings.channel to the channel's id, such as C0123456789."));
         }
