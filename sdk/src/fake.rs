@@ -64,6 +64,11 @@ impl Host {
         self
     }
 
+    /// Answers this thread's requests from now on, for testing a part of a probe.
+    pub fn install(self) {
+        HOST.set(self);
+    }
+
     /// Runs a probe with these settings, given as JSON.
     ///
     /// # Panics
@@ -73,13 +78,13 @@ impl Host {
         if let Err(why) = P::grant(&Settings::parse(settings)) {
             panic!("the probe refused its settings: {why}");
         }
-        HOST.set(self);
+        self.install();
         Check::run::<P>(settings)
     }
 
     /// Runs a routine check on one routine.
     pub fn check_routine<C: RoutineCheck>(self, routine: &Routine) -> Vec<Finding> {
-        HOST.set(self);
+        self.install();
         C::check(routine)
     }
 }

@@ -1,7 +1,7 @@
 //! What a probe asks to be allowed.
 
-use crate::Value;
 use crate::glue::probe::probehost::probe::grants::{self, BodyRule};
+use crate::{Settings, Value};
 
 type Step = Box<dyn FnOnce(&grants::Grant)>;
 
@@ -34,8 +34,9 @@ impl Grant {
     }
 
     /// What the API's paths start with, such as `/v1`, so that a `base_url` may end in it.
-    pub fn path_prefix(self, prefix: &'static str) -> Self {
-        self.with(move |grant| grant.path_prefix(prefix))
+    pub fn path_prefix(self, prefix: &str) -> Self {
+        let prefix = prefix.to_owned();
+        self.with(move |grant| grant.path_prefix(&prefix))
     }
 
     /// Sends the key as `Authorization: Bearer KEY`.
@@ -59,6 +60,31 @@ impl Grant {
     pub fn key_as_password(self, user: &str) -> Self {
         let user = user.to_owned();
         self.with(move |grant| grant.key_as_password(&user))
+    }
+
+    /// Sends the key as the setting `auth` says: `"bearer"` (the default), `"none"`,
+    /// `{"header": "X-Api-Key", "prefix": "Token"}`, `{"query": "key"}` or `{"basic": "user"}`.
+    pub fn key_as_set_in(self, settings: &Settings) -> Result<Self, String> {
+        let wrong =
+            || r#"auth must be "bearer", "none", or an object with header, query or basic"#.into();
+        let Ok(Some(auth)) = settings.section("auth") else {
+            return match settings.text("auth").map(|word| word.to_ascii_lowercase()).as_deref() {
+                None | Some("bearer") => Ok(self.bearer()),
+                Some("none") => Ok(self),
+                Some(_) => Err(wrong()),
+            };
+        };
+        auth.only(&["header", "prefix", "query", "basic"])?;
+        // A word such as `Token` is followed by a space, and `key=` is not.
+        let spaced = |prefix: String| if prefix.ends_with('=') { prefix } else { prefix + " " };
+        match (auth.text("header"), auth.text("query"), auth.text("basic")) {
+            (Some(name), None, None) => {
+                Ok(self.key_in_header(&name, &auth.text("prefix").map(spaced).unwrap_or_default()))
+            }
+            (None, Some(name), None) => Ok(self.key_in_query(&name)),
+            (None, None, Some(user)) => Ok(self.key_as_password(&user)),
+            _ => Err(wrong()),
+        }
     }
 
     /// Lets [`key_prefix`](crate::key_prefix) report that the key starts with `prefix`.

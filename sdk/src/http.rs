@@ -32,6 +32,15 @@ impl Request {
     }
 
     /// A GraphQL query, as [`Grant::graphql`](crate::Grant::graphql) allows.
+    ///
+    /// ```
+    /// # use probehost_sdk::{Request, fake::Host};
+    /// let refusal = r#"{"errors": [{"extensions": {"code": "UNAUTHENTICATED"}}]}"#;
+    /// Host::new().reply("POST /graphql", 200, refusal).install();
+    ///
+    /// let reply = Request::graphql("/graphql", "{ viewer { id } }").send().unwrap();
+    /// assert_eq!(reply.graphql_data("read its account").unwrap_err().cause, "key-rejected");
+    /// ```
     pub fn graphql(path: impl Into<String>, query: &str) -> Self {
         Self::post(path).json(&crate::json!({"query": query}))
     }
@@ -176,6 +185,23 @@ impl Reply {
             200..=299 => Ok(self),
             _ => Err(self.shows(self.usual_meaning(action), "")),
         }
+    }
+
+    /// The `data` of a GraphQL reply, whose errors may come under any status. They are read by
+    /// the `extensions.code` that most servers use.
+    pub fn graphql_data(self, action: &str) -> Result<Json, Finding> {
+        if self.list("/errors").unwrap_or_default().is_empty() {
+            return self.success(action)?.value("/data").cloned().map(Json);
+        }
+        let code = self.find("/errors/0/extensions/code").unwrap_or("errors");
+        let finding = match code {
+            "UNAUTHENTICATED" => Finding::key_rejected(),
+            "FORBIDDEN" => Finding::not_allowed(action),
+            "RATE_LIMITED" | "THROTTLED" => Finding::rate_limited(),
+            "INTERNAL_SERVER_ERROR" => Finding::server_fault(),
+            _ => self.usual_meaning(action),
+        };
+        Err(self.shows(finding, &format!("with {code}")))
     }
 
     /// Refuses an HTML page, which comes from a proxy or a sign-in wall and not from an API.

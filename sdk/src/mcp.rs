@@ -1,4 +1,18 @@
 //! A client for MCP servers over Streamable HTTP, with or without the handshake.
+//!
+//! ```
+//! # use probehost_sdk::{fake::Host, json, mcp::Session};
+//! # Host::new()
+//! #     .reply("POST /mcp", 200, r#"{"result": {"supportedVersions": ["2026-07-28"]}}"#)
+//! #     .reply("POST /mcp", 200, r#"{"result": {"tools": [{"name": "whoami"}]}}"#)
+//! #     .reply("POST /mcp", 200, r#"{"result": {"structuredContent": {"user": "monitor"}}}"#)
+//! #     .install();
+//! let mut session = Session::open("/mcp")?;
+//! assert_eq!(session.tools()?, ["whoami"]);
+//! let me = session.call("whoami", json!({}), "read its account")?.unwrap();
+//! assert_eq!(me.text("/user")?, "monitor");
+//! # Ok::<(), probehost_sdk::Finding>(())
+//! ```
 
 use crate::{Finding, Grant, Json, Reply, Request, Stream, Value, json};
 

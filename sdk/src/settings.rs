@@ -59,10 +59,15 @@ impl Settings {
         }
     }
 
+    /// The keys as they were written, less comments: those that start with `_`.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let all = self.0.as_object().into_iter().flat_map(|object| object.keys());
+        all.map(String::as_str).filter(|key| !key.starts_with('_'))
+    }
+
     /// Refuses a key that is not `known`, so that a misspelt setting is not ignored.
     pub fn only(&self, known: &[&str]) -> Result<(), String> {
-        let mut keys = self.0.as_object().into_iter().flat_map(|object| object.keys());
-        match keys.find(|key| !key.starts_with('_') && !known.iter().any(|k| same_key(key, k))) {
+        match self.keys().find(|key| !known.iter().any(|known| same_key(key, known))) {
             Some(key) => Err(format!("\"{key}\" is not one of {}", known.join(", "))),
             None => Ok(()),
         }

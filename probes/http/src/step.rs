@@ -1,0 +1,131 @@
+//! One layer's request, and what its reply must be.
+
+use probehost_sdk::{Finding, Grant, Reply, Request, Settings, Value};
+
+use crate::condition::Condition;
+
+pub(crate) struct Step {
+    method: String,
+    path: String,
+    /// Text is sent as it is, and anything else as JSON.
+    body: Option<Value>,
+    /// Empty means any 2xx.
+    statuses: Vec<u16>,
+    contains: Option<String>,
+    conditions: Vec<Condition>,
+    max_latency_ms: Option<f64>,
+}
+
+impl Step {
+    pub(crate) fn read(settings: &Settings) -> Result<Self, String> {
+        settings.only(&[
+            "method",
+            "path",
+            "body",
+            "status",
+            "contains",
+            "json",
+            "max_latency_ms",
+        ])?;
+        let body = settings.value("body").cloned();
+        let usual = if body.is_some() { "POST" } else { "GET" };
+        let method =
+            settings.text("method").map_or(usual.into(), |method| method.to_ascii_uppercase());
+        if !["GET", "HEAD", "POST"].contains(&method.as_str()) {
+            return Err("method must be GET, HEAD or POST, since probes only read".into());
+        }
+        let status = |text: String| {
+            text.parse().map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
+        };
+        let path = settings.text("path").unwrap_or_default();
+        Ok(Self {
+            method,
+            path: format!("/{}", path.trim_start_matches('/')),
+            body,
+            statuses: settings.list("status").into_iter().map(status).collect::<Result<_, _>>()?,
+            contains: settings.text("contains"),
+            conditions: settings
+                .value("json")
+                .map(Condition::read_all)
+                .transpose()?
+                .unwrap_or_default(),
+            max_latency_ms: settings.number("max_latency_ms")?,
+        })
+    }
+
+    pub(crate) fn allow(&self, grant: Grant) -> Grant {
+        grant.exact(&self.method, &self.path, self.body_text().as_bytes())
+    }
+
+    /// The reply, if it is all that was expected.
+    pub(crate) fn send(&self, headers: &[(String, String)]) -> Result<Reply, Finding> {
+        let mut request = Request::new(&self.method, &self.path).body(self.body_text());
+        if self.body.as_ref().is_some_and(|body| !body.is_string()) {
+            request = request.header("Content-Type", "application/json");
+        }
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let mut reply = request.open()?.finish()?;
+        // A web page is a fair answer from a site, but not where JSON is expected.
+        if !self.conditions.is_empty() {
+            reply = reply.unless_web_page()?;
+        }
+        match self.fault(&reply) {
+            Some((finding, evidence)) => Err(reply.shows(finding, &evidence)),
+            None => Ok(reply),
+        }
+    }
+
+    pub(crate) fn too_slow(&self, reply: &Reply) -> Option<Finding> {
+        let (took, limit) = (reply.latency_ms(), self.max_latency_ms? as u32);
+        (took > limit).then(|| {
+            let slow = Finding::warn("slow", format!("It takes longer than {limit} ms to answer."));
+            reply.shows(
+                slow.passing().remedy("Look at the service's load."),
+                &format!("in {took} ms"),
+            )
+        })
+    }
+
+    fn fault(&self, reply: &Reply) -> Option<(Finding, String)> {
+        let wrong = |cause, observation: String| {
+            Finding::fail(cause, observation)
+                .remedy("Look at the service, or correct what the settings expect.")
+        };
+        let status = reply.status;
+        let expected = if self.statuses.is_empty() {
+            status / 100 == 2
+        } else {
+            self.statuses.contains(&status)
+        };
+        if !expected {
+            let finding = match status {
+                401 | 403 | 429 | 500.. => reply.usual_meaning("make this request"),
+                _ => wrong("status", format!("It answers with the unexpected status {status}.")),
+            };
+            return Some((finding, String::new()));
+        }
+        if self.contains.as_ref().is_some_and(|text| !reply.body.contains(text)) {
+            return Some((
+                wrong("content", "Its reply lacks the expected text.".into()),
+                "without it".into(),
+            ));
+        }
+        if !self.conditions.is_empty() && reply.0.is_null() {
+            return Some((Finding::not_understood(), "with no JSON".into()));
+        }
+        let unmet = self.conditions.iter().find_map(|condition| condition.unmet(&reply.0))?;
+        Some((
+            wrong("content", "Its reply is not what is expected.".into()),
+            format!("but {unmet}"),
+        ))
+    }
+
+    fn body_text(&self) -> String {
+        match &self.body {
+            Some(Value::String(text)) => text.clone(),
+            Some(json) => json.to_string(),
+            None => String::new(),
+        }
+    }
+}
