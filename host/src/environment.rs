@@ -15,6 +15,11 @@ impl Environment {
         Self(Arc::new(std::env::vars_os().collect()))
     }
 
+    /// An environment with one variable.
+    pub(crate) fn of(name: &str, value: &str) -> Self {
+        Self(Arc::new([(name.into(), value.into())].into()))
+    }
+
     /// A variable's value. A blank one counts as unset.
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(OsStr::new(name))?.to_str().filter(|value| !value.trim().is_empty())

@@ -6,6 +6,7 @@
 
 mod alerts;
 mod cli;
+mod components;
 mod cycle;
 mod environment;
 mod files;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::select_all;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::signal::unix::{self, SignalKind};
 
@@ -19,6 +19,7 @@ use crate::files::{self, KIB};
 pub(crate) struct Helper<'a> {
     /// The program, then its arguments.
     pub(crate) arguments: &'a [String],
+    pub(crate) input: &'a [u8],
     pub(crate) folder: &'a Path,
     pub(crate) environment: &'a Environment,
     pub(crate) time_limit: Duration,
@@ -49,7 +50,7 @@ impl Helper<'_> {
             .env_clear()
             .envs(self.environment.all())
             .current_dir(if self.folder.is_dir() { self.folder } else { Path::new("/") })
-            .stdin(Stdio::null())
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0)
@@ -60,9 +61,12 @@ impl Helper<'_> {
 
         // Declared after the child, so the group is killed while its leader still holds the id.
         let mut group = KillOnDrop(pid(&child));
+        let stdin = child.stdin.take();
+        // A program need not read all of its input.
+        let feed = async { Ok(stdin.expect("it is piped").write_all(self.input).await.is_ok()) };
         let work = async {
-            let (stdout, stderr) =
-                tokio::try_join!(read_all(stdout, self.output_limit), read_start(stderr))?;
+            let (stdout, stderr, _) =
+                tokio::try_join!(read_all(stdout, self.output_limit), read_start(stderr), feed)?;
             let status = child.wait().await?;
             group.0 = None;
             if status.success() { Ok(stdout) } else { Err(HelperError::Failed { status, stderr }) }

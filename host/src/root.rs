@@ -23,6 +23,8 @@ pub(crate) const ADMIN: [&str; 2] = ["brain/admin/config.json", "brain/permissio
 pub(crate) const USER_MAPS: [&str; 2] =
     ["brain/admin/user-map.json", "brain/admin/workspace-map.json"];
 pub(crate) const SECRETS: &str = "secrets";
+pub(crate) const PROBES: &str = "probes";
+pub(crate) const APPROVALS: &str = "brain/integration-health/approved-probes.json";
 pub(crate) const DATABASE: &str = "brain/integration-health/host.db";
 pub(crate) const HEALTH_STATE: &str = "brain/integration-health/health-state.json";
 pub(crate) const ROUTINE_STATE: &str = "brain/integration-health/routine-health-state.json";
@@ -65,6 +67,23 @@ impl Root {
     ) -> Result<Option<Source>, InputError> {
         let path = self.path(relative);
         Source::from_read(path.display(), files::read(&path, limit))
+    }
+
+    pub(crate) fn read_bytes(
+        &self,
+        relative: impl AsRef<Path>,
+        limit: usize,
+    ) -> io::Result<Option<Vec<u8>>> {
+        files::read(&self.path(relative), limit)
+    }
+
+    /// What is in one of its folders. Nothing, if there is no such folder.
+    pub(crate) fn names_in(&self, relative: &str) -> io::Result<Vec<String>> {
+        self.confined(relative)?.map_or(Ok(Vec::new()), |folder| folder.names())
+    }
+
+    pub(crate) fn remove(&self, relative: impl AsRef<Path>) -> io::Result<()> {
+        fs::remove_file(self.path(relative))
     }
 
     pub(crate) fn metadata(&self, relative: impl AsRef<Path>) -> io::Result<fs::Metadata> {

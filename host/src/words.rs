@@ -46,7 +46,7 @@ pub(crate) fn line(text: &str, limit: usize) -> String {
         line.pop();
         line.push('…');
     }
-    line
+    line.trim().into()
 }
 
 /// Text as one word of a shell command.

@@ -145,6 +145,13 @@ impl Site {
         self.command(HOST).args(arguments).output().unwrap().into()
     }
 
+    /// Installs and approves a component.
+    #[track_caller]
+    pub(crate) fn add_component(&self, wasm: &[u8]) -> Ran {
+        self.write("../new.wasm", wasm);
+        self.host(&["probes", "add", "new.wasm", "--yes"]).exits(0)
+    }
+
     /// Starts a command that is killed if it outlives the result.
     pub(crate) fn start(&self, arguments: &[&str]) -> Running {
         Running(self.command(HOST).args(arguments).stdout(Stdio::null()).spawn().unwrap())
@@ -278,4 +285,12 @@ pub(crate) fn files_under(path: &Path) -> Vec<PathBuf> {
         Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
         Err(_) => vec![path.into()],
     }
+}
+
+/// The misbehaving probe, with another id or temperament written into it.
+pub(crate) fn rogue(identity: &str) -> Vec<u8> {
+    let mut wasm = include_bytes!("../components/built/rogue.wasm").to_vec();
+    let at = memchr::memmem::find(&wasm, b"rogue modest____").unwrap();
+    wasm[at..at + 32].copy_from_slice(format!("{identity:_<32}").as_bytes());
+    wasm
 }

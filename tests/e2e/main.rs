@@ -3,7 +3,10 @@
 mod alerts;
 mod commands;
 mod components;
+mod containment;
 mod delivery;
+mod drop_in;
+mod generic_probes;
 mod harness;
 mod inputs;
 mod network;

@@ -14,7 +14,7 @@ if [ -z "${HOST_BINARY:-}" ]; then
 fi
 
 host() {
-    env -i XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY" "$@"
+    env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY" "$@"
 }
 
 # put FILE CONTENT: writes a file under the root.
@@ -41,6 +41,13 @@ npm_install() {
     npm install --prefix "$folder" --silent --no-audit --no-fund --prefer-offline --ignore-scripts "$@"
     # shellcheck disable=SC2034 # read by the scripts that source this one
     modules=$folder/node_modules
+}
+
+# pip_install PACKAGE...: the same for Python, and sets $python_tools.
+pip_install() {
+    python_tools=$tools_cache/pip-$(echo "$*" | cksum | cut -d' ' -f1)/bin
+    [ -x "$python_tools/pip" ] || python3 -m venv "${python_tools%/bin}"
+    "$python_tools/pip" install --quiet --disable-pip-version-check "$@"
 }
 
 # free_ports COUNT: prints the first of COUNT loopback ports in a row that can be bound.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Usage, complain};
+use crate::components::Catalog;
 use crate::environment::Environment;
 use crate::root::Root;
 use crate::routines::{Survey, Surveyor};
@@ -35,23 +36,33 @@ impl Context {
         Ok(Self { root: Root::new(folder), environment, needs_flag })
     }
 
-    /// Loads the settings, and warns of those that were ignored.
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
+        self.own_tenant().map(Arc::new)
+    }
+
+    /// Loads the settings, and warns of those that were ignored.
+    pub(super) fn own_tenant(&self) -> Result<Tenant> {
         let flags = if self.needs_flag { self.root.flag() } else { String::new() };
         let tenant = Tenant::trusted(self.root.clone(), &self.environment, flags)?;
         tenant.settings.warnings.iter().for_each(|warning| complain("warning", warning));
-        Ok(Arc::new(tenant))
+        Ok(tenant)
     }
 
     pub(super) fn sandbox(&self, cache_use: CacheUse) -> Result<Arc<Sandbox>> {
         Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
     }
 
-    /// Looks at the routines as they are now, and changes nothing.
-    pub(super) async fn survey(&self, tenant: &Tenant, now: Time) -> Result<Survey> {
-        let sandbox = &self.sandbox(CacheUse::ReadWrite)?;
-        Ok(Surveyor { tenant, sandbox, now, read_only: true }
-            .survey(Store::peek(tenant)?.routines)
-            .await)
+    /// The tenant, and the components that it has.
+    pub(super) async fn catalog(&self) -> Result<(Arc<Tenant>, Arc<Catalog>)> {
+        let tenant = self.tenant()?;
+        let catalog = Catalog::load(&tenant, &self.sandbox(CacheUse::ReadWrite)?).await;
+        Ok((tenant, catalog))
     }
+}
+
+/// Looks at the routines as they are now, and changes nothing.
+pub(super) async fn survey(tenant: &Tenant, catalog: &Catalog, now: Time) -> Result<Survey> {
+    Ok(Surveyor { tenant, catalog, now, read_only: true }
+        .survey(Store::peek(tenant)?.routines)
+        .await)
 }

@@ -24,11 +24,11 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = context.tenant()?;
+    let (tenant, catalog) = context.catalog().await?;
     let now = args.now.unwrap_or_else(Time::now);
     let mut state = Store::peek(&tenant)?;
     // Read afresh, because a crontab's lines are never stored.
-    let survey = context.survey(&tenant, now).await?;
+    let survey = super::context::survey(&tenant, &catalog, now).await?;
     state.routines = survey
         .routines
         .iter()

@@ -20,7 +20,8 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, now) = (context.tenant()?, args.now.unwrap_or_else(Time::now));
+    let (tenant, catalog) = context.catalog().await?;
+    let now = args.now.unwrap_or_else(Time::now);
     // Looked up first, so that a mistyped name or root creates nothing.
     args.name.find(&Store::peek(&tenant)?)?;
     let (mut store, mut state) = Store::open(&tenant, || {}).await?;
@@ -34,7 +35,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         }
         Subject::Integration(_) => return Err(still_listed(root::INTEGRATIONS).into()),
         Subject::Routine(_) => {
-            let survey = context.survey(&tenant, now).await?;
+            let survey = super::context::survey(&tenant, &catalog, now).await?;
             if survey
                 .routines
                 .iter()

@@ -11,7 +11,7 @@ use crate::input::{FromNode, Source};
 use crate::integrations::{self, Checker, Entry, FoundKey, LayerStatus};
 use crate::root;
 use crate::routines::{self, sources::RoutineSource};
-use crate::sandbox::{CacheUse, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::secrets::SecretName;
 use crate::tenant::Tenant;
 use crate::time::Time;
@@ -40,10 +40,9 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = &context.tenant()?;
-    let sandbox = context.sandbox(CacheUse::ReadWrite)?;
+    let (tenant, catalog) = &context.catalog().await?;
     let listed = integrations::read_list(tenant)?;
-    let found = integrations::discover(&tenant.secrets, &sandbox).await;
+    let found = integrations::discover(&tenant.secrets, catalog).await;
     let out = &mut io::stdout();
 
     writeln!(out, "Root: {}", tenant.root.folder().display())?;
@@ -63,9 +62,9 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let entries = integrations::read_list(tenant)?.unwrap_or_default().entries;
     offer_to_save(out, tenant, &found, &entries, args.yes)?;
     if entries.is_empty() {
-        writeln!(out, "\n{}", how_to_add_a_key(tenant, &sandbox).await)?;
+        writeln!(out, "\n{}", how_to_add_a_key(tenant, &catalog.sandbox).await)?;
     }
-    let checker = Checker { tenant: tenant.clone(), sandbox, now: Time::now(), dry_run: true };
+    let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
     list_missing_keys(out, &checker, &entries).await?;
 
     let command = tenant.absolute_command("run --quiet").replace('%', "\\%");

@@ -7,6 +7,7 @@ mod fix;
 mod forget;
 mod init;
 mod lookup;
+mod probes;
 mod routines;
 mod run;
 mod status;
@@ -25,7 +26,7 @@ use self::context::Context;
 use crate::environment::Environment;
 use crate::input::InputError;
 use crate::store::OpenError;
-use crate::words;
+use crate::{sandbox, words};
 
 /// Notices when the keys and scheduled jobs behind your automations stop working.
 #[derive(Parser)]
@@ -61,6 +62,9 @@ enum Command {
     Exec(exec::ExecArgs),
     /// Record a run, as the last line of a script
     Record(exec::RecordArgs),
+    /// Write, inspect, approve and remove dropped-in probes
+    #[command(subcommand)]
+    Probes(probes::Command),
     /// Stop watching something that was removed on purpose
     Forget(forget::Args),
 }
@@ -81,6 +85,10 @@ struct Usage(String);
 
 /// Runs the `host` command with this process's arguments and environment.
 pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == sandbox::COMPILE_COMMAND) {
+        let compiled = sandbox::compile_as_child().inspect_err(|why| eprintln!("{why}"));
+        return ExitCode::from(u8::from(compiled.is_err()));
+    }
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let context = Context::new(cli.root, Environment::capture());
@@ -113,6 +121,7 @@ async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow:
         Command::Init(args) => init::run(&context?, args).await,
         Command::Routines(args) => routines::run(&context?, args).await,
         Command::Fix(args) => fix::run(&context?, args).await,
+        Command::Probes(command) => probes::run(&context?, command).await,
         Command::Forget(args) => forget::run(&context?, args).await,
     };
     Ok(exit? as u8)

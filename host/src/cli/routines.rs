@@ -43,8 +43,9 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         Some(Command::Graph { format }) => Some(format),
         None => None,
     };
-    let tenant = context.tenant()?;
-    let survey = context.survey(&tenant, args.now.unwrap_or_else(Time::now)).await?;
+    let (tenant, catalog) = context.catalog().await?;
+    let survey =
+        super::context::survey(&tenant, &catalog, args.now.unwrap_or_else(Time::now)).await?;
     survey.warnings.iter().for_each(|warning| complain("warning", warning));
     survey.failures.iter().for_each(|failure| complain("error", &failure.text));
     let all: Routines = survey

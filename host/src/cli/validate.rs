@@ -4,7 +4,6 @@ use anyhow::Result;
 
 use super::{Context, Exit, Usage, complain};
 use crate::integrations::{Checker, LayerStatus, Listing};
-use crate::sandbox::CacheUse;
 use crate::store::Store;
 use crate::time::Time;
 use crate::words;
@@ -14,13 +13,11 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         let root = context.root.folder().display();
         return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
     }
-    let tenant = context.tenant()?;
-    let sandbox = context.sandbox(CacheUse::ReadWrite)?;
-    let checker = Checker { tenant: tenant.clone(), sandbox, now: Time::now(), dry_run: true };
-    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    let (tenant, catalog) = context.catalog().await?;
+    let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
+    let (mut errors, mut warnings) = (Vec::new(), catalog.warnings.clone());
 
-    let listing =
-        Listing::load(&tenant, &checker.sandbox, &Store::peek(&tenant)?.integrations).await?;
+    let listing = Listing::load(&tenant, &catalog, &Store::peek(&tenant)?.integrations).await?;
     warnings.extend(listing.warnings.iter().map(ToString::to_string));
     for entry in &listing.entries {
         if let Err(error) = &entry.connection {
@@ -33,7 +30,7 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
             list.push(format!("{}: {} {}", entry.id, found.observation, found.remedy));
         }
     }
-    let survey = context.survey(&tenant, checker.now).await?;
+    let survey = super::context::survey(&tenant, &catalog, checker.now).await?;
     warnings.extend(survey.warnings);
     errors.extend(survey.failures.into_iter().map(|failure| failure.text));
     let routines: Vec<_> = survey.routines.iter().flat_map(|judged| &judged.routine).collect();

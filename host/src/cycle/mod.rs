@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use self::findings::Findings;
 use crate::alerts::{Audience, Courier, Message};
+use crate::components::Catalog;
 use crate::input::InputError;
 use crate::integrations::{Checker, Listing, Observed};
 use crate::routines::{Survey, Surveyor};
@@ -67,17 +68,18 @@ impl Cycle<'_> {
     ) -> (Result<Vec<Observed>, InputError>, Survey) {
         let Self { tenant, sandbox, dry_run, progress, .. } = *self;
         progress("Loading probes");
+        let catalog = &Catalog::load(tenant, sandbox).await;
+        findings.warnings.extend(catalog.warnings.iter().cloned());
         let integrations = async {
-            let listing = Listing::load(tenant, sandbox, &state.integrations).await?;
+            let listing = Listing::load(tenant, catalog, &state.integrations).await?;
             findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
-            let checker =
-                Checker { tenant: tenant.clone(), sandbox: sandbox.clone(), now, dry_run };
+            let checker = Checker::new(tenant.clone(), catalog.clone(), now, dry_run);
             let waiting = |names: &[&str]| progress(&format!("Checking {}", words::list(names, 4)));
             Ok(checker.check_all(listing.entries, waiting).await)
         };
         let integrations = integrations.await;
         progress("Checking routines");
-        let surveyor = Surveyor { tenant, sandbox, now, read_only: dry_run };
+        let surveyor = Surveyor { tenant, catalog, now, read_only: dry_run };
         (integrations, surveyor.survey(std::mem::take(&mut state.routines)).await)
     }
 

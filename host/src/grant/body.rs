@@ -19,6 +19,15 @@ pub(crate) enum BodyRule {
 }
 
 impl BodyRule {
+    /// Whether this allows every body that `other` does.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            // A wildcard in the narrower template fits only a wildcard in the wider.
+            (Self::Json(wide), Self::Json(narrow)) => fits(wide, narrow),
+            _ => *self == Self::Any || self == other,
+        }
+    }
+
     /// The bytes to send, if the rule allows this body.
     pub(super) fn admit(&self, body: &[u8]) -> Option<Vec<u8>> {
         match self {

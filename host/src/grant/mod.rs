@@ -1,6 +1,7 @@
 //! Grants: which requests a probe may make. Pure rules, kept apart from the sending.
 
 mod body;
+mod cover;
 mod path;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -73,6 +73,20 @@ impl Pattern {
         })
     }
 
+    /// Whether this matches every target that `other` does.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        let open_ended =
+            |pattern: &Self| pattern.segments.iter().position(|segment| segment == "**");
+        let narrow_enough =
+            open_ended(other).is_none_or(|at| open_ended(self).is_some_and(|own| own <= at));
+        // A literal `*` in a target matches only a wildcard, so a pattern can stand as a target.
+        let as_target = Target {
+            segments: other.segments.iter().map(String::as_str).collect(),
+            parameters: other.parameters.iter().map(String::as_str).collect(),
+        };
+        narrow_enough && self.matches(&as_target)
+    }
+
     pub(super) fn matches(&self, target: &Target<'_>) -> bool {
         let mut segments = target.segments.iter();
         let path_matches = self.segments.iter().all(|wanted| match wanted.as_str() {

@@ -9,9 +9,10 @@ use tracing::Instrument;
 use super::list::{Connection, Entry};
 use super::oauth::Refresh;
 use super::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};
+use crate::components::{Catalog, Unusable, Waiting};
 use crate::grant::Grant;
 use crate::input::InputError;
-use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Sandbox};
+use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Trace};
 use crate::secrets::{Secret, SecretName};
 use crate::tenant::Tenant;
 use crate::time::Time;
@@ -23,6 +24,8 @@ const AT_ONCE: usize = 32;
 pub(crate) struct Observed {
     pub(crate) entry: Entry,
     pub(crate) probe: Option<Description>,
+    /// There is a probe for its type, even if it does not load.
+    pub(crate) has_probe: bool,
     /// `None` for an integration that is not monitored.
     pub(crate) report: Option<Report>,
 }
@@ -30,9 +33,10 @@ pub(crate) struct Observed {
 #[derive(Clone)]
 pub(crate) struct Checker {
     pub(crate) tenant: Arc<Tenant>,
-    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) catalog: Arc<Catalog>,
     pub(crate) now: Time,
     pub(crate) dry_run: bool,
+    pub(crate) trace: Option<Trace>,
 }
 
 /// A check that has everything it needs, and has sent nothing yet.
@@ -50,6 +54,15 @@ enum Key {
 }
 
 impl Checker {
+    pub(crate) fn new(
+        tenant: Arc<Tenant>,
+        catalog: Arc<Catalog>,
+        now: Time,
+        dry_run: bool,
+    ) -> Self {
+        Self { tenant, catalog, now, dry_run, trace: None }
+    }
+
     /// Checks every entry, and tells `waiting` whose results are still to come.
     pub(crate) async fn check_all(
         &self,
@@ -81,13 +94,19 @@ impl Checker {
         self.prepare(entry).await.err().map(|finding| *finding)
     }
 
-    async fn check(&self, entry: Entry) -> Observed {
-        let probe = self.sandbox.probe(&entry.kind).await.and_then(Result::ok);
+    pub(crate) async fn check(&self, entry: Entry) -> Observed {
+        let probe = self.catalog.probe(&entry.kind).await;
+        let has_probe = !matches!(probe, Err(Unusable::NoProbe));
         let report = match entry.monitored {
             true => Some(self.report(&entry).await),
             false => None,
         };
-        Observed { probe: probe.map(|probe| probe.description.clone()), report, entry }
+        Observed {
+            probe: probe.ok().map(|probe| probe.description.clone()),
+            has_probe,
+            report,
+            entry,
+        }
     }
 
     async fn report(&self, entry: &Entry) -> Report {
@@ -96,7 +115,7 @@ impl Checker {
             Err(finding) => return Report::stopped(CREDENTIAL, *finding),
         };
         let (status, detail) = match &ready.key {
-            Key::Unneeded => (LayerStatus::Skipped, "this service needs no key".into()),
+            Key::Unneeded => (LayerStatus::Skipped, "no key is used".into()),
             Key::Given(name, _) | Key::Renewable(Refresh { name, .. }) => {
                 (LayerStatus::Pass, format!("{name} is set"))
             }
@@ -115,25 +134,48 @@ impl Checker {
                 .detail(error.to_string())
                 .remedy("Correct the entry. `host validate` checks it.")
         })?;
-        let probe =
-            self.sandbox.probe(&entry.kind).await.ok_or_else(|| no_probe(&entry.kind))??;
+        let kind = &entry.kind;
+        let probe = self.catalog.probe(kind).await.map_err(|why| self.unusable(kind, why))?;
+        self.catalog.permits(kind, None).map_err(|why| self.waiting(kind, why))?;
         let mut instance = probe.start(self.tenant.settings.limits, self.now).await?;
         let grant = instance.ask(&connection.settings).await?;
+        self.catalog.permits(kind, Some(&grant)).map_err(|why| self.waiting(kind, why))?;
         let origin = Origin::choose(&grant, connection.base_url.as_ref()).ok_or_else(|| {
             Finding::unknown("Its entry does not say where the service is.")
                 .remedy("Add a base_url to the entry.")
         })?;
         let name = connection.secret.as_ref().or(probe.description.default_secret.as_ref());
-        let key = match (&grant.key, name) {
-            (None, _) => Key::Unneeded,
-            (Some(_), Some(name)) => self.find_key(entry, connection, name, &grant, &origin)?,
-            (Some(_), None) => {
-                return Err(Finding::unknown("Its entry does not say which key to use.")
-                    .remedy("Add the name of a secret to the entry, as \"secret\".")
-                    .into());
-            }
+        let key = match name.filter(|_| grant.key.is_some()) {
+            Some(name) => self.find_key(entry, connection, name, &grant, &origin)?,
+            None => Key::Unneeded,
         };
         Ok((connection, Ready { instance, grant, origin, key }))
+    }
+
+    fn unusable(&self, kind: &str, why: Unusable) -> Box<Finding> {
+        match why {
+            Unusable::Faulty(None, fault) => fault.into(),
+            Unusable::Faulty(Some(file), fault) => {
+                Finding::unknown(format!("The probe {file} {fault}."))
+                    .remedy("Replace the file in the root's probes folder.")
+                    .into()
+            }
+            Unusable::NoProbe => {
+                let types = self.catalog.types();
+                let nearest =
+                    words::nearest(kind, types.iter().map(String::as_str)).unwrap_or_default();
+                Finding::unknown(format!("There is no probe for the type \"{kind}\".")).remedy(format!(
+                    "Add one, set a type that has one (the nearest is \"{nearest}\"; \"http\" suits most APIs), \
+                     or set health_monitored to false."
+                ))
+                .into()
+            }
+        }
+    }
+
+    fn waiting(&self, kind: &str, why: Waiting) -> Finding {
+        let approve = self.tenant.command(&format!("probes approve {kind}"));
+        Finding::unknown(format!("Its probe {why}.")).remedy(format!("Run `{approve}`."))
     }
 
     fn find_key(
@@ -184,7 +226,8 @@ impl Checker {
             None => Credential::default(),
         };
         let (network, limits) = (self.tenant.network.clone(), self.tenant.settings.limits);
-        let gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
+        let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
+        gateway.trace.clone_from(&self.trace);
         Ok(instance.check(&connection.settings, gateway).await?)
     }
 }
@@ -200,14 +243,6 @@ impl From<Fault> for Box<Finding> {
             .remedy(remedy)
             .into()
     }
-}
-
-fn no_probe(kind: &str) -> Finding {
-    let nearest = words::nearest(kind, Sandbox::builtin_types()).unwrap_or_default();
-    Finding::unknown(format!("There is no probe for the type \"{kind}\".")).remedy(format!(
-        "Set its type to one that has a probe (the nearest is \"{nearest}\"), \
-         or set health_monitored to false."
-    ))
 }
 
 fn unreadable(error: InputError) -> Finding {

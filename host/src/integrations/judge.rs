@@ -17,7 +17,7 @@ pub(crate) fn judge(
     expiry_warning: Seconds,
     now: Time,
 ) -> (IntegrationHealth, Verdict) {
-    let Observed { entry, probe, report } = observed;
+    let Observed { entry, probe, has_probe, report } = observed;
     // The probe's name suits `github`, but would not tell `github-ci` from it.
     let probe_name = probe.as_ref().filter(|probe| probe.id.eq_ignore_ascii_case(&entry.id));
     let mut health = IntegrationHealth {
@@ -25,7 +25,7 @@ pub(crate) fn judge(
         status: Status::Paused,
         connected_at: before.and_then(|before| before.connected_at),
         discovered: entry.discovered,
-        had_probe: probe.is_some() || before.is_some_and(|before| before.had_probe),
+        had_probe: has_probe || before.is_some_and(|before| before.had_probe),
         probe_version: probe.as_ref().map(|probe| probe.version.clone()),
         icon: probe.and_then(|probe| probe.icon),
         id: entry.id,

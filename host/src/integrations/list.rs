@@ -1,16 +1,16 @@
 //! Which integrations there are: the operator's list, or else the keys that can be found.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::join_all;
 
 use super::health::Integrations;
 use super::oauth::{self, OAuthSettings};
+use crate::components::Catalog;
 use crate::files::MIB;
 use crate::input::{InputError, Node};
 use crate::net::BaseUrl;
 use crate::root;
-use crate::sandbox::Sandbox;
 use crate::secrets::{SecretName, Secrets};
 use crate::settings::{self, Settings};
 use crate::tenant::Tenant;
@@ -64,7 +64,7 @@ impl Listing {
     /// found, and those whose keys were found before.
     pub(crate) async fn load(
         tenant: &Tenant,
-        sandbox: &Sandbox,
+        catalog: &Catalog,
         known: &Integrations,
     ) -> Result<Self, InputError> {
         if let Some(listing) = read_list(tenant)? {
@@ -75,9 +75,9 @@ impl Listing {
             let advice = "it is missing. To watch no integrations, put [] in it";
             return Err(InputError::new(file.display(), advice));
         }
-        let found = discover(&tenant.secrets, sandbox).await;
-        let watched =
-            |kind: &&str| known.contains_key(*kind) || found.iter().any(|key| key.kind == *kind);
+        let found = discover(&tenant.secrets, catalog).await;
+        let watched: BTreeSet<&str> =
+            known.keys().chain(found.iter().map(|key| &key.kind)).map(String::as_str).collect();
         let entry = |kind: &str| Entry {
             id: kind.into(),
             name: None,
@@ -86,22 +86,23 @@ impl Listing {
             discovered: true,
             connection: Ok(Connection::plain(kind, &tenant.settings)),
         };
-        let entries = Sandbox::builtin_types().filter(watched).map(entry).collect();
+        let entries = watched.into_iter().map(entry).collect();
         Ok(Self { entries, warnings: Vec::new() })
     }
 }
 
 /// A vendor whose default key is there.
 pub(crate) struct FoundKey {
-    pub(crate) kind: &'static str,
+    pub(crate) kind: String,
     pub(crate) name: String,
     /// The secrets that were found for it.
     pub(crate) secrets: Vec<SecretName>,
 }
 
-pub(crate) async fn discover(secrets: &Secrets, sandbox: &Sandbox) -> Vec<FoundKey> {
-    let look = async |kind| {
-        let probe = sandbox.probe(kind).await?.ok()?;
+pub(crate) async fn discover(secrets: &Secrets, catalog: &Catalog) -> Vec<FoundKey> {
+    let look = async |kind: String| {
+        catalog.permits(&kind, None).ok()?;
+        let probe = catalog.probe(&kind).await.ok()?;
         let key = probe.description.default_secret.as_ref()?;
         // A file that cannot be read counts as found, so that the check reports it.
         let present = |name: &SecretName| !matches!(secrets.get(name), Ok(None));
@@ -110,7 +111,7 @@ pub(crate) async fn discover(secrets: &Secrets, sandbox: &Sandbox) -> Vec<FoundK
         let name = probe.description.name.clone();
         usable.then(|| FoundKey { kind, name, secrets: all.filter(present).collect() })
     };
-    join_all(Sandbox::builtin_types().map(look)).await.into_iter().flatten().collect()
+    join_all(catalog.types().into_iter().map(look)).await.into_iter().flatten().collect()
 }
 
 /// The operator's list, if there is one.
@@ -136,7 +137,7 @@ fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputErro
 
     let (mut listing, mut taken) = (Listing::default(), HashSet::new());
     for (position, (key, node)) in (1..).zip(nodes) {
-        let mut entry = read_entry(node, key, position, settings);
+        let mut entry = Entry::read(node, key, position, settings);
         if !taken.insert(entry.id.clone()) {
             entry.connection = Err(node.error(format!("the id \"{}\" is used twice", entry.id)));
             entry.id = format!("{}#{position}", entry.id);
@@ -147,27 +148,37 @@ fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputErro
     Ok(listing)
 }
 
-fn read_entry(node: Node<'_>, key: Option<&str>, position: usize, settings: &Settings) -> Entry {
-    let text = |key| node.field::<String>(key).ok().flatten().map(|text| words::line(&text, 200));
-    let id = text("id").or(key.map(|key| words::line(key, 200))).or_else(|| text("type"));
-    let kind = text("type").or(id.clone()).unwrap_or_default().to_lowercase();
-    let monitored = node.field("health_monitored");
-    let connection = || {
-        ["id", "name", "type"]
-            .into_iter()
-            .try_for_each(|key| node.field::<String>(key).map(drop))?;
-        id.as_ref()
-            .ok_or_else(|| node.error(r#"an integration needs an id. Example: "id": "github""#))?;
-        monitored.clone()?;
-        Connection::read(node, &kind, settings)
-    };
-    Entry {
-        connection: connection(),
-        id: id.unwrap_or_else(|| format!("#{position}")),
-        name: text("name"),
-        monitored: monitored.ok().flatten().unwrap_or(true),
-        discovered: false,
-        kind,
+impl Entry {
+    /// `key` is its key in a map, and `position` its place in the file.
+    pub(crate) fn read(
+        node: Node<'_>,
+        key: Option<&str>,
+        position: usize,
+        settings: &Settings,
+    ) -> Entry {
+        let text =
+            |key| node.field::<String>(key).ok().flatten().map(|text| words::line(&text, 200));
+        let id = text("id").or(key.map(|key| words::line(key, 200))).or_else(|| text("type"));
+        let kind = text("type").or(id.clone()).unwrap_or_default().to_lowercase();
+        let monitored = node.field("health_monitored");
+        let connection = || {
+            ["id", "name", "type"]
+                .into_iter()
+                .try_for_each(|key| node.field::<String>(key).map(drop))?;
+            id.as_ref().ok_or_else(|| {
+                node.error(r#"an integration needs an id. Example: "id": "github""#)
+            })?;
+            monitored.clone()?;
+            Connection::read(node, &kind, settings)
+        };
+        Entry {
+            connection: connection(),
+            id: id.unwrap_or_else(|| format!("#{position}")),
+            name: text("name"),
+            monitored: monitored.ok().flatten().unwrap_or(true),
+            discovered: false,
+            kind,
+        }
     }
 }
 

@@ -27,7 +27,9 @@ impl BaseUrl {
     /// This address without the vendor's own prefix, which the request paths already carry.
     pub(crate) fn without_suffix(&self, prefix: &str) -> Self {
         let mut url = self.0.clone();
-        url.set_path(self.path().strip_suffix(prefix).unwrap_or(self.path()));
+        if let Some(path) = self.path().strip_suffix(prefix).filter(|_| !prefix.is_empty()) {
+            url.set_path(path);
+        }
         Self(url)
     }
 
@@ -35,7 +37,10 @@ impl BaseUrl {
     pub(crate) fn join(&self, target: &str) -> Url {
         let (path, query) = target.split_once('?').map_or((target, None), |(p, q)| (p, Some(q)));
         let mut url = self.0.clone();
-        url.set_path(&format!("{}{path}", self.path()));
+        // The address as it was written, with or without a closing slash, is its own top.
+        if path != "/" {
+            url.set_path(&format!("{}{path}", self.path()));
+        }
         url.set_query(query);
         url
     }

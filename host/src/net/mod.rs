@@ -2,6 +2,7 @@
 
 mod address;
 mod base_url;
+mod canned;
 mod retry;
 mod tls;
 
@@ -19,6 +20,7 @@ use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub(crate) use self::base_url::BaseUrl;
+use self::canned::Canned;
 use self::tls::Authorities;
 pub(crate) use self::tls::read_authorities;
 use crate::environment::Environment;
@@ -51,6 +53,8 @@ pub(crate) enum NetError {
     Timeout,
     #[error("the reply is larger than the limit of {}", files::size(*.0))]
     TooLarge(usize),
+    #[error("the replies file has no reply for it")]
+    NoReply,
 }
 
 #[derive(Clone)]
@@ -72,6 +76,19 @@ impl Request {
             headers: HeaderMap::from_iter(headers),
             body: body.into(),
         }
+    }
+}
+
+impl From<&Request> for reqwest::Request {
+    fn from(request: &Request) -> Self {
+        let mut outgoing = Self::new(request.method.clone(), request.url.clone());
+        *outgoing.headers_mut() = request.headers.clone();
+        if !request.body.is_empty() {
+            *outgoing.body_mut() = Some(request.body.clone().into());
+        } else if request.method == Method::POST {
+            outgoing.headers_mut().insert(header::CONTENT_LENGTH, 0.into());
+        }
+        outgoing
     }
 }
 
@@ -112,12 +129,26 @@ pub(crate) struct Network {
     public: OnceLock<Client>,
     named: OnceLock<Client>,
     plain: OnceLock<Client>,
+    /// If there are any, they answer every request and nothing is sent.
+    canned: Option<Vec<Canned>>,
 }
 
 impl Network {
     pub(crate) fn new(proxies: Proxies, extra_authorities: Authorities) -> Self {
         let [public, named, plain] = Default::default();
-        Self { proxies, extra_authorities, tls: OnceLock::new(), public, named, plain }
+        Self {
+            proxies,
+            extra_authorities,
+            tls: OnceLock::new(),
+            public,
+            named,
+            plain,
+            canned: None,
+        }
+    }
+
+    pub(crate) fn canned(replies: Vec<Canned>) -> Self {
+        Self { canned: Some(replies), ..Self::new(Proxies::default(), Vec::new()) }
     }
 
     /// Sends a request once, and follows no redirect. The deadline covers the body too.
@@ -127,16 +158,11 @@ impl Network {
         deadline: Instant,
         max_body: usize,
     ) -> Result<Response, NetError> {
-        let client = self.client(request)?;
-        let mut outgoing = reqwest::Request::new(request.method.clone(), request.url.clone());
-        *outgoing.headers_mut() = request.headers.clone();
-        if !request.body.is_empty() {
-            *outgoing.body_mut() = Some(request.body.clone().into());
-        } else if request.method == Method::POST {
-            outgoing.headers_mut().insert(header::CONTENT_LENGTH, 0.into());
-        }
         let started = Instant::now();
-        let inner = within(deadline, client.execute(outgoing)).await?;
+        let inner = match &self.canned {
+            Some(replies) => canned::answer(replies, request).ok_or(NetError::NoReply)?.into(),
+            None => within(deadline, self.client(request)?.execute(request.into())).await?,
+        };
         Ok(Response { inner, latency: started.elapsed(), deadline, max_body, received: 0 })
     }
 

@@ -1,5 +1,6 @@
 //! What the commands print. Colour codes are stripped on the way out unless they are wanted.
 
+pub(crate) mod component;
 pub(crate) mod explain;
 pub(crate) mod json;
 pub(crate) mod routines;

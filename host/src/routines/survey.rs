@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::facts::{Facts, Gatherer};
+use super::facts::{Facts, Finding, Gatherer};
 use super::health::{Known, Routines};
 use super::judge::{Judge, Judged};
 use super::recipients::Directory;
@@ -11,6 +11,7 @@ use super::registry::{self, Member, Presence, Roster};
 use super::routine::MONITOR;
 use super::{heal, sources};
 use crate::alerts::Notice;
+use crate::components::Catalog;
 use crate::sandbox::{Fault, RoutineCheck, Sandbox};
 use crate::subject::SubjectId;
 use crate::tenant::Tenant;
@@ -20,7 +21,7 @@ const BATCH: usize = 250;
 
 pub(crate) struct Surveyor<'a> {
     pub(crate) tenant: &'a Tenant,
-    pub(crate) sandbox: &'a Sandbox,
+    pub(crate) catalog: &'a Catalog,
     pub(crate) now: Time,
     /// Nothing may be written, so the monitor's own routine is left as it is.
     pub(crate) read_only: bool,
@@ -94,36 +95,49 @@ impl Surveyor<'_> {
             records: Records::open(&self.tenant.root),
             now: self.now,
         };
-        let mut standard = self.sandbox.standard_check().await;
+        let (standard, others) = self.catalog.routine_checks().await;
+        let others = others.into_iter().map(|check| (check.description.id.clone(), Ok(check)));
+        let mut checks: Vec<_> =
+            [(Sandbox::STANDARD_CHECK.to_owned(), standard)].into_iter().chain(others).collect();
         for batch in members.chunks_mut(BATCH) {
             let (facts, mut known): (Vec<_>, Vec<_>) =
                 batch.iter_mut().filter_map(|member| gather(&gatherer, member)).unzip();
-            if let Ok(check) = &standard
-                && let Err(fault) = self.run(check, &facts, &mut known).await
-            {
-                standard = Err(fault);
+            let mut before: Vec<_> = known
+                .iter_mut()
+                .map(|known| std::mem::take(&mut known.registration.findings))
+                .collect();
+            for (id, check) in &mut checks {
+                let found = self.run(check, &facts).await.unwrap_or_else(|| {
+                    // A check that has faulted leaves its last findings standing.
+                    before
+                        .iter_mut()
+                        .map(|all| all.extract_if(.., |old| old.check == *id).collect())
+                        .collect()
+                });
+                known
+                    .iter_mut()
+                    .zip(found)
+                    .for_each(|(known, found)| known.registration.findings.extend(found));
             }
         }
-        let failed = |fault: &Fault| {
-            survey
-                .fail("routine-check", format!("Routines could not be checked: the check {fault}."))
-        };
-        standard.inspect_err(failed).is_ok()
+        for (id, fault) in checks.iter().filter_map(|(id, check)| Some((id, check.as_ref().err()?)))
+        {
+            survey.fail(
+                &format!("check:{id}"),
+                format!("The routine check \"{id}\" {fault}, so what it last found stands."),
+            );
+        }
+        checks[0].1.is_ok()
     }
 
+    /// Runs a check unless it has faulted in this cycle, and keeps any fault in its place.
     async fn run(
         &self,
-        check: &Arc<RoutineCheck>,
+        check: &mut Result<Arc<RoutineCheck>, Fault>,
         facts: &[Facts],
-        known: &mut [&mut Known],
-    ) -> Result<(), Fault> {
-        let found = check.run(facts, self.tenant.settings.limits, self.now).await?;
-        for (known, found) in known.iter_mut().zip(found) {
-            let findings = &mut known.registration.findings;
-            findings.retain(|old| old.check != check.description.id);
-            findings.extend(found);
-        }
-        Ok(())
+    ) -> Option<Vec<Vec<Finding>>> {
+        let found = check.as_ref().ok()?.run(facts, self.tenant.settings.limits, self.now).await;
+        found.map_err(|fault| *check = Err(fault)).ok()
     }
 
     /// Looked up while a routine is listed, since a dropped one no longer names its conversation.

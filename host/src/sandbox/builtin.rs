@@ -6,7 +6,7 @@ macro_rules! embedded {
     };
 }
 
-pub(super) static PROBES: [(&str, &[u8]); 8] = [
+pub(super) static PROBES: [(&str, &[u8]); 10] = [
     embedded!("motion"),
     embedded!("github"),
     embedded!("slack"),
@@ -15,6 +15,8 @@ pub(super) static PROBES: [(&str, &[u8]); 8] = [
     embedded!("dropbox"),
     embedded!("openai"),
     embedded!("launchdarkly"),
+    embedded!("http"),
+    embedded!("mcp"),
 ];
 
 pub(super) static ROUTINES: (&str, &[u8]) = embedded!("routines");

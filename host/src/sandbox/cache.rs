@@ -11,6 +11,9 @@ use wasmtime::component::Component;
 
 use crate::files::{self, Keep};
 
+const CODE: &str = "cwasm";
+const FAILURE: &str = "failed";
+
 /// Older entries are removed whenever a new one is written. One still in use is compiled again.
 const MAX_AGE: Duration = Duration::from_hours(30 * 24);
 
@@ -41,25 +44,45 @@ impl Cache {
         Self { folder: folder.filter(usable), usage, engine_hash: hasher.finish() }
     }
 
-    pub(super) fn entry(&self, wasm: &[u8]) -> Option<PathBuf> {
-        let name = format!("{}-{:016x}.cwasm", files::fingerprint(wasm), self.engine_hash);
-        Some(self.folder.as_ref()?.join(name))
-    }
-
-    pub(super) fn load(&self, engine: &Engine, entry: &Path) -> Option<Component> {
+    pub(super) fn load(&self, engine: &Engine, fingerprint: &str) -> Option<Component> {
+        let entry = self.entry(fingerprint, CODE)?;
         // SAFETY: the file is trusted to be wasmtime's own output. Its folder is writable by this
         // user alone, and entries are flushed, renamed into place and never changed afterwards.
         unsafe { Component::deserialize_file(engine, entry) }.ok()
     }
 
-    pub(super) fn store(&self, entry: &Path, component: &Component) {
-        if self.usage == CacheUse::ReadOnly {
+    pub(super) fn store(&self, fingerprint: &str, code: &[u8]) {
+        self.write(fingerprint, CODE, code);
+    }
+
+    /// Why compiling ran into a limit, if it did so within the hour.
+    pub(super) fn recent_failure(&self, fingerprint: &str) -> Option<String> {
+        let entry = self
+            .entry(fingerprint, FAILURE)
+            .filter(|entry| age(entry) < Some(Duration::from_hours(1)))?;
+        fs::read_to_string(entry).ok()
+    }
+
+    pub(super) fn store_failure(&self, fingerprint: &str, why: &str) {
+        self.write(fingerprint, FAILURE, why.as_bytes());
+    }
+
+    fn entry(&self, fingerprint: &str, extension: &str) -> Option<PathBuf> {
+        Some(
+            self.folder
+                .as_ref()?
+                .join(format!("{fingerprint}-{:016x}.{extension}", self.engine_hash)),
+        )
+    }
+
+    fn write(&self, fingerprint: &str, extension: &str, content: &[u8]) {
+        let Some(entry) =
+            self.entry(fingerprint, extension).filter(|_| self.usage == CacheUse::ReadWrite)
+        else {
             return;
-        }
-        let write = |file: &mut dyn io::Write| {
-            file.write_all(&component.serialize().map_err(io::Error::other)?)
         };
-        if let Err(error) = files::replace(entry, Keep::Private, write).and_then(|()| self.prune())
+        if let Err(error) = files::replace(&entry, Keep::Private, |file| file.write_all(content))
+            .and_then(|()| self.prune())
         {
             tracing::debug!("{} was not cached: {error}", entry.display());
         }
@@ -69,11 +92,16 @@ impl Cache {
         let Some(folder) = &self.folder else { return Ok(()) };
         for entry in fs::read_dir(folder)? {
             let path = entry?.path();
-            let old = || path.metadata().ok()?.modified().ok()?.elapsed().ok();
-            if path.extension().is_some_and(|end| end == "cwasm") && old() > Some(MAX_AGE) {
+            if path.extension().is_some_and(|end| end == CODE || end == FAILURE)
+                && age(&path) > Some(MAX_AGE)
+            {
                 fs::remove_file(path)?;
             }
         }
         Ok(())
     }
+}
+
+fn age(path: &Path) -> Option<Duration> {
+    path.metadata().ok()?.modified().ok()?.elapsed().ok()
 }

@@ -13,7 +13,8 @@ use super::bindings::routine::probehost::probe::routine_facts;
 use super::cache::{Cache, CacheUse};
 use super::guest::Guest;
 use super::limits::Fault;
-use crate::files::{KIB, MIB};
+use super::untrusted::{self, Failure};
+use crate::files::{self, KIB, MIB};
 
 /// How long a guest may compute before it gives way to other work.
 const TICK: Duration = Duration::from_millis(5);
@@ -22,6 +23,7 @@ pub(super) struct Engine {
     pub(super) inner: wasmtime::Engine,
     pub(super) linker: Linker<Guest>,
     cache: Cache,
+    compiling: tokio::sync::Mutex<()>,
     ticker: Thread,
     /// Each running guest holds a clone, so the count tells the ticker when it may sleep.
     running: Arc<()>,
@@ -41,7 +43,14 @@ impl Engine {
         let ticker =
             thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &guests))?;
         let cache = Cache::new(&inner, cache, usage);
-        Ok(Self { inner, linker, cache, ticker: ticker.thread().clone(), running })
+        Ok(Self {
+            inner,
+            linker,
+            cache,
+            compiling: Default::default(),
+            ticker: ticker.thread().clone(),
+            running,
+        })
     }
 
     /// Keeps the ticker going for as long as the result is held.
@@ -53,17 +62,52 @@ impl Engine {
 
     /// Compiles a component that ships with the host, in this process.
     pub(super) async fn compile(self: &Arc<Self>, wasm: &'static [u8]) -> Result<Component, Fault> {
-        let entry = self.cache.entry(wasm);
-        if let Some(cached) = entry.as_ref().and_then(|entry| self.cache.load(&self.inner, entry)) {
+        let fingerprint = files::fingerprint(wasm);
+        if let Some(cached) = self.cache.load(&self.inner, &fingerprint) {
             return Ok(cached);
         }
         let engine = self.clone();
         let compile = move || {
-            let component = Component::new(&engine.inner, wasm).map_err(Fault::unloadable)?;
-            entry.inspect(|entry| engine.cache.store(entry, &component));
-            Ok(component)
+            let code = engine.inner.precompile_component(wasm).map_err(Fault::unloadable)?;
+            engine.adopt(&fingerprint, &code)
         };
         tokio::task::spawn_blocking(compile).await.map_err(Fault::unloadable)?
+    }
+
+    /// Compiles a stranger's component in a child process, one at a time.
+    pub(super) async fn compile_untrusted(
+        &self,
+        wasm: &[u8],
+        fingerprint: &str,
+    ) -> Result<Component, Fault> {
+        let known = || {
+            let failure =
+                || self.cache.recent_failure(fingerprint).map(|why| Err(Fault::Unloadable(why)));
+            self.cache.load(&self.inner, fingerprint).map(Ok).or_else(failure)
+        };
+        if let Some(known) = known() {
+            return known;
+        }
+        let _turn = self.compiling.lock().await;
+        if let Some(known) = known() {
+            return known;
+        }
+        match untrusted::compile(wasm).await {
+            Ok(code) => self.adopt(fingerprint, &code),
+            Err(Failure::Refused(fault)) => Err(fault),
+            Err(Failure::Exhausted(why)) => {
+                self.cache.store_failure(fingerprint, &why);
+                Err(Fault::Unloadable(why))
+            }
+        }
+    }
+
+    fn adopt(&self, fingerprint: &str, code: &[u8]) -> Result<Component, Fault> {
+        self.cache.store(fingerprint, code);
+        // SAFETY: the code is what this binary's wasmtime has just made, here or in a child.
+        let in_memory =
+            || unsafe { Component::deserialize(&self.inner, code) }.map_err(Fault::unloadable);
+        self.cache.load(&self.inner, fingerprint).map_or_else(in_memory, Ok)
     }
 }
 
@@ -74,7 +118,7 @@ impl Drop for Engine {
     }
 }
 
-fn config() -> Config {
+pub(super) fn config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true).max_wasm_stack(512 * KIB).async_stack_size(MIB);
     // The default reserves 4 GiB of address space for each memory, to save on bounds checks.

@@ -1,6 +1,6 @@
 //! A probe's only way out: checks each request, attaches the key, retries, and masks the reply.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -79,6 +79,20 @@ pub(super) enum SendError {
     Flood(Fault),
 }
 
+/// A line for each request, saying whether it was allowed and how it ended.
+#[derive(Clone, Default)]
+pub(crate) struct Trace(Arc<Mutex<Vec<String>>>);
+
+impl Trace {
+    pub(crate) fn take(&self) -> Vec<String> {
+        std::mem::take(&mut self.lines())
+    }
+
+    fn lines(&self) -> MutexGuard<'_, Vec<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 /// One check's access to the network.
 pub(crate) struct Gateway {
     network: Arc<Network>,
@@ -89,6 +103,7 @@ pub(crate) struct Gateway {
     deadline: Instant,
     requests: usize,
     denial: Option<String>,
+    pub(crate) trace: Option<Trace>,
 }
 
 impl Gateway {
@@ -100,7 +115,17 @@ impl Gateway {
         limits: Limits,
         deadline: Instant,
     ) -> Self {
-        Self { network, grant, origin, credential, limits, deadline, requests: 0, denial: None }
+        Self {
+            network,
+            grant,
+            origin,
+            credential,
+            limits,
+            deadline,
+            requests: 0,
+            denial: None,
+            trace: None,
+        }
     }
 
     pub(super) fn key_prefix(&self) -> Option<&str> {
@@ -115,15 +140,17 @@ impl Gateway {
     pub(super) async fn send(&mut self, wanted: Wanted) -> Result<Reply, SendError> {
         let label = words::line(&format!("{} {}", wanted.method, wanted.target), 200);
         let outcome = self.follow(wanted).await;
-        match &outcome {
-            Ok(reply) => tracing::debug!("{label} answered {}", reply.response.status().as_u16()),
-            Err(SendError::Net(error)) => tracing::debug!("{label} failed: {error}"),
+        let line = match &outcome {
+            Ok(reply) => format!("allowed  {label}: answered {}", reply.response.status().as_u16()),
+            Err(SendError::Net(error)) => format!("allowed  {label}: {error}"),
             Err(SendError::Denied(why)) => {
-                tracing::debug!("{label} was denied: {why}");
                 self.denial.get_or_insert(format!("{label}: {why}"));
+                format!("DENIED   {label}: {why}")
             }
-            Err(SendError::Flood(_)) => {}
-        }
+            Err(SendError::Flood(fault)) => format!("DENIED   {label}: the probe {fault}"),
+        };
+        tracing::debug!("{line}");
+        self.trace.iter().for_each(|trace| trace.lines().push(line.clone()));
         outcome
     }
 

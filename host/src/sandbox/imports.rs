@@ -54,6 +54,7 @@ impl From<NetError> for http::Error {
     fn from(error: NetError) -> Self {
         match error {
             NetError::Timeout => Self::Timeout,
+            NetError::NoReply => Self::Other(error.to_string()),
             NetError::Unreachable(why) | NetError::Interrupted(why) => Self::Unreachable(why),
             NetError::Forbidden(_) | NetError::TooLarge(_) => Self::Denied(error.to_string()),
         }

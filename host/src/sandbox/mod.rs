@@ -3,6 +3,7 @@
 mod bindings;
 mod builtin;
 mod cache;
+mod component;
 mod engine;
 mod gateway;
 mod guest;
@@ -10,6 +11,7 @@ mod imports;
 mod limits;
 mod probe;
 mod routine_check;
+mod untrusted;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,50 +19,14 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::cache::CacheUse;
+pub(crate) use self::component::{Component, Description, Loaded, is_valid_id};
 use self::engine::Engine;
-pub(crate) use self::gateway::{Credential, Gateway, Origin};
+pub(crate) use self::gateway::{Credential, Gateway, Origin, Trace};
 pub(crate) use self::limits::{Fault, Limits};
 pub(crate) use self::probe::{Instance, Probe};
 pub(crate) use self::routine_check::RoutineCheck;
-use crate::secrets::SecretName;
-use crate::words;
-
-/// What a component says about itself.
-#[derive(Clone, Debug)]
-pub(crate) struct Description {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) version: String,
-    pub(crate) icon: Option<String>,
-    pub(crate) default_secret: Option<SecretName>,
-}
-
-impl Description {
-    fn new(
-        id: String,
-        name: &str,
-        version: &str,
-        icon: Option<String>,
-        secret: Option<String>,
-    ) -> Result<Self, Fault> {
-        let invalid = |what, text: &str| {
-            Fault::Unloadable(format!("\"{}\" is not a valid {what}", words::line(text, 60)))
-        };
-        let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-        if !(1..=64).contains(&id.len()) || !id.bytes().all(allowed) {
-            return Err(invalid("id", &id));
-        }
-        let valid =
-            |name: String| SecretName::new(&name).ok_or_else(|| invalid("secret's name", &name));
-        Ok(Self {
-            id,
-            name: words::line(name, 60),
-            version: words::line(version, 30),
-            icon: icon.map(|icon| words::line(&icon, 8)),
-            default_secret: secret.map(valid).transpose()?,
-        })
-    }
-}
+pub(crate) use self::untrusted::{COMPILE_COMMAND, compile_as_child};
+use crate::files;
 
 /// Shared by all tenants. A built-in component is compiled when it is first needed.
 pub(crate) struct Sandbox {
@@ -70,12 +36,12 @@ pub(crate) struct Sandbox {
 }
 
 impl Sandbox {
+    /// The id of the built-in routine check.
+    pub(crate) const STANDARD_CHECK: &str = builtin::ROUTINES.0;
+
     pub(crate) fn new(cache: Option<PathBuf>, cache_use: CacheUse) -> anyhow::Result<Self> {
-        Ok(Self {
-            engine: Arc::new(Engine::new(cache, cache_use)?),
-            probes: Default::default(),
-            standard_check: OnceCell::new(),
-        })
+        let engine = Arc::new(Engine::new(cache, cache_use)?);
+        Ok(Self { engine, probes: Default::default(), standard_check: OnceCell::new() })
     }
 
     /// The types that have a built-in probe.
@@ -83,11 +49,15 @@ impl Sandbox {
         builtin::PROBES.iter().map(|(kind, _)| *kind)
     }
 
+    pub(crate) fn is_builtin(id: &str) -> bool {
+        id == Self::STANDARD_CHECK || Self::builtin_types().any(|kind| kind == id)
+    }
+
     /// The routine check that holds the standard rules.
     pub(crate) async fn standard_check(&self) -> Result<Arc<RoutineCheck>, Fault> {
         let load = async || {
             let component = self.engine.compile(builtin::ROUTINES.1).await?;
-            RoutineCheck::new(&self.engine, &component).await.map(Arc::new)
+            RoutineCheck::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         self.standard_check.get_or_init(load).await.clone()
     }
@@ -97,8 +67,20 @@ impl Sandbox {
         let index = Self::builtin_types().position(|builtin| builtin == kind)?;
         let load = async || {
             let component = self.engine.compile(builtin::PROBES[index].1).await?;
-            Probe::new(&self.engine, &component).await.map(Arc::new)
+            Probe::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.probes[index].get_or_init(load).await.clone())
+    }
+
+    /// Loads a stranger's component, of either world.
+    pub(crate) async fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Loaded, Fault> {
+        untrusted::check_shape(&wasm)?;
+        let fingerprint = files::fingerprint(&wasm);
+        let compiled = self.engine.compile_untrusted(&wasm, &fingerprint).await?;
+        drop(wasm);
+        Ok(Loaded {
+            fingerprint,
+            component: Component::new(&self.engine, &compiled, limits).await?,
+        })
     }
 }

@@ -24,11 +24,15 @@ pub(crate) struct Probe {
 }
 
 impl Probe {
-    pub(super) async fn new(engine: &Arc<Engine>, component: &Component) -> Result<Self, Fault> {
+    pub(super) async fn new(
+        engine: &Arc<Engine>,
+        component: &Component,
+        limits: Limits,
+    ) -> Result<Self, Fault> {
         let linked = engine.linker.instantiate_pre(component).and_then(IntegrationProbePre::new);
         let linked = linked.map_err(Fault::unloadable)?;
         let Instance { mut run, exports } =
-            Instance::new(engine, &linked, Limits::default(), Time::default()).await?;
+            Instance::new(engine, &linked, limits, Time::default()).await?;
         let describe = exports.probehost_probe_metadata().call_describe(&mut run.store);
         let said = run.allowance.bound(describe).await?;
         let description =

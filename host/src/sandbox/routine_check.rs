@@ -34,10 +34,14 @@ pub(crate) struct RoutineCheck {
 pub struct Findings(Vec<(u32, Finding)>);
 
 impl RoutineCheck {
-    pub(super) async fn new(engine: &Arc<Engine>, component: &Component) -> Result<Self, Fault> {
+    pub(super) async fn new(
+        engine: &Arc<Engine>,
+        component: &Component,
+        limits: Limits,
+    ) -> Result<Self, Fault> {
         let linked = engine.linker.instantiate_pre(component).and_then(RoutineCheckPre::new);
         let linked = linked.map_err(Fault::unloadable)?;
-        let Run { mut store, mut allowance } = Run::new(engine, Limits::default(), Time::default());
+        let Run { mut store, mut allowance } = Run::new(engine, limits, Time::default());
         let exports = allowance.bound(linked.instantiate_async(&mut store)).await?;
         let said =
             allowance.bound(exports.probehost_probe_metadata().call_describe(&mut store)).await?;

@@ -78,7 +78,7 @@ impl Secret {
 }
 
 pub(crate) struct Secrets {
-    root: Root,
+    root: Option<Root>,
     environment: Environment,
     /// Every secret that has been handed out.
     seen: Mutex<Redactor>,
@@ -88,7 +88,13 @@ pub(crate) struct Secrets {
 
 impl Secrets {
     pub(crate) fn new(root: Root, environment: Environment) -> Self {
-        Self { root, environment, seen: Mutex::default(), turns: Mutex::default() }
+        Self { root: Some(root), environment, seen: Mutex::default(), turns: Mutex::default() }
+    }
+
+    /// One secret, and no way to any other.
+    pub(crate) fn only(name: &str, secret: &Secret) -> Self {
+        let environment = Environment::of(name, secret.expose());
+        Self { root: None, environment, seen: Mutex::default(), turns: Mutex::default() }
     }
 
     /// The environment's value, else the file's. A blank one counts as absent.
@@ -129,7 +135,11 @@ impl Secrets {
 
     pub(crate) fn keep_successor(&self, original: &Secret, latest: &Secret) -> io::Result<()> {
         let write = |file: &mut dyn io::Write| file.write_all(latest.expose().as_bytes());
-        self.root.replace(successor_file(original), Keep::Private, write)
+        self.root.as_ref().ok_or(io::ErrorKind::Unsupported)?.replace(
+            successor_file(original),
+            Keep::Private,
+            write,
+        )
     }
 
     /// Outside text, without any secret that has been read so far.
@@ -138,7 +148,8 @@ impl Secrets {
     }
 
     fn read(&self, file: &str) -> Result<Option<Secret>, InputError> {
-        let source = self.root.read(file, MAX_SIZE)?.filter(|source| !source.is_blank());
+        let Some(root) = &self.root else { return Ok(None) };
+        let source = root.read(file, MAX_SIZE)?.filter(|source| !source.is_blank());
         Ok(source.map(|source| self.adopt(source.text())))
     }
 

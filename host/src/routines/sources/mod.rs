@@ -119,7 +119,9 @@ impl RoutineSource {
     async fn run(&self, tenant: &Tenant, arguments: &[String]) -> Result<Vec<u8>, HelperError> {
         let Tenant { root, environment, .. } = tenant;
         let (folder, time_limit) = (root.folder(), self.time_limit);
-        Helper { arguments, folder, environment, time_limit, output_limit: MAX_SIZE }.output().await
+        Helper { arguments, input: &[], folder, environment, time_limit, output_limit: MAX_SIZE }
+            .output()
+            .await
     }
 
     fn failure(&self, tenant: &Tenant, error: &HelperError) -> InputError {

@@ -1,0 +1,178 @@
+//! Listing, approving and removing components.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use anstream::println;
+use anyhow::{Context as _, Result};
+
+use crate::cli::{Context, Exit, Usage, confirm, print};
+use crate::components::{Approval, Approvals, Catalog, DroppedIn};
+use crate::files::Keep;
+use crate::grant::Grant;
+use crate::report::component;
+use crate::sandbox::{CacheUse, Component, Loaded, Sandbox};
+use crate::tenant::Tenant;
+use crate::time::Time;
+use crate::{integrations, root, words};
+
+/// Whose settings a probe was asked about, and its grant or its reason for none.
+type Ask = (String, Result<Grant, String>);
+
+pub(super) async fn list(context: &Context) -> Result<Exit> {
+    let (tenant, catalog) = context.catalog().await?;
+    let mut rows = Vec::new();
+    for id in Sandbox::builtin_types().chain([Sandbox::STANDARD_CHECK]) {
+        rows.push((id.to_owned(), "built in".to_owned()));
+    }
+    for each in &catalog.dropped_in {
+        let state = match &each.loaded {
+            Err(fault) => fault.to_string(),
+            Ok(loaded) => {
+                let asks = asks(&tenant, loaded).await;
+                let grants = asks.iter().filter_map(|(_, grant)| grant.as_ref().ok()).map(Some);
+                let permitted = grants
+                    .chain([None])
+                    .try_for_each(|grant| catalog.approvals.permit(loaded, grant));
+                let state =
+                    permitted.map_or_else(|waiting| waiting.to_string(), |()| "is approved".into());
+                format!("(version {}) {state}", loaded.description().version)
+            }
+        };
+        rows.push((each.id(&catalog.approvals), format!("{}/{} {state}", root::PROBES, each.file)));
+    }
+    let line = |(id, state): &(String, String)| words::line(&format!("{id:<14}  {state}"), 600);
+    print(|out| rows.iter().try_for_each(|row| writeln!(out, "{}", line(row))))?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn inspect(context: &Context, file: &Path) -> Result<Exit> {
+    let tenant = context.tenant()?;
+    let (loaded, _) = super::load(&tenant, &*context.sandbox(CacheUse::ReadWrite)?, file).await?;
+    show(&tenant, &loaded).await?;
+    Ok(Exit::Done)
+}
+
+pub(super) async fn add(context: &Context, file: &Path, yes: bool) -> Result<Exit> {
+    let (tenant, catalog) = context.catalog().await?;
+    let (loaded, wasm) = super::load(&tenant, &catalog.sandbox, file).await?;
+    let (id, approvals) = (&loaded.description().id, Approvals::load(&tenant)?);
+    let earlier = catalog.dropped_in.iter().find(|each| each.id(&approvals) == *id);
+    let name = earlier.map_or_else(|| format!("{id}.wasm"), |each| each.file.clone());
+    let target = Path::new(root::PROBES).join(&name);
+    if earlier.is_none() && tenant.root.path(&target).exists() {
+        return Err(Usage(format!(
+            "{} holds another component; rename that first",
+            target.display()
+        ))
+        .into());
+    }
+
+    let grants = show(&tenant, &loaded).await?;
+    if !yes && !confirm("\nAdd and approve it?")? {
+        return Err(
+            Usage("it was not added; answer yes on a terminal, or pass --yes".into()).into()
+        );
+    }
+    let copied = tenant.root.replace(&target, Keep::Shared, |file| file.write_all(&wasm));
+    copied.with_context(|| format!("cannot write {}", tenant.root.path(&target).display()))?;
+    record(&tenant, approvals, &name, &loaded, grants)
+}
+
+pub(super) async fn approve(context: &Context, name: &str, yes: bool) -> Result<Exit> {
+    let (tenant, catalog) = context.catalog().await?;
+    let DroppedIn { file, loaded } = find(&catalog, name)?;
+    let loaded =
+        loaded.as_ref().map_err(|fault| Usage(format!("{}/{file} {fault}", root::PROBES)))?;
+    let grants = show(&tenant, loaded).await?;
+    // The command is itself the decision, so a script is not asked again.
+    if !yes && io::stdin().is_terminal() && !confirm("\nApprove it?")? {
+        return Err(Usage("it was not approved".into()).into());
+    }
+    record(&tenant, Approvals::load(&tenant)?, file, loaded, grants)
+}
+
+pub(super) async fn remove(context: &Context, name: &str) -> Result<Exit> {
+    let (tenant, catalog) = context.catalog().await?;
+    let mut approvals = Approvals::load(&tenant)?;
+    let found = match find(&catalog, name) {
+        // Its file may have been deleted by hand.
+        Err(_) if approvals.components.remove(name).is_some() => None,
+        found => Some(found?),
+    };
+    if let Some(found) = found {
+        let id = found.id(&approvals);
+        approvals.components.retain(|own, approval| {
+            approval.file != found.file && (found.loaded.is_err() || *own != id)
+        });
+        tenant.root.remove(Path::new(root::PROBES).join(&found.file))?;
+    }
+    approvals.save(&tenant)?;
+    println!("Removed {}.", words::line(name, 200));
+    Ok(Exit::Done)
+}
+
+fn find<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a DroppedIn, Usage> {
+    let all = || catalog.dropped_in.iter();
+    let by_id =
+        all().find(|each| each.loaded.as_ref().is_ok_and(|loaded| loaded.description().id == name));
+    let by_file =
+        || all().find(|each| each.file == name || each.file.strip_suffix(".wasm") == Some(name));
+    by_id.or_else(by_file).ok_or_else(|| {
+        let what = if Sandbox::is_builtin(name) {
+            "is built in"
+        } else {
+            "is not in the root's probes folder"
+        };
+        Usage(format!("\"{name}\" {what}; `host probes list` shows what is"))
+    })
+}
+
+/// Prints what a component asks for, and gives the grants that approving it would allow.
+async fn show(tenant: &Tenant, loaded: &Loaded) -> io::Result<Vec<Grant>> {
+    let asks = asks(tenant, loaded).await;
+    print(|out| component::requests(out, loaded, &asks))?;
+    Ok(asks.into_iter().filter_map(|(_, grant)| grant.ok()).collect())
+}
+
+/// A grant depends on settings, so a probe is asked about none and about each integration's.
+async fn asks(tenant: &Tenant, loaded: &Loaded) -> Vec<Ask> {
+    let Component::Probe(probe) = &loaded.component else { return Vec::new() };
+    let entries = integrations::read_list(tenant).ok().flatten().unwrap_or_default().entries;
+    let listed = entries.into_iter().filter(|entry| entry.kind == probe.description.id);
+    let listed = listed.filter_map(|entry| {
+        Some((format!("the settings of {}", entry.id), entry.connection.ok()?.settings))
+    });
+
+    let mut asks: Vec<Ask> = Vec::new();
+    for (whose, settings) in [("no settings".into(), "{}".into())].into_iter().chain(listed) {
+        let ask =
+            async { probe.start(tenant.settings.limits, Time::now()).await?.ask(&settings).await };
+        let answer = ask.await.map_err(|fault| fault.to_string());
+        if asks.iter().all(|(_, earlier)| *earlier != answer) {
+            asks.push((whose, answer));
+        }
+    }
+    asks
+}
+
+fn record(
+    tenant: &Tenant,
+    mut approvals: Approvals,
+    file: &str,
+    loaded: &Loaded,
+    grants: Vec<Grant>,
+) -> Result<Exit> {
+    let about = loaded.description();
+    approvals.components.insert(about.id.clone(), Approval::new(file, loaded, grants));
+    approvals.save(tenant).context("the approval cannot be saved")?;
+    println!("\nApproved {}.", about.id);
+    if let Component::Probe(_) = loaded.component {
+        match (integrations::read_list(tenant).ok().flatten(), &about.default_secret) {
+            (Some(list), _) if list.entries.iter().any(|entry| entry.kind == about.id) => {}
+            (None, Some(secret)) => println!("It is used as soon as {secret} is set."),
+            _ => println!("To use it, add {{\"id\": \"{}\"}} to {}.", about.id, root::INTEGRATIONS),
+        }
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,147 @@
+//! `host probes test`: one run of a component, in the real sandbox, with each request shown.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::cli::{Context, Exit, Usage, print};
+use crate::components::{Approval, Approvals, Catalog, DroppedIn};
+use crate::files::{self, MIB};
+use crate::input::{FromNode, InputError, Source};
+use crate::integrations::{self, Checker, Entry};
+use crate::net::{BaseUrl, Network};
+use crate::report::explain;
+use crate::routines::Surveyor;
+use crate::sandbox::{CacheUse, Component, Loaded, Probe, Trace};
+use crate::secrets::{SecretName, Secrets};
+use crate::store::Store;
+use crate::subject::Status;
+use crate::tenant::Tenant;
+use crate::time::Time;
+use crate::words;
+
+/// Sent unless the operator names a secret. A probe under test has not been approved for one.
+const PLACEHOLDER_KEY: &str = "probehost-test-key";
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Args {
+    /// The component. A routine check is run on this root's routines
+    file: PathBuf,
+    /// Send a probe's requests here
+    #[arg(long, value_name = "URL", conflicts_with = "replies")]
+    base_url: Option<String>,
+    /// Answer a probe's requests from this JSON file, with no network
+    #[arg(long, value_name = "FILE")]
+    replies: Option<PathBuf>,
+    /// The integration's settings
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    settings: String,
+    /// The name of a secret to send [default: a made-up key]
+    #[arg(long, value_name = "NAME")]
+    secret: Option<String>,
+    /// Use this time in place of the clock's
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<Time>,
+}
+
+pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+    let (tenant, sandbox) = (context.own_tenant()?, context.sandbox(CacheUse::ReadWrite)?);
+    let (loaded, _) = super::load(&tenant, &sandbox, &args.file).await?;
+    let now = args.now.unwrap_or_else(Time::now);
+    // It is approved, in memory, for whatever it asks.
+    let catalog = |loaded: &Loaded, grants| {
+        let file = args.file.display().to_string();
+        let components =
+            [(loaded.description().id.clone(), Approval::new(&file, loaded, grants))].into();
+        let dropped_in = vec![DroppedIn { file, loaded: Ok(loaded.clone()) }];
+        Arc::new(Catalog {
+            sandbox: sandbox.clone(),
+            dropped_in,
+            approvals: Approvals { components },
+            warnings: Vec::new(),
+        })
+    };
+    let Component::Probe(probe) = &loaded.component else {
+        return try_check(&tenant, &catalog(&loaded, Vec::new()), &loaded.description().id, now)
+            .await;
+    };
+
+    let (tenant, entry) = rig(tenant, probe, &args)?;
+    let settings = entry.connection.as_ref().map_err(Clone::clone)?.settings.clone();
+    let grant =
+        async { probe.start(tenant.settings.limits, now).await?.ask(&settings).await }.await;
+    let (catalog, trace) = (catalog(&loaded, grant.into_iter().collect()), Trace::default());
+    let warning = tenant.settings.expiry_warning;
+    let checker = Checker {
+        trace: Some(trace.clone()),
+        ..Checker::new(Arc::new(tenant), catalog, now, true)
+    };
+    let (health, _) = integrations::judge(checker.check(entry).await, None, warning, now);
+    print(|out| {
+        writeln!(out, "Requests")?;
+        trace.take().iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+        writeln!(out)?;
+        explain::integration(out, &health)
+    })?;
+    Ok(if health.status == Status::Healthy { Exit::Done } else { Exit::PartlyFailed })
+}
+
+/// A tenant with one secret and the chosen network, and an entry that uses them.
+fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)> {
+    let base_url = match (&args.base_url, &args.replies) {
+        (Some(url), _) if BaseUrl::parse(url).is_some() => url,
+        (None, Some(path)) => {
+            let source = Source::from_read(path.display(), files::read(path, 16 * MIB))?;
+            let source =
+                source.ok_or_else(|| InputError::new(path.display(), "there is no such file"))?;
+            tenant.network = Arc::new(Network::canned(source.json(Vec::from_node)?));
+            "https://replies.invalid"
+        }
+        _ => {
+            return Err(Usage(
+                "a probe needs --base-url with an http or https address, or --replies FILE".into(),
+            )
+            .into());
+        }
+    };
+    let name = args.secret.as_deref().unwrap_or("TEST_KEY");
+    let key = match &args.secret {
+        None => tenant.secrets.adopt(PLACEHOLDER_KEY),
+        Some(_) => {
+            let found =
+                SecretName::new(name).map(|name| tenant.secrets.get(&name)).transpose()?.flatten();
+            found.ok_or_else(|| Usage("--secret must name a secret that is set".into()))?
+        }
+    };
+    tenant.secrets = Secrets::only(name, &key);
+
+    let settings =
+        Source::new("--settings", args.settings.clone().into()).json(|top| Ok(top.to_json()))?;
+    let entry = serde_json::json!({"id": probe.description.id, "base_url": base_url, "secret": name, "settings": settings});
+    let entry = Source::new("--settings", entry.to_string().into())
+        .json(|top| Ok(Entry::read(top, None, 1, &tenant.settings)))?;
+    Ok((tenant, entry))
+}
+
+async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
+    let survey = Surveyor { tenant, catalog, now, read_only: true }
+        .survey(Store::peek(tenant)?.routines)
+        .await;
+    print(|out| {
+        for judged in &survey.routines {
+            for found in judged.known.registration.findings.iter().filter(|found| found.check == id)
+            {
+                let name = words::line(&judged.known.health.name, 200);
+                writeln!(out, "{name}: {} ({})", found.status, found.observation)?;
+            }
+        }
+        survey
+            .failures
+            .iter()
+            .try_for_each(|failure| writeln!(out, "{}", words::line(&failure.text, 1000)))?;
+        writeln!(out, "Tried on {}.", words::count(survey.routines.len(), "routine"))
+    })?;
+    Ok(if survey.failures.is_empty() { Exit::Done } else { Exit::PartlyFailed })
+}

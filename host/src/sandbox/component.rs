@@ -1,0 +1,100 @@
+//! A component of either world, and what it says about itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::engine::Engine;
+use super::{Fault, Limits, Probe, RoutineCheck};
+use crate::secrets::SecretName;
+use crate::words;
+
+/// A cycle waits for every dropped-in component to describe itself, so that must be brief.
+const DESCRIBE_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Description {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) version: String,
+    pub(crate) icon: Option<String>,
+    pub(crate) default_secret: Option<SecretName>,
+}
+
+impl Description {
+    pub(super) fn new(
+        id: String,
+        name: &str,
+        version: &str,
+        icon: Option<String>,
+        secret: Option<String>,
+    ) -> Result<Self, Fault> {
+        let invalid = |what, text: &str| {
+            Fault::Unloadable(format!("\"{}\" is not a valid {what}", words::line(text, 60)))
+        };
+        if !is_valid_id(&id) {
+            return Err(invalid("id", &id));
+        }
+        let valid =
+            |name: String| SecretName::new(&name).ok_or_else(|| invalid("secret's name", &name));
+        Ok(Self {
+            id,
+            name: words::line(name, 60),
+            version: words::line(version, 30),
+            icon: icon.map(|icon| words::line(&icon, 8)),
+            default_secret: secret.map(valid).transpose()?,
+        })
+    }
+}
+
+/// An id is safe as a file's name, and as an argument in a command.
+pub(crate) fn is_valid_id(id: &str) -> bool {
+    let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
+    (1..=64).contains(&id.len()) && !id.starts_with('-') && id.bytes().all(allowed)
+}
+
+#[derive(Clone)]
+pub(crate) enum Component {
+    Probe(Arc<Probe>),
+    Check(Arc<RoutineCheck>),
+}
+
+impl Component {
+    pub(super) async fn new(
+        engine: &Arc<Engine>,
+        compiled: &wasmtime::component::Component,
+        limits: Limits,
+    ) -> Result<Self, Fault> {
+        let limits = Limits { wall: limits.wall.min(DESCRIBE_WITHIN), ..limits };
+        let exports = |name| {
+            compiled.get_export_index(None, format!("probehost:probe/{name}@1.0.0")).is_some()
+        };
+        let component = if exports("integration") {
+            Probe::new(engine, compiled, limits).await.map(|probe| Self::Probe(probe.into()))
+        } else if exports("routines") {
+            RoutineCheck::new(engine, compiled, limits).await.map(|check| Self::Check(check.into()))
+        } else {
+            let why = "it is a component for another world, not integration-probe or routine-check of probehost:probe@1.0.0";
+            Err(Fault::Unloadable(why.into()))
+        };
+        component.map_err(|fault| match fault {
+            Fault::Unloadable(_) => fault,
+            fault => Fault::Unloadable(format!("while starting and describing itself, it {fault}")),
+        })
+    }
+}
+
+/// A dropped-in component, with the fingerprint of its file.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(crate) fingerprint: String,
+    pub(crate) component: Component,
+}
+
+impl Loaded {
+    pub(crate) fn description(&self) -> &Description {
+        match &self.component {
+            Component::Probe(probe) => &probe.description,
+            Component::Check(check) => &check.description,
+        }
+    }
+}
