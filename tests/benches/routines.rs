@@ -13,7 +13,7 @@ use wait4::Wait4;
 const FIRED: &str = "2026-05-04T00:00:00Z";
 const NOW: &str = "2026-05-04T00:10:00Z";
 const ZONES: [&str; 3] = ["UTC", "Europe/Paris", "America/New_York"];
-const CYCLES: usize = 5;
+const CYCLES: usize = 3;
 
 fn main() -> Result<()> {
     // In a tree each routine needs one with half its number; in a chain, the one before it.

@@ -1,59 +1,62 @@
 //! Finding names in text: whole words, in any letter case, the longest winning an overlap.
 
-use std::collections::{BTreeMap, HashMap};
-
-use aho_corasick::AhoCorasick;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Names, each of which stands for one or more numbered things.
+///
+/// Only whole words can match, so looking each run of words up is enough. An automaton costs more
+/// than that to build once there are tens of thousands of names.
 pub(crate) struct Mentions {
-    finder: AhoCorasick,
-    patterns: HashMap<String, usize>,
-    owners: Vec<Vec<usize>>,
+    owners: HashMap<String, Vec<usize>>,
+    lengths: Vec<usize>,
 }
 
 impl Mentions {
     pub(crate) fn new<'a>(names: impl Iterator<Item = (usize, &'a str)>) -> Self {
-        let (mut patterns, mut owners) = (HashMap::new(), Vec::<Vec<usize>>::new());
+        let mut owners = HashMap::<String, Vec<usize>>::new();
         for (owner, name) in names.filter(|(_, name)| !name.trim().is_empty()) {
-            let pattern = *patterns.entry(fold(name)).or_insert(owners.len());
-            if pattern == owners.len() {
-                owners.push(Vec::new());
-            }
-            if owners[pattern].last() != Some(&owner) {
-                owners[pattern].push(owner);
+            let all = owners.entry(fold(name)).or_default();
+            if all.last() != Some(&owner) {
+                all.push(owner);
             }
         }
-        let mut ordered = vec![""; owners.len()];
-        patterns.iter().for_each(|(text, &pattern)| ordered[pattern] = text);
-        let finder = AhoCorasick::new(ordered).expect("names are limited in length and number");
-        Self { finder, patterns, owners }
+        let lengths: BTreeSet<_> = owners.keys().map(String::len).collect();
+        Self { owners, lengths: lengths.into_iter().collect() }
     }
 
     /// Those that have exactly this name.
     pub(super) fn named(&self, name: &str) -> Option<&[usize]> {
-        Some(&self.owners[*self.patterns.get(&fold(name))?])
+        self.owners.get(&fold(name)).map(Vec::as_slice)
     }
 
     /// For each name that the text mentions, in order, those that have it.
-    pub(crate) fn find(&self, text: &str) -> impl Iterator<Item = &[usize]> {
+    pub(crate) fn find<'a>(&'a self, text: &str) -> impl Iterator<Item = &'a [usize]> + use<'a> {
         let text = fold(text);
-        let in_word = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
-        let mut found: Vec<_> = self
-            .finder
-            .find_overlapping_iter(&text)
-            .filter(|found| !in_word(text[..found.start()].chars().next_back()))
-            .filter(|found| !in_word(text[found.end()..].chars().next()))
-            .collect();
-        found.sort_by_key(|found| std::cmp::Reverse(found.len()));
+        let in_word = |c: char| c.is_alphanumeric() || c == '_';
+        let after_gaps = text.match_indices(|c| !in_word(c)).map(|(at, gap)| at + gap.len());
+        let mut found = Vec::new();
+        for start in std::iter::once(0).chain(after_gaps) {
+            let ends = self
+                .lengths
+                .iter()
+                .map(|length| start + length)
+                .take_while(|&end| end <= text.len());
+            let ends =
+                ends.filter(|&end| text.get(end..).is_some_and(|rest| !rest.starts_with(in_word)));
+            found.extend(
+                ends.filter_map(|end| Some((start, end, self.owners.get(&text[start..end])?))),
+            );
+        }
+        found.sort_by_key(|(start, end, _)| std::cmp::Reverse(end - start));
 
-        let mut kept = BTreeMap::<usize, aho_corasick::Match>::new();
-        for found in found {
-            let before = kept.range(..found.end()).next_back();
-            if before.is_none_or(|(_, before)| before.end() <= found.start()) {
-                kept.insert(found.start(), found);
+        let mut kept = BTreeMap::new();
+        for (start, end, owners) in found {
+            let before = kept.range(..end).next_back();
+            if before.is_none_or(|(_, &(before_ends, _))| before_ends <= start) {
+                kept.insert(start, (end, owners.as_slice()));
             }
         }
-        kept.into_values().map(|found| &self.owners[found.pattern().as_usize()][..])
+        kept.into_values().map(|(_, owners)| owners)
     }
 }
 

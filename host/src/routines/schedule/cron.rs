@@ -135,6 +135,7 @@ fn read<const N: usize>(
 
 /// A field with names as numbers, and each step as a range that the crate accepts.
 fn in_numbers(field: &str, names: &[&str], least: u32, most: u32) -> String {
+    let names = if field.contains(char::is_alphabetic) { names } else { &[] };
     let numbered = names.iter().zip(least..).fold(field.to_owned(), |field, (name, number)| {
         let (name, number) = (name.to_ascii_lowercase(), number.to_string());
         field.replace(&name, &number).replace(&name[..3], &number)
