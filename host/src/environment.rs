@@ -44,6 +44,10 @@ impl Environment {
         self.xdg("XDG_DATA_HOME", ".local/share")
     }
 
+    pub(crate) fn state_folder(&self) -> Option<PathBuf> {
+        self.xdg("XDG_STATE_HOME", ".local/state")
+    }
+
     pub(crate) fn cache_folder(&self) -> Option<PathBuf> {
         self.xdg("XDG_CACHE_HOME", ".cache")
     }

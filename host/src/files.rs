@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptionsExt as _};
 use rustix::fs::OFlags;
@@ -52,6 +52,8 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub(crate) enum Keep {
     /// Readable as the umask allows, and not flushed, since it can be made again.
     Shared,
+    /// The same, but on the disk before it replaces the old one.
+    Flushed,
     /// For this user alone, and on the disk before it replaces the old one.
     Private,
 }
@@ -59,7 +61,7 @@ pub(crate) enum Keep {
 impl Keep {
     pub(crate) fn mode(self) -> u32 {
         match self {
-            Self::Shared => 0o666,
+            Self::Shared | Self::Flushed => 0o666,
             Self::Private => 0o600,
         }
     }
@@ -98,10 +100,13 @@ pub(crate) fn replace_in(
         let mut writer = BufWriter::with_capacity(64 * KIB, &file);
         write(&mut writer)?;
         writer.into_inner()?;
-        match (keep, dir.metadata(path)) {
-            (Keep::Private, _) => file.sync_all()?,
-            (Keep::Shared, Ok(old)) if old.is_file() => file.set_permissions(old.permissions())?,
-            (Keep::Shared, _) => {}
+        if let Some(old) =
+            dir.metadata(path).ok().filter(|old| old.is_file() && keep != Keep::Private)
+        {
+            file.set_permissions(old.permissions())?;
+        }
+        if keep != Keep::Shared {
+            file.sync_all()?;
         }
         dir.rename(&temporary, dir, path)
     };
@@ -122,6 +127,12 @@ pub(crate) fn check_private_folder(path: &Path) -> io::Result<()> {
         true => Ok(()),
         false => Err(io::Error::other(format!("{} is not a private folder", path.display()))),
     }
+}
+
+/// A path with its links followed, as far as it exists.
+pub(crate) fn resolved(path: &Path) -> PathBuf {
+    let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
+    path.ancestors().find_map(from).unwrap_or_else(|| path.into())
 }
 
 /// A short name that stands for some content, and does not reveal it.

@@ -1,11 +1,11 @@
 //! A root: the folder that holds one tenant's settings, secrets and state.
 
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use cap_std::fs::{Dir, OpenOptionsExt as _};
+use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt as _};
 
 use crate::files::{self, Keep};
 use crate::input::{InputError, Source};
@@ -24,26 +24,38 @@ pub(crate) const USER_MAPS: [&str; 2] =
     ["brain/admin/user-map.json", "brain/admin/workspace-map.json"];
 pub(crate) const SECRETS: &str = "secrets";
 pub(crate) const PROBES: &str = "probes";
-pub(crate) const APPROVALS: &str = "brain/integration-health/approved-probes.json";
-pub(crate) const DATABASE: &str = "brain/integration-health/host.db";
+/// A trusted root's state folder, and two files in any tenant's.
+pub(crate) const STATE: &str = "brain/integration-health";
+pub(crate) const APPROVALS: &str = "approved-probes.json";
+pub(crate) const DATABASE: &str = "host.db";
 pub(crate) const HEALTH_STATE: &str = "brain/integration-health/health-state.json";
 pub(crate) const ROUTINE_STATE: &str = "brain/integration-health/routine-health-state.json";
 pub(crate) const REGISTRY: &str = "brain/integration-health/known-routines-registry.json";
+
+/// More of a folder than this is not listed.
+const MOST_NAMES: usize = 250_000;
 
 /// A path that someone wrote, where `/agent/` means the root.
 pub(crate) fn resolve(written: &Path) -> &Path {
     written.strip_prefix("/agent").unwrap_or(written)
 }
 
+/// Every use of a tenant's files goes through here. In a fenced root, no path leads outside.
 #[derive(Clone, Debug)]
 pub(crate) struct Root {
     folder: PathBuf,
+    /// For a fenced root, the size of the largest text file that is read.
+    fence: Option<usize>,
 }
 
 impl Root {
     /// `folder` is absolute, and need not exist yet.
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder }
+        Self { folder, fence: None }
+    }
+
+    pub(crate) fn fenced(folder: PathBuf, max_text: usize) -> Self {
+        Self { folder, fence: Some(max_text) }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -55,6 +67,7 @@ impl Root {
         format!(" --root {}", crate::words::shell_word(&self.folder.to_string_lossy()))
     }
 
+    /// For messages, and for files in a root that is not fenced.
     pub(crate) fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.folder.join(relative)
     }
@@ -65,8 +78,8 @@ impl Root {
         relative: impl AsRef<Path>,
         limit: usize,
     ) -> Result<Option<Source>, InputError> {
-        let path = self.path(relative);
-        Source::from_read(path.display(), files::read(&path, limit))
+        let limit = self.fence.map_or(limit, |most| most.min(limit));
+        Source::from_read(self.path(&relative).display(), self.read_bytes(relative, limit))
     }
 
     pub(crate) fn read_bytes(
@@ -74,7 +87,12 @@ impl Root {
         relative: impl AsRef<Path>,
         limit: usize,
     ) -> io::Result<Option<Vec<u8>>> {
-        files::read(&self.path(relative), limit)
+        match self.inside()? {
+            Some(inside) => {
+                Ok(inside.read_bytes(relative.as_ref(), limit)?.map(|(bytes, _)| bytes))
+            }
+            None => files::read(&self.path(relative), limit),
+        }
     }
 
     /// What is in one of its folders. Nothing, if there is no such folder.
@@ -82,12 +100,22 @@ impl Root {
         self.confined(relative)?.map_or(Ok(Vec::new()), |folder| folder.names())
     }
 
-    pub(crate) fn remove(&self, relative: impl AsRef<Path>) -> io::Result<()> {
-        fs::remove_file(self.path(relative))
+    /// When a file was last written, and its size.
+    pub(crate) fn metadata(&self, relative: impl AsRef<Path>) -> io::Result<(SystemTime, u64)> {
+        let metadata = match self.inside()? {
+            Some(inside) => inside.dir.metadata(relative)?,
+            None => Metadata::from_just_metadata(self.path(relative).metadata()?),
+        };
+        Ok((metadata.modified()?.into_std(), metadata.len()))
     }
 
-    pub(crate) fn metadata(&self, relative: impl AsRef<Path>) -> io::Result<fs::Metadata> {
-        self.path(relative).metadata()
+    /// Differs once a file has been written, made or removed.
+    pub(crate) fn stamp(&self, relative: impl AsRef<Path>) -> Option<(SystemTime, u64)> {
+        self.metadata(relative).ok()
+    }
+
+    pub(crate) fn exists(&self, relative: impl AsRef<Path>) -> bool {
+        self.metadata(relative).is_ok()
     }
 
     pub(crate) fn replace(
@@ -96,30 +124,69 @@ impl Root {
         keep: Keep,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> io::Result<()> {
-        // The operator's link is kept, and the file that it leads to is replaced.
-        let path = self.path(relative);
-        files::replace(&if path.is_symlink() { path.canonicalize()? } else { path }, keep, write)
+        let path = self.path(&relative);
+        match self.inside()? {
+            Some(inside) => files::replace_in(&inside.dir, relative.as_ref(), keep, write),
+            // The operator's link is kept, and the file that it leads to is replaced.
+            None if path.is_symlink() => files::replace(&path.canonicalize()?, keep, write),
+            None => files::replace(&path, keep, write),
+        }
     }
 
     /// Writes a file unless there is one, and says whether it did.
     pub(crate) fn create(&self, relative: &str, keep: Keep, content: &str) -> io::Result<bool> {
-        let path = self.path(relative);
-        fs::create_dir_all(path.parent().unwrap_or(&self.folder))?;
-        match OpenOptions::new().write(true).create_new(true).mode(keep.mode()).open(&path) {
+        let (folder, name) = relative.rsplit_once('/').unwrap_or((".", relative));
+        let mut options = OpenOptions::new();
+        match self
+            .make_confined(folder)?
+            .dir
+            .open_with(name, options.write(true).create_new(true).mode(keep.mode()))
+        {
             Ok(mut file) => file.write_all(content.as_bytes()).map(|()| true),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             Err(error) => Err(error),
         }
     }
 
+    pub(crate) fn remove(&self, relative: impl AsRef<Path>) -> io::Result<()> {
+        match self.inside()? {
+            Some(inside) => inside.dir.remove_file(relative),
+            None => fs::remove_file(self.path(relative)),
+        }
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        match self.inside()? {
+            Some(Confined { dir, .. }) => dir.rename(from, &dir, to),
+            None => fs::rename(self.path(from), self.path(to)),
+        }
+    }
+
     /// One of the root's folders, if it exists, for use with names from outside.
     pub(crate) fn confined(&self, relative: &str) -> io::Result<Option<Confined>> {
-        files::if_present(Confined::open(self.path(relative)))
+        files::if_present(self.open_folder(relative))
     }
 
     pub(crate) fn make_confined(&self, relative: &str) -> io::Result<Confined> {
-        fs::create_dir_all(self.path(relative))?;
-        Confined::open(self.path(relative))
+        match self.inside()? {
+            Some(inside) => inside.dir.create_dir_all(relative)?,
+            None => fs::create_dir_all(self.path(relative).components().as_path())?,
+        }
+        self.open_folder(relative)
+    }
+
+    fn open_folder(&self, relative: &str) -> io::Result<Confined> {
+        match self.inside()? {
+            Some(inside) => {
+                Ok(Confined { dir: inside.dir.open_dir(relative)?, path: self.path(relative) })
+            }
+            None => Confined::open(self.path(relative)),
+        }
+    }
+
+    /// A fenced root's folder. It is opened for each use, as there may be thousands.
+    fn inside(&self) -> io::Result<Option<Confined>> {
+        self.fence.map(|_| Confined::open(self.folder.clone())).transpose()
     }
 }
 
@@ -136,7 +203,11 @@ impl Confined {
     }
 
     pub(crate) fn names(&self) -> io::Result<Vec<String>> {
-        self.dir.entries()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+        self.dir
+            .entries()?
+            .take(MOST_NAMES)
+            .map(|entry| Ok(entry?.file_name().to_string_lossy().into()))
+            .collect()
     }
 
     pub(crate) fn exists(&self, file: &Path) -> bool {
@@ -149,7 +220,7 @@ impl Confined {
         file: &Path,
         limit: usize,
     ) -> io::Result<Option<(Vec<u8>, Time)>> {
-        let mut options = cap_std::fs::OpenOptions::new();
+        let mut options = OpenOptions::new();
         let opened = self.dir.open_with(file, options.read(true).custom_flags(files::DO_NOT_WAIT));
         files::if_present(opened)?.map(|file| files::read_open(file.into_std(), limit)).transpose()
     }

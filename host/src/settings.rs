@@ -22,6 +22,7 @@ const KEYS: &[&str] = &[
     "expiry_warning_days",
     "failures_before_alert",
     "github_repo",
+    "heartbeat_url",
     "max_reminders",
     "overdue_grace_minutes",
     "probe_timeout_seconds",
@@ -50,6 +51,7 @@ pub(crate) struct Settings {
     pub(crate) overdue_grace: Option<Seconds>,
     pub(crate) self_heal_routine: bool,
     pub(crate) conversations_db: Option<PathBuf>,
+    pub(crate) heartbeat_url: Option<url::Url>,
     /// The root has no settings file.
     pub(crate) absent: bool,
     /// Keys that were ignored.
@@ -125,6 +127,7 @@ impl Settings {
             overdue_grace: overdue_grace(node)?,
             self_heal_routine: node.field("self_heal_routine")?.unwrap_or(false),
             conversations_db: node.field("conversations_db")?,
+            heartbeat_url: node.field("heartbeat_url")?,
             absent: false,
             warnings,
         })

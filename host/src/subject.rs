@@ -67,6 +67,15 @@ pub(crate) enum Status {
 }
 
 impl Status {
+    pub(crate) const ALL: [Self; 6] = [
+        Self::Paused,
+        Self::Healthy,
+        Self::Unknown,
+        Self::Unverifiable,
+        Self::Degraded,
+        Self::Broken,
+    ];
+
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Paused => "paused",

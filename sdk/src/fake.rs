@@ -99,6 +99,7 @@ pub fn routine() -> Routine {
         last_fire: None,
         reports_fires: true,
         grace_seconds: None,
+        max_run_seconds: None,
         execution: ExecutionRecord::Absent,
         tracking_added: None,
         output: Output::Unnamed,

@@ -143,6 +143,8 @@ fn a_dropped_in_routine_check_adds_findings_once_approved() {
     );
     site.host(&["probes", "approve", "output-size"]).exits(0);
     site.run(0).says("r1", "degraded", "shrank from 10 to 3 bytes");
+    site.write("probes/size.wasm", "");
+    assert_eq!(site.try_run(0).exits(1).alerts(), ["notice monitor:check:output-size"]);
     site.host(&["probes", "remove", "size"]).exits(0);
     site.run(0).says("r1", "healthy", "");
 }

@@ -208,3 +208,46 @@ fn no_name_or_path_in_a_routine_leads_outside_the_roots_own_folders() {
     );
     assert_has(&site.read("../outside/last-run.json"), &["leaked"]);
 }
+
+#[test]
+fn of_two_lines_with_one_command_the_one_removed_is_missed() {
+    for (kept, gone) in [("0 1", "0 13"), ("0 13", "0 1")] {
+        let site = with_crontab("0 1 * * * /opt/sync.sh\n0 13 * * * /opt/sync.sh\n");
+        site.run(0);
+        site.write("crontab", format!("{kept} * * * /opt/sync.sh\n"));
+        assert_has(
+            text(&site.run(10).json()["alerts"][0]["text"]),
+            &[&format!("sync.sh ({gone} * * *) has stopped")],
+        );
+        site.write("crontab", "0 1 *");
+        assert_has(&site.try_run(20).exits(1).stderr, &["ends in the middle of a line"]);
+    }
+}
+
+#[test]
+fn a_crontab_job_may_record_under_its_name_or_from_its_line() {
+    let site = with_crontab(
+        "0 1 * * * /opt/backup.sh\n0 2 * * * /opt/n.sh; host record nightly --exit-code $?\n",
+    );
+    for name in ["backup.sh", "nightly"] {
+        site.host(&["record", name, "--error", "no room", "--now", &at(0)]).exits(0);
+    }
+    assert_eq!(
+        site.host(&["run", "--now", &at(5)])
+            .stdout
+            .matches("degraded (Its last run failed")
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn a_wrapped_jobs_own_report_stands() {
+    let site = Site::new();
+    site.host(&[
+        "exec", "job", "--", HOST, "record", "job", "--status", "partial", "--output", "/out",
+    ])
+    .exits(0);
+    let record = site.read_json(&record_path("job"));
+    assert_eq!([&record["last_run_status"], &record["output_path"]], ["partial", "/out"]);
+}

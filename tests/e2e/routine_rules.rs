@@ -244,3 +244,22 @@ fn the_routine_state_files_have_the_documented_shape() {
     let fields = json!({"shortId": "r1", "name": "Job r1", "cron": "0 * * * *", "first_seen": at(10), "last_seen": at(10), "active": true});
     assert_eq!(&merged(registered.clone(), fields), registered);
 }
+
+#[test]
+fn a_run_under_way_changes_no_finding_and_outlasts_the_general_grace() {
+    let mut site = one(json!({}));
+    site.set(json!({"overdue_grace_minutes": 5}));
+    site.record("r1", json!({"output_path": "nowhere"}));
+    site.run(0).says("r1", "degraded", "missing");
+    site.record(
+        "r1",
+        json!({"output_path": "nowhere", "running_since": at(HOUR), "last_fired_at": at(HOUR)}),
+    );
+    assert_eq!(site.run(HOUR + 20).alerts(), SILENCE);
+}
+
+#[test]
+fn an_interval_that_drifts_is_not_stale() {
+    let site = one(merged(on("every 1h"), json!({"processedDate": at(HOUR + 5)})));
+    site.run(HOUR + 5).says("r1", "healthy", "");
+}

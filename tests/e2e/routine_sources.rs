@@ -193,3 +193,18 @@ fn init_sets_up_the_scheduler_of_an_adopted_root_without_touching_its_settings()
     assert_eq!(site.read_json(SETTINGS), json!({"silence_hours": 12}));
     site.run(0).says("r1", "unverifiable", "");
 }
+
+#[test]
+fn editing_a_sources_arguments_forgets_no_routine() {
+    let mut site = Site::new();
+    site.program("jobs", "cat \"$1\"");
+    site.write("full", json!([routine("a", json!({})), routine("b", json!({}))]).to_string());
+    site.write("short", json!([routine("a", json!({}))]).to_string());
+    let mut run = |file| {
+        site.set(json!({"routine_sources": [{"type": "command", "list": ["jobs", file]}]}));
+        site.try_run(0)
+    };
+    run("full").exits(0);
+    run("mistyped").exits(1).says("b", "unverifiable", "");
+    run("short").exits(0).says("b", "broken", "disappeared");
+}

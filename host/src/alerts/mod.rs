@@ -14,7 +14,7 @@ mod text;
 
 pub(crate) use self::book::AlertBook;
 pub(crate) use self::courier::Courier;
-pub(crate) use self::outbox::{Kind, Message, Outbox};
+pub(crate) use self::outbox::{Kind, Message, Outbox, UNDELIVERED};
 pub(crate) use self::policy::{EXPIRY, Policy, Problem, Verdict};
 pub(crate) use self::raise::{Affected, Audience, Notice, Observation};
 pub(crate) use self::state::{AlertState, AlertView};

@@ -9,6 +9,9 @@ use crate::subject::SubjectId;
 use crate::time::{HOUR, Seconds, Time};
 use crate::words;
 
+/// The words by which a backlog is known among a cycle's failures.
+pub(crate) const UNDELIVERED: &str = "could not be delivered";
+
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
@@ -83,7 +86,7 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     pub(super) fn next_id(&mut self) -> MessageId {
-        self.last_id.0 += 1;
+        self.last_id.0 = self.last_id.0.wrapping_add(1);
         self.last_id
     }
 
@@ -92,7 +95,7 @@ impl Outbox {
         let mut holds = self.queue.iter().filter_map(|message| message.hold.as_ref());
         let why = holds.next().map_or("there was no time left in this cycle", |hold| &hold.why);
         let count = words::count(self.queue.len(), "alert");
-        (!self.queue.is_empty()).then(|| format!("{count} could not be delivered: {why}."))
+        (!self.queue.is_empty()).then(|| format!("{count} {UNDELIVERED}: {why}."))
     }
 
     /// The oldest message that may go now. One that is held also holds later ones about its

@@ -65,7 +65,7 @@ pub(crate) struct Audience<'a> {
 
 impl<'a> Audience<'a> {
     pub(crate) fn of(tenant: &'a Tenant) -> Self {
-        let Tenant { settings, command_flags, .. } = tenant;
+        let (settings, command_flags) = (&tenant.settings, &tenant.home.command_flags);
         Self { admins: &settings.admins, command_flags, can_send: tenant.can_send() }
     }
 }

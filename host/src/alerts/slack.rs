@@ -31,7 +31,7 @@ pub(super) struct Slack<'a> {
     tenant: &'a Tenant,
     channel: &'a str,
     url: url::Url,
-    reach: Reach,
+    reach: Result<Reach, String>,
     key: Result<Secret, String>,
 }
 
@@ -56,8 +56,10 @@ impl<'a> Slack<'a> {
         let settings = &tenant.settings.slack;
         let channel = settings.channel.as_deref()?;
         let (base, reach) = match &settings.base_url {
-            Some(named) => (named.without_suffix("/api"), Reach::Named),
-            None => (BaseUrl::parse(ORIGIN)?, Reach::Public),
+            Some(named) => {
+                (named.without_suffix("/api"), tenant.home.reach(named.url(), Some(ORIGIN)))
+            }
+            None => (BaseUrl::parse(ORIGIN)?, Ok(Reach::Public)),
         };
         let key = match tenant.secrets.get(&settings.secret) {
             Ok(key) => key.ok_or(format!("{} is not set", settings.secret)),
@@ -107,7 +109,8 @@ impl<'a> Slack<'a> {
         }
         let key = net::secret_header(&format!("Bearer {}", self.key.clone()?.expose()));
         let json = "application/json; charset=utf-8";
-        let mut request = Request::post(self.url.clone(), self.reach, json, body.to_string());
+        let mut request =
+            Request::post(self.url.clone(), self.reach.clone()?, json, body.to_string());
         request.headers.insert(AUTHORIZATION, key.ok_or("the Slack key has stray characters")?);
         Ok(request)
     }

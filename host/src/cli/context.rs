@@ -1,6 +1,6 @@
-//! What every command starts from: the root that was chosen, and the environment.
+//! What every command starts from: the root or the tenants that were chosen, and the environment.
 
-use std::path::PathBuf;
+use std::path::{PathBuf, absolute};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,32 +8,65 @@ use anyhow::Result;
 use super::{Usage, complain};
 use crate::components::Catalog;
 use crate::environment::Environment;
-use crate::root::Root;
+use crate::files;
 use crate::routines::{Survey, Surveyor};
 use crate::sandbox::{CacheUse, Sandbox};
 use crate::store::Store;
-use crate::tenant::Tenant;
+use crate::tenant::{Fleet, Home, Policy, Tenant};
 use crate::time::Time;
+use crate::words;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where")]
+pub(super) struct Place {
+    /// The folder of settings, secrets and state [default: $HOST_ROOT, else $XDG_DATA_HOME/probehost]
+    #[arg(long, global = true, value_name = "DIR", conflicts_with = "tenants")]
+    root: Option<PathBuf>,
+    /// A folder whose subfolders are the roots of untrusted tenants
+    #[arg(long, global = true, value_name = "DIR")]
+    tenants: Option<PathBuf>,
+    /// One of those tenants
+    #[arg(long, global = true, value_name = "NAME")]
+    tenant: Option<String>,
+    /// What tenants may reach and use. With a single root, makes that an untrusted tenant
+    #[arg(long, global = true, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Where tenants' databases, approvals and keys are kept [default: .state among the tenants]
+    #[arg(long, global = true, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
 
 pub(super) struct Context {
-    pub(super) root: Root,
     pub(super) environment: Environment,
-    /// Another shell finds the same root only if it is given `--root` too.
-    needs_flag: bool,
+    chosen: Chosen,
+}
+
+enum Chosen {
+    One(Arc<Home>),
+    All(Arc<Fleet>),
 }
 
 impl Context {
-    pub(super) fn new(flag: Option<PathBuf>, environment: Environment) -> Result<Self> {
-        let implied = environment.path("HOST_ROOT").or_else(|| environment.default_root());
-        let folder = flag.as_ref().or(implied.as_ref());
-        let folder = folder
-            .ok_or_else(|| Usage("there is no HOME to keep state in; pass --root DIR".into()))?;
-        let folder = std::path::absolute(folder)?;
-        if folder.exists() && !folder.is_dir() {
-            return Err(Usage(format!("the root {} is not a folder", folder.display())).into());
+    pub(super) fn new(place: Place, environment: Environment) -> Result<Self> {
+        let chosen = match &place.tenants {
+            Some(folder) => place.among_tenants(absolute(folder)?, &environment)?,
+            None => Chosen::One(place.single_root(&environment)?),
+        };
+        Ok(Self { environment, chosen })
+    }
+
+    /// The tenants, if no one of them was picked.
+    pub(super) fn whole_fleet(&self) -> Option<&Arc<Fleet>> {
+        if let Chosen::All(fleet) = &self.chosen { Some(fleet) } else { None }
+    }
+
+    pub(super) fn home(&self) -> Result<&Arc<Home>, Usage> {
+        match &self.chosen {
+            Chosen::One(home) => Ok(home),
+            Chosen::All(_) => {
+                Err(Usage("this command is about one tenant; add --tenant NAME".into()))
+            }
         }
-        let needs_flag = flag.is_some() && implied.as_ref() != Some(&folder);
-        Ok(Self { root: Root::new(folder), environment, needs_flag })
     }
 
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
@@ -42,8 +75,7 @@ impl Context {
 
     /// Loads the settings, and warns of those that were ignored.
     pub(super) fn own_tenant(&self) -> Result<Tenant> {
-        let flags = if self.needs_flag { self.root.flag() } else { String::new() };
-        let tenant = Tenant::trusted(self.root.clone(), &self.environment, flags)?;
+        let tenant = Tenant::load(self.home()?)?;
         tenant.settings.warnings.iter().for_each(|warning| complain("warning", warning));
         Ok(tenant)
     }
@@ -52,17 +84,91 @@ impl Context {
         Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
     }
 
-    /// The tenant, and the components that it has.
+    /// The tenant, and all the components that it has.
     pub(super) async fn catalog(&self) -> Result<(Arc<Tenant>, Arc<Catalog>)> {
         let tenant = self.tenant()?;
-        let catalog = Catalog::load(&tenant, &self.sandbox(CacheUse::ReadWrite)?).await;
+        let catalog = Catalog::load(&tenant, &self.sandbox(CacheUse::ReadWrite)?, true).await;
         Ok((tenant, catalog))
+    }
+}
+
+impl Place {
+    fn single_root(&self, environment: &Environment) -> Result<Arc<Home>> {
+        if self.tenant.is_some() || (self.state.is_some() && self.policy.is_none()) {
+            return Err(Usage("--tenant and --state go with --tenants DIR".into()).into());
+        }
+        let implied = environment.path("HOST_ROOT").or_else(|| environment.default_root());
+        let folder = self.root.as_ref().or(implied.as_ref());
+        let folder =
+            absolute(folder.ok_or_else(|| {
+                Usage("there is no HOME to keep state in; pass --root DIR".into())
+            })?)?;
+        if !folder.is_dir() && (folder.exists() || self.policy.is_some()) {
+            return Err(Usage(format!("the root {} is not a folder", folder.display())).into());
+        }
+        // A command in a message is run from another shell, which must find the same root.
+        let mut flags = String::new();
+        let root = self.root.as_ref().filter(|_| implied.as_ref() != Some(&folder));
+        for (flag, path) in
+            [("root", root), ("policy", self.policy.as_ref()), ("state", self.state.as_ref())]
+        {
+            if let Some(path) = path {
+                flags +=
+                    &format!(" --{flag} {}", words::shell_word(&absolute(path)?.to_string_lossy()));
+            }
+        }
+        if self.policy.is_none() {
+            return Ok(Home::trusted(folder, environment, flags));
+        }
+
+        let own_name = files::fingerprint(folder.canonicalize()?.as_os_str().as_encoded_bytes());
+        let state = self.state.clone().or_else(|| Some(environment.state_folder()?.join(own_name)));
+        let state =
+            absolute(state.ok_or_else(|| {
+                Usage("there is no HOME to keep state in; pass --state DIR".into())
+            })?)?;
+        if files::resolved(&state).starts_with(files::resolved(&folder)) {
+            return Err(Usage(
+                "--state must be outside the root, where its agent cannot write".into(),
+            )
+            .into());
+        }
+        Ok(Fleet::new(folder, state, self.policy()?, environment).only_tenant(flags))
+    }
+
+    fn among_tenants(&self, folder: PathBuf, environment: &Environment) -> Result<Chosen> {
+        if !folder.is_dir() {
+            return Err(Usage(format!("{} is not a folder", folder.display())).into());
+        }
+        let state = absolute(self.state.clone().unwrap_or_else(|| folder.join(".state")))?;
+        if let Ok(inside) = files::resolved(&state).strip_prefix(files::resolved(&folder))
+            && !inside.as_os_str().as_encoded_bytes().starts_with(b".")
+        {
+            return Err(Usage(
+                "--state must be outside the tenants' folder, or a dot-folder in it".into(),
+            )
+            .into());
+        }
+        let fleet = Fleet::new(folder, state, self.policy()?, environment);
+        match &self.tenant {
+            None => Ok(Chosen::All(Arc::new(fleet))),
+            Some(name) if Fleet::is_name(name) && fleet.folder.join(name).is_dir() => {
+                Ok(Chosen::One(fleet.tenant(name)))
+            }
+            Some(name) => {
+                Err(Usage(format!("there is no tenant \"{name}\" in {}", fleet.folder.display()))
+                    .into())
+            }
+        }
+    }
+
+    fn policy(&self) -> Result<Policy> {
+        Ok(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default())
     }
 }
 
 /// Looks at the routines as they are now, and changes nothing.
 pub(super) async fn survey(tenant: &Tenant, catalog: &Catalog, now: Time) -> Result<Survey> {
-    Ok(Surveyor { tenant, catalog, now, read_only: true }
-        .survey(Store::peek(tenant)?.routines)
-        .await)
+    let known = Store::peek(&tenant.home)?.routines;
+    Ok(Surveyor { tenant, catalog, now, read_only: true }.survey(known).await)
 }

@@ -54,7 +54,14 @@ pub(super) struct RecordArgs {
 /// Gives the job's exit status, or 128 plus the signal that ended it, as a shell does.
 pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }: ExecArgs) -> u8 {
     let started = Instant::now();
-    let could_record = report.save(context, |record, now| record.start(now), true);
+    let could_record = report.save(
+        context,
+        |record, now| {
+            record.start(now);
+            record.output_path = None;
+        },
+        true,
+    );
     let (code, error) = match process::run_job(&command[0], &command[1..]).await {
         Ok(status) => match status.signal() {
             Some(signal) => (128 + signal as u8, Some(format!("ended by signal {signal}"))),
@@ -67,7 +74,10 @@ pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }
         }
     };
     let finish = |record: &mut Record, now| {
-        record.finish(if code == 0 { Outcome::Ok } else { Outcome::Failed }, error, now);
+        // A job that ends well may have reported for itself, with more to say.
+        if code != 0 || record.running_since.is_some() || !could_record {
+            record.finish(if code == 0 { Outcome::Ok } else { Outcome::Failed }, error, now);
+        }
         record.duration_ms = started.elapsed().as_millis().try_into().ok();
     };
     report.save(context, finish, could_record);
@@ -81,7 +91,7 @@ pub(super) fn record(context: &Result<Context>, args: RecordArgs) -> u8 {
     let run = |record: &mut Record, now| {
         record.start(now);
         record.finish(outcome, error, now);
-        record.duration_ms = None;
+        (record.duration_ms, record.output_path) = (None, None);
     };
     args.report.save(context, run, true);
     args.exit_code
@@ -101,13 +111,13 @@ impl Report {
     ) -> bool {
         let update = |record: &mut Record| {
             change(record, self.now.unwrap_or_else(Time::now));
-            record.output_path =
-                self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
+            let named = self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
+            record.output_path = named.or(record.output_path.take());
         };
         let saved = context.as_ref().map_err(ToString::to_string).and_then(|context| {
-            let folder = context.root.folder().display();
-            Record::update(&context.root, &self.routine, update)
-                .map_err(|error| format!("{folder}: {error}"))
+            let root = &context.home().map_err(|error| error.to_string())?.root;
+            Record::update(root, &self.routine, update)
+                .map_err(|error| format!("{}: {error}", root.folder().display()))
         });
         if warn && let Err(why) = &saved {
             complain("warning", format!("this run of {} is not recorded: {why}", self.routine));

@@ -5,15 +5,14 @@ use anyhow::Result;
 use super::lookup::{Name, Subject};
 use super::{Context, Exit};
 use crate::report::explain;
+use crate::report::history::History;
 use crate::store::Store;
-
-const CHANGES_SHOWN: u32 = 5;
 
 pub(super) fn run(context: &Context, name: &Name) -> Result<Exit> {
     let tenant = context.tenant()?;
-    let state = Store::peek(&tenant)?;
+    let state = Store::peek(&tenant.home)?;
     let subject = name.find(&state)?;
-    let history = Store::history(&tenant, &subject.id(), CHANGES_SHOWN);
+    let history = History::of(&tenant.home, &state, subject.id());
     super::print(|out| {
         match subject {
             Subject::Integration(health) => explain::integration(out, health)?,

@@ -26,7 +26,7 @@ pub(super) struct Args {
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (tenant, catalog) = context.catalog().await?;
     let now = args.now.unwrap_or_else(Time::now);
-    let mut state = Store::peek(&tenant)?;
+    let mut state = Store::peek(&tenant.home)?;
     // Read afresh, because a crontab's lines are never stored.
     let survey = super::context::survey(&tenant, &catalog, now).await?;
     state.routines = survey
@@ -117,7 +117,7 @@ async fn track(tenant: &Tenant, routine: &Routine, skill: Option<&str>, now: Tim
 
 /// Gives every routine that runs the skill time to make its first report.
 async fn await_first_report(tenant: &Tenant, skill: &str, now: Time) -> Result<()> {
-    let (mut store, mut state) = Store::open(tenant, || {}).await?;
+    let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
     for known in state
         .routines
         .values_mut()

@@ -23,8 +23,8 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (tenant, catalog) = context.catalog().await?;
     let now = args.now.unwrap_or_else(Time::now);
     // Looked up first, so that a mistyped name or root creates nothing.
-    args.name.find(&Store::peek(&tenant)?)?;
-    let (mut store, mut state) = Store::open(&tenant, || {}).await?;
+    args.name.find(&Store::peek(&tenant.home)?)?;
+    let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
     let subject = args.name.find(&state)?;
     let (id, name) = (subject.id(), words::line(subject.name(), 200));
     let still_listed =

@@ -48,7 +48,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     writeln!(out, "Root: {}", tenant.root.folder().display())?;
     create(out, tenant, root::SETTINGS, SETTINGS)?;
     // A new file in the first place would hide one in the second.
-    let admin = root::ADMIN.into_iter().find(|file| tenant.root.path(file).exists());
+    let admin = root::ADMIN.into_iter().find(|file| tenant.root.exists(file));
     create(out, tenant, admin.unwrap_or(root::ADMIN[0]), ADMIN)?;
     // With no list, keys that are added later are still found by themselves.
     if listed.is_some() || !found.is_empty() {
@@ -92,7 +92,7 @@ pub(super) async fn how_to_add_a_key(tenant: &Tenant, sandbox: &Sandbox) -> Stri
 /// Lists the schedulers that answer, unless the root already says where its routines are.
 async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
     let mut candidates = vec![json!({"type": "file"})];
-    if !tenant.root.path(root::ROUTINES).exists() {
+    if !tenant.root.exists(root::ROUTINES) {
         candidates.push(json!({"type": "command", "list": ["reminder", "list"]}));
         candidates.push(
             json!({"type": "openclaw", "list": ["openclaw", "cron", "list", "--all", "--json"]}),
@@ -150,7 +150,7 @@ fn offer_to_save(
         defaults.chain(named).chain([&tenant.settings.slack.secret]).collect();
     let unsaved: Vec<_> = names
         .into_iter()
-        .filter(|name| !tenant.root.path(name.file()).exists())
+        .filter(|name| !tenant.root.exists(name.file()))
         .filter_map(|name| Some((name, tenant.secrets.in_environment(name)?)))
         .collect();
     if unsaved.is_empty() {

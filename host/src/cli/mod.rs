@@ -5,16 +5,19 @@ mod exec;
 mod explain;
 mod fix;
 mod forget;
+mod history;
 mod init;
+mod keys;
 mod lookup;
 mod probes;
 mod routines;
 mod run;
+mod run_fleet;
+mod serve;
 mod status;
 mod validate;
 
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -32,24 +35,29 @@ use crate::{sandbox, words};
 #[derive(Parser)]
 #[command(name = "host", version)]
 struct Cli {
-    /// The folder of settings, secrets and state [default: $HOST_ROOT, else $XDG_DATA_HOME/probehost]
-    #[arg(long, global = true, value_name = "DIR")]
-    root: Option<PathBuf>,
     /// Log each request that a probe makes, to stderr
     #[arg(short, long, global = true)]
     verbose: bool,
     #[command(subcommand)]
     command: Command,
+    #[command(flatten)]
+    place: context::Place,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Check everything once, save the result, and send any alerts
     Run(run::Args),
+    /// Keep running: a cycle on every interval, with a status page, pings and metrics
+    Serve(serve::Args),
     /// Show the last result, without using the network
     Status(status::Args),
     /// Show the evidence for one subject, the remedy, and why it did or did not alert
     Explain(lookup::Name),
+    /// Show a subject's uptime and changes of status
+    History(history::Args),
+    /// Print the keys issued for a tenant, or with no --tenant the operator's
+    Keys(keys::Args),
     /// Check the settings and lists for mistakes, without using the network
     Validate,
     /// Write a starter root from the keys that can be found; overwrites nothing
@@ -70,7 +78,7 @@ enum Command {
 }
 
 /// How a command ended. The numbers are part of the interface.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Exit {
     Done = 0,
     PartlyFailed = 1,
@@ -91,7 +99,7 @@ pub fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     start_logging(cli.verbose);
-    let context = Context::new(cli.root, Environment::capture());
+    let context = Context::new(cli.place, Environment::capture());
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
@@ -115,6 +123,9 @@ async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow:
         Command::Exec(args) => return Ok(exec::exec(&context, args).await),
         Command::Record(args) => return Ok(exec::record(&context, args)),
         Command::Run(args) => run::run(&context?, args).await,
+        Command::Serve(args) => serve::run(&context?, args).await,
+        Command::History(args) => history::run(&context?, args),
+        Command::Keys(args) => keys::run(&context?, args).await,
         Command::Status(args) => status::run(&context?, args),
         Command::Explain(name) => explain::run(&context?, &name),
         Command::Validate => validate::run(&context?).await,
@@ -141,7 +152,7 @@ fn print(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
 fn start_logging(verbose: bool) {
     // Only our own events: a library's might show a URL or a header.
     let ours =
-        Targets::new().with_target("probehost", if verbose { Level::DEBUG } else { Level::WARN });
+        Targets::new().with_target("probehost", if verbose { Level::DEBUG } else { Level::INFO });
     let lines =
         tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
     tracing_subscriber::registry().with(lines).with(ours).init();

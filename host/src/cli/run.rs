@@ -16,20 +16,20 @@ use crate::subject::Status;
 use crate::tenant::Tenant;
 use crate::time::Time;
 
-#[derive(clap::Args)]
+#[derive(Clone, Copy, clap::Args)]
 pub(super) struct Args {
     /// Print the result as JSON
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
     /// Print only alerts that were not delivered, so that cron mails nothing else
     #[arg(short, long, conflicts_with = "json")]
-    quiet: bool,
+    pub(super) quiet: bool,
     /// Use this time for every decision and stamp
     #[arg(long, value_name = "RFC3339")]
-    now: Option<Time>,
+    pub(super) now: Option<Time>,
     /// Check as usual, but write and send nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(super) dry_run: bool,
     /// Exit with 3 if anything is this bad or worse
     #[arg(long, value_name = "STATUS", ignore_case = true)]
     fail_on: Option<Threshold>,
@@ -42,19 +42,20 @@ enum Threshold {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = &context.tenant()?;
-    let sandbox =
-        &context.sandbox(if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite })?;
+    let cache_use = if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite };
+    if let Some(fleet) = context.whole_fleet() {
+        return super::run_fleet::run(fleet, context.sandbox(cache_use)?, args).await;
+    }
+    let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(cache_use)?);
     let spinner = ProgressBar::new_spinner();
     if !spinner.is_hidden() {
         spinner.enable_steady_tick(Duration::from_millis(100));
     }
     let cycle = Cycle {
-        tenant,
-        sandbox,
         pretend_time: args.now,
         dry_run: args.dry_run,
         progress: &|step| spinner.set_message(step.to_owned()),
+        ..Cycle::new(tenant, sandbox)
     };
     let outcome = cycle.run().await;
     spinner.finish_and_clear();
@@ -69,26 +70,31 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         Args { quiet: true, .. } => print_undelivered(out, tenant, &outcome, &args),
         _ => print_summary(out, tenant, &outcome, &args, advice),
     })?;
+    Ok(args.exit(&outcome))
+}
 
-    let threshold = args.fail_on.map(|threshold| match threshold {
-        Threshold::Degraded => Status::Degraded,
-        Threshold::Broken => Status::Broken,
-    });
-    Ok(if !outcome.state.meta.failures.is_empty() {
-        Exit::PartlyFailed
-    } else if threshold
-        .is_some_and(|threshold| outcome.state.statuses().any(|status| status >= threshold))
-    {
-        Exit::Matched
-    } else {
-        Exit::Done
-    })
+impl Args {
+    pub(super) fn exit(&self, Outcome { state, .. }: &Outcome) -> Exit {
+        let threshold = self.fail_on.map(|threshold| match threshold {
+            Threshold::Degraded => Status::Degraded,
+            Threshold::Broken => Status::Broken,
+        });
+        if !state.meta.failures.is_empty() {
+            Exit::PartlyFailed
+        } else if threshold
+            .is_some_and(|threshold| state.statuses().any(|status| status >= threshold))
+        {
+            Exit::Matched
+        } else {
+            Exit::Done
+        }
+    }
 }
 
 /// What to tell someone who has not listed any integrations.
 async fn advice(tenant: &Tenant, sandbox: &Sandbox, outcome: &Outcome) -> Option<String> {
     let integrations = &outcome.state.integrations;
-    if tenant.root.path(root::INTEGRATIONS).exists()
+    if tenant.root.exists(root::INTEGRATIONS)
         || integrations.values().any(|health| !health.discovered)
     {
         return None;

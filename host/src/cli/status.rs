@@ -20,7 +20,7 @@ pub(super) struct Args {
 
 pub(super) fn run(context: &Context, args: Args) -> Result<Exit> {
     let tenant = context.tenant()?;
-    let state = Store::peek(&tenant)?;
+    let state = Store::peek(&tenant.home)?;
     let queued = state.alerts.outbox.queue.iter().map(|message| (message, false));
     super::print(|out| match state.meta.last_run_at {
         _ if args.json => json::Result::new(&state, queued).print(out),

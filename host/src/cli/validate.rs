@@ -9,15 +9,16 @@ use crate::time::Time;
 use crate::words;
 
 pub(super) async fn run(context: &Context) -> Result<Exit> {
-    if !context.root.folder().exists() {
-        let root = context.root.folder().display();
+    if !context.home()?.root.folder().exists() {
+        let root = context.home()?.root.folder().display();
         return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
     }
     let (tenant, catalog) = context.catalog().await?;
     let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
     let (mut errors, mut warnings) = (Vec::new(), catalog.warnings.clone());
 
-    let listing = Listing::load(&tenant, &catalog, &Store::peek(&tenant)?.integrations).await?;
+    let listing =
+        Listing::load(&tenant, &catalog, &Store::peek(&tenant.home)?.integrations).await?;
     warnings.extend(listing.warnings.iter().map(ToString::to_string));
     for entry in &listing.entries {
         if let Err(error) = &entry.connection {

@@ -56,7 +56,7 @@ impl Approval {
 
 impl Approvals {
     pub(crate) fn load(tenant: &Tenant) -> Result<Self, InputError> {
-        let Some(source) = tenant.root.read(root::APPROVALS, 16 * MIB)? else {
+        let Some(source) = tenant.home.state.read(root::APPROVALS, 16 * MIB)? else {
             return Ok(Self::default());
         };
         source.json(|top| {
@@ -65,7 +65,7 @@ impl Approvals {
     }
 
     pub(crate) fn save(&self, tenant: &Tenant) -> io::Result<()> {
-        tenant.root.replace(root::APPROVALS, Keep::Private, |file| {
+        tenant.home.state.replace(root::APPROVALS, Keep::Private, |file| {
             Ok(serde_json::to_writer_pretty(file, self)?)
         })
     }
@@ -75,6 +75,10 @@ impl Approvals {
             .iter()
             .find(|(_, approval)| approval.file == file)
             .map(|(id, _)| id.as_str())
+    }
+
+    pub(super) fn is_check_in(&self, file: &str) -> bool {
+        self.components.values().any(|approval| approval.file == file && !approval.is_probe)
     }
 
     /// Whether a component may run, and have `grant` if one is given.

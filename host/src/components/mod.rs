@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 
 pub(crate) use self::approvals::{Approval, Approvals, Waiting};
 use crate::files::{self, MIB};
@@ -57,8 +57,9 @@ pub(crate) struct Catalog {
 }
 
 impl Catalog {
-    /// Looks in `probes/` as it is now.
-    pub(crate) async fn load(tenant: &Tenant, sandbox: &Arc<Sandbox>) -> Arc<Self> {
+    /// Looks in `probes/` as it is now. Without `all`, a file that was never approved is not even
+    /// compiled, so that a tenant cannot keep the compiler busy.
+    pub(crate) async fn load(tenant: &Tenant, sandbox: &Arc<Sandbox>, all: bool) -> Arc<Self> {
         let mut warnings = Vec::new();
         let approvals = Approvals::load(tenant).unwrap_or_else(|error| {
             warnings.push(format!("No dropped-in component counts as approved. {error}"));
@@ -76,7 +77,13 @@ impl Catalog {
             names.truncate(MAX_FILES);
         }
 
-        let mut dropped_in = Vec::new();
+        let (names, skipped): (Vec<_>, _) =
+            names.into_iter().partition(|file| all || approvals.id_of_file(file).is_some());
+        let waiting = |file| DroppedIn {
+            file,
+            loaded: Err(Fault::Unloadable("it is waiting for the operator to approve it".into())),
+        };
+        let mut dropped_in: Vec<_> = skipped.into_iter().map(waiting).collect();
         for few in names.chunks(4) {
             dropped_in
                 .extend(join_all(few.iter().map(|file| load_file(tenant, sandbox, file))).await);
@@ -122,21 +129,27 @@ impl Catalog {
         probe.map_or(Ok(()), |loaded| self.approvals.permit(loaded, grant))
     }
 
-    /// The check that holds the standard rules, and the other approved routine checks.
-    pub(crate) async fn routine_checks(
-        &self,
-    ) -> (Result<Arc<RoutineCheck>, Fault>, Vec<Arc<RoutineCheck>>) {
-        let approved = self.loaded().filter(|loaded| self.approvals.permit(loaded, None).is_ok());
-        let checks = approved.filter_map(|loaded| match &loaded.component {
-            Component::Check(check) => Some(check.clone()),
-            Component::Probe(_) => None,
-        });
-        let (mut standard, others): (Vec<_>, _) =
-            checks.partition(|check| check.description.id == Sandbox::STANDARD_CHECK);
-        match standard.pop() {
-            Some(replacement) => (Ok(replacement), others),
-            None => (self.sandbox.standard_check().await, others),
-        }
+    /// Each routine check by its id: first the one that holds the standard rules, then the other
+    /// approved ones, including any whose file no longer loads.
+    pub(crate) async fn routine_checks(&self) -> Vec<(String, Result<Arc<RoutineCheck>, Fault>)> {
+        let usable = |each: &DroppedIn| match &each.loaded {
+            Ok(loaded @ Loaded { component: Component::Check(check), .. }) => {
+                self.approvals.permit(loaded, None).ok().map(|()| Ok(check.clone()))
+            }
+            Ok(_) => None,
+            Err(fault) => self.approvals.is_check_in(&each.file).then(|| Err(fault.clone())),
+        };
+        let mut checks: Vec<_> = self
+            .dropped_in
+            .iter()
+            .filter_map(|each| Some((each.id(&self.approvals), usable(each)?)))
+            .collect();
+        let standard = match checks.iter().position(|(id, _)| id == Sandbox::STANDARD_CHECK) {
+            Some(replacement) => checks.remove(replacement),
+            None => (Sandbox::STANDARD_CHECK.into(), self.sandbox.standard_check().await),
+        };
+        checks.insert(0, standard);
+        checks
     }
 
     fn find(&self, id: &str) -> Option<&Loaded> {
@@ -168,6 +181,8 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, InputError> {
 }
 
 async fn load_file(tenant: &Tenant, sandbox: &Sandbox, file: &str) -> DroppedIn {
+    let _admitted =
+        OptionFuture::from(tenant.home.fence.as_ref().map(|fence| fence.share.memory())).await;
     let loaded = match tenant.root.read_bytes(Path::new(root::PROBES).join(file), MAX_SIZE) {
         Ok(Some(wasm)) => sandbox.load(wasm, tenant.settings.limits).await,
         Ok(None) => Err(Fault::Unloadable("it is a link to nothing".into())),

@@ -5,9 +5,10 @@ use crate::input::InputError;
 use crate::integrations::{self, Observed};
 use crate::routines::{Judged, Survey};
 use crate::settings::Settings;
-use crate::store::{Change, State};
+use crate::store::{Change, Meta, State};
 use crate::subject::{Status, SubjectId};
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
+use crate::{history, words};
 
 /// What judging hands to the later stages.
 #[derive(Default)]
@@ -19,6 +20,23 @@ pub(super) struct Findings {
 }
 
 impl Findings {
+    /// Keeps a time with no cycles out of the uptime figures and, if asked, says how long it was.
+    pub(super) fn note_gap(&mut self, before: &Meta, announce: bool, now: Time) {
+        let Some((last, due)) = before.last_run_at.zip(before.next_run_at) else { return };
+        if now - due <= (due - last).max(5 * MINUTE) {
+            return;
+        }
+        let change =
+            |(at, status)| Change { subject: history::watching(), at, status, reason: None };
+        self.changes.extend([(due, Status::Unknown), (now, Status::Healthy)].map(change));
+        let text = format!(
+            "The monitor was not watching for {}, from {}. Anything that failed and recovered in that time was missed.",
+            words::span(now - last),
+            last.readable()
+        );
+        self.notices.extend(announce.then(|| Notice { subject: history::watching(), text }));
+    }
+
     pub(super) fn judge(
         &mut self,
         integrations: Result<Vec<Observed>, InputError>,
@@ -116,7 +134,7 @@ impl Findings {
     }
 
     /// A part of the cycle that failed is reported every time, and gets one notice.
-    fn failed(&mut self, notice: Notice, state: &mut State) {
+    pub(super) fn failed(&mut self, notice: Notice, state: &mut State) {
         state.meta.failures.push(notice.text.clone());
         self.notices.push(notice);
     }

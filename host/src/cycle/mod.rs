@@ -1,18 +1,21 @@
 //! One cycle on one tenant: load, observe, judge, decide, commit, deliver, and report.
 
 mod findings;
+mod heartbeat;
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
+
 use self::findings::Findings;
-use crate::alerts::{Audience, Courier, Message};
+use crate::alerts::{Audience, Courier, Message, Notice, UNDELIVERED};
 use crate::components::Catalog;
 use crate::input::InputError;
 use crate::integrations::{Checker, Listing, Observed};
 use crate::routines::{Survey, Surveyor};
 use crate::sandbox::Sandbox;
 use crate::store::{Change, OpenError, State, Store};
-use crate::tenant::Tenant;
+use crate::tenant::{Home, Tenant};
 use crate::time::Time;
 use crate::words;
 
@@ -22,6 +25,10 @@ pub(crate) struct Cycle<'a> {
     /// A time to use in place of the clock's. Nothing is deleted by it.
     pub(crate) pretend_time: Option<Time>,
     pub(crate) dry_run: bool,
+    /// The monitor is meant to be running all the time, so a gap since the last cycle is news.
+    pub(crate) always_on: bool,
+    /// Failures that the caller has met on the way here.
+    pub(crate) troubles: &'a [Notice],
     /// Told what the cycle is waiting for.
     pub(crate) progress: &'a (dyn Fn(&str) + Sync),
 }
@@ -35,27 +42,54 @@ pub(crate) struct Outcome {
     pub(crate) warnings: Vec<String>,
 }
 
-impl Cycle<'_> {
+impl<'a> Cycle<'a> {
+    pub(crate) fn new(tenant: &'a Arc<Tenant>, sandbox: &'a Arc<Sandbox>) -> Self {
+        Self {
+            tenant,
+            sandbox,
+            pretend_time: None,
+            dry_run: false,
+            always_on: false,
+            troubles: &[],
+            progress: &|_| {},
+        }
+    }
+
     pub(crate) async fn run(&self) -> Result<Outcome, OpenError> {
         let (mut ledger, mut state) = self.load().await?;
         // Read only now, since loading may have waited for another cycle.
         let now = self.pretend_time.unwrap_or_else(Time::now);
         let mut findings = Findings::default();
         let (integrations, routines) = self.observe(&mut state, now, &mut findings).await;
+        findings.note_gap(&state.meta, self.always_on, now);
         findings.judge(integrations, routines, &mut state, &self.tenant.settings, now);
+        self.troubles.iter().for_each(|trouble| findings.failed(trouble.clone(), &mut state));
         let raised = self.decide(&findings, &mut state, now);
         ledger.commit(&mut state, &findings.changes, self.pretend_time.is_none().then_some(now));
         let alerts = self.deliver(raised, &mut state, &mut ledger, now).await;
         findings.warnings.extend(ledger.close(&mut state));
+        if !self.dry_run
+            && let Err(why) = heartbeat::send(self.tenant).await
+        {
+            findings.warnings.push(format!("The heartbeat was not sent: {why}."));
+        }
         Ok(Outcome { now, state, alerts, warnings: findings.warnings })
+    }
+
+    /// Only delivers, for the time between cycles.
+    pub(crate) async fn drain(&self) -> Result<Outcome, OpenError> {
+        let ((mut ledger, mut state), now) = (self.load().await?, Time::now());
+        state.meta.failures.retain(|failure| !failure.contains(UNDELIVERED));
+        let alerts = self.deliver(Vec::new(), &mut state, &mut ledger, now).await;
+        Ok(Outcome { now, alerts, warnings: ledger.close(&mut state), state })
     }
 
     async fn load(&self) -> Result<(Ledger, State), OpenError> {
         if self.dry_run {
-            return Ok((Ledger::default(), Store::peek(self.tenant)?));
+            return Ok((Ledger::default(), Store::peek(&self.tenant.home)?));
         }
         let waiting = || (self.progress)("Waiting for another cycle on this root");
-        let (store, state) = Store::open(self.tenant, waiting).await?;
+        let (store, state) = Store::open(&self.tenant.home, waiting).await?;
         Ok((Ledger { store: Some(store), unsaved: None }, state))
     }
 
@@ -68,7 +102,7 @@ impl Cycle<'_> {
     ) -> (Result<Vec<Observed>, InputError>, Survey) {
         let Self { tenant, sandbox, dry_run, progress, .. } = *self;
         progress("Loading probes");
-        let catalog = &Catalog::load(tenant, sandbox).await;
+        let catalog = &Catalog::load(tenant, sandbox, tenant.home.is_trusted()).await;
         findings.warnings.extend(catalog.warnings.iter().cloned());
         let integrations = async {
             let listing = Listing::load(tenant, catalog, &state.integrations).await?;
@@ -114,6 +148,19 @@ impl Cycle<'_> {
         }
         alerts
     }
+}
+
+/// Waits for a tenant's turn, then runs its work where waiting on the disk holds up no other's.
+/// A panic costs that tenant one cycle, and is the error.
+pub(crate) async fn on_its_own_thread<T: Send + 'static>(
+    home: &Home,
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
+    let _admitted = OptionFuture::from(home.fence.as_ref().map(|fence| fence.share.cycle())).await;
+    let runtime = tokio::runtime::Handle::current();
+    tokio::task::spawn_blocking(move || runtime.block_on(work()))
+        .await
+        .map_err(|error| error.to_string())
 }
 
 /// The store as a cycle uses it: absent in a dry run, and never a reason to stop.

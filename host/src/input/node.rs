@@ -272,6 +272,15 @@ impl FromNode for Tz {
     }
 }
 
+/// An address that may hold a secret, and so is never quoted.
+impl FromNode for url::Url {
+    fn from_node(node: Node<'_>) -> Result<Self> {
+        let url =
+            Self::parse(node.text()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        url.ok_or_else(|| node.error(format!("{} must be an http or https address", node.key)))
+    }
+}
+
 /// A single value counts as a list of one.
 impl<T: FromNode> FromNode for Vec<T> {
     fn from_node(node: Node<'_>) -> Result<Self> {

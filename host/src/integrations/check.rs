@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -110,6 +111,10 @@ impl Checker {
     }
 
     async fn report(&self, entry: &Entry) -> Report {
+        // Its time limit starts only once it has been admitted.
+        let origin = entry.origin_key();
+        let fence = self.tenant.home.fence.as_ref();
+        let _admitted = OptionFuture::from(fence.map(|fence| fence.share.check(&origin))).await;
         let (connection, ready) = match self.prepare(entry).await {
             Ok(prepared) => prepared,
             Err(finding) => return Report::stopped(CREDENTIAL, *finding),
@@ -140,7 +145,9 @@ impl Checker {
         let mut instance = probe.start(self.tenant.settings.limits, self.now).await?;
         let grant = instance.ask(&connection.settings).await?;
         self.catalog.permits(kind, Some(&grant)).map_err(|why| self.waiting(kind, why))?;
-        let origin = Origin::choose(&grant, connection.base_url.as_ref()).ok_or_else(|| {
+        let origin = Origin::choose(&grant, connection.base_url.as_ref(), &self.tenant.home)
+            .map_err(forbidden)?;
+        let origin = origin.ok_or_else(|| {
             Finding::unknown("Its entry does not say where the service is.")
                 .remedy("Add a base_url to the entry.")
         })?;
@@ -189,7 +196,7 @@ impl Checker {
         let secrets = &self.tenant.secrets;
         let renewal = grant.renewal.as_ref();
         if let Some(refresh) =
-            Refresh::find(&connection.oauth, name, renewal, origin, secrets).map_err(unreadable)?
+            Refresh::find(&connection.oauth, name, renewal, origin, &self.tenant)?
         {
             return Ok(Key::Renewable(refresh));
         }
@@ -197,8 +204,12 @@ impl Checker {
             return Ok(Key::Given(name.clone(), secret));
         }
         let file = self.tenant.root.path(name.file());
-        let remedy =
-            format!("Set {name} in the environment, or save the key as {}.", file.display());
+        let remedy = match self.tenant.home.is_trusted() {
+            true => {
+                format!("Set {name} in the environment, or save the key as {}.", file.display())
+            }
+            false => format!("Save the key as {}.", name.file()),
+        };
         let (observation, remedy) = match entry.discovered {
             false => ("There is no key for it.", remedy),
             true => (
@@ -245,7 +256,12 @@ impl From<Fault> for Box<Finding> {
     }
 }
 
-fn unreadable(error: InputError) -> Finding {
+pub(super) fn forbidden(why: String) -> Finding {
+    Finding::unknown(format!("It may not be checked: {why}."))
+        .remedy("Ask the host's operator to allow that address.")
+}
+
+pub(super) fn unreadable(error: InputError) -> Finding {
     Finding::unknown("Its key could not be read.")
         .detail(error.to_string())
         .remedy("Make the key a plain file that the monitor's user can read.")

@@ -117,10 +117,10 @@ pub(crate) async fn discover(secrets: &Secrets, catalog: &Catalog) -> Vec<FoundK
 /// The operator's list, if there is one.
 pub(crate) fn read_list(tenant: &Tenant) -> Result<Option<Listing>, InputError> {
     let source = tenant.root.read(root::INTEGRATIONS, MAX_FILE)?;
-    source.map(|source| source.json(|top| read_entries(top, &tenant.settings))).transpose()
+    source.map(|source| source.json(|top| read_entries(top, tenant))).transpose()
 }
 
-fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputError> {
+fn read_entries(top: Node<'_>, tenant: &Tenant) -> Result<Listing, InputError> {
     // Taking a misspelt or empty wrapper for "none" would close every open incident.
     let wrapped =
         top.has("integrations") || top.members().is_ok_and(|mut all| all.any(Node::is_list));
@@ -137,7 +137,17 @@ fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputErro
 
     let (mut listing, mut taken) = (Listing::default(), HashSet::new());
     for (position, (key, node)) in (1..).zip(nodes) {
-        let mut entry = Entry::read(node, key, position, settings);
+        let mut entry = Entry::read(node, key, position, &tenant.settings);
+        if let Some(most) = tenant
+            .home
+            .fence
+            .as_ref()
+            .map(|fence| fence.quotas.max_integrations)
+            .filter(|&most| position > most)
+        {
+            entry.connection =
+                Err(node.error(format!("this host checks only the first {most} integrations")));
+        }
         if !taken.insert(entry.id.clone()) {
             entry.connection = Err(node.error(format!("the id \"{}\" is used twice", entry.id)));
             entry.id = format!("{}#{position}", entry.id);
@@ -149,6 +159,13 @@ fn read_entries(top: Node<'_>, settings: &Settings) -> Result<Listing, InputErro
 }
 
 impl Entry {
+    /// The same for all entries whose requests go to one place.
+    pub(super) fn origin_key(&self) -> String {
+        let named =
+            self.connection.as_ref().ok().and_then(|connection| connection.base_url.as_ref());
+        named.map_or_else(|| self.kind.clone(), |url| url.url().origin().ascii_serialization())
+    }
+
     /// `key` is its key in a map, and `position` its place in the file.
     pub(crate) fn read(
         node: Node<'_>,

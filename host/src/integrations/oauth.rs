@@ -3,13 +3,14 @@
 use serde::Deserialize;
 use tokio::time::Instant;
 
+use super::check::{forbidden, unreadable};
 use super::report::{Finding, LayerStatus};
 use crate::files::KIB;
 use crate::grant::Renewal;
 use crate::input::{FromNode, InputError, Node};
 use crate::net::{BaseUrl, Reach, Request};
 use crate::sandbox::Origin;
-use crate::secrets::{Secret, SecretName, Secrets};
+use crate::secrets::{Secret, SecretName};
 use crate::tenant::Tenant;
 use crate::words;
 
@@ -71,17 +72,22 @@ impl Refresh {
         key: &SecretName,
         renewal: Option<&Renewal>,
         origin: &Origin,
-        secrets: &Secrets,
-    ) -> Result<Option<Self>, InputError> {
+        tenant: &Tenant,
+    ) -> Result<Option<Self>, Box<Finding>> {
+        let secrets = &tenant.secrets;
         let (url, reach, rotates) = match (&settings.token_url, renewal) {
-            (Some(named), _) => (named.url().clone(), Reach::Named, true),
+            (Some(named), _) => (
+                named.url().clone(),
+                tenant.home.reach(named.url(), None).map_err(forbidden)?,
+                true,
+            ),
             (None, Some(renewal)) => {
                 (origin.base.join(&renewal.path), origin.reach, renewal.rotates)
             }
             (None, None) => return Ok(None),
         };
         let name = settings.refresh_token.clone().unwrap_or_else(|| default_refresh_token(key));
-        let Some(original) = secrets.get(&name)? else { return Ok(None) };
+        let Some(original) = secrets.get(&name).map_err(unreadable)? else { return Ok(None) };
 
         let mut client = Vec::new();
         for (field, named, suffixes) in [
@@ -92,7 +98,7 @@ impl Refresh {
                 Some(name) => secrets.get(name).transpose(),
                 None => suffixes.iter().find_map(|end| secrets.get(&key.sibling(end)).transpose()),
             };
-            client.extend(found.transpose()?.map(|value| (field, value)));
+            client.extend(found.transpose().map_err(unreadable)?.map(|value| (field, value)));
         }
         Ok(Some(Self { name, original, client, url, reach, rotates }))
     }

@@ -67,6 +67,10 @@ pub(crate) struct Request {
 }
 
 impl Request {
+    pub(crate) fn get(url: Url, reach: Reach) -> Self {
+        Self { method: Method::GET, url, reach, headers: HeaderMap::new(), body: Bytes::new() }
+    }
+
     pub(crate) fn post(url: Url, reach: Reach, content_type: &'static str, body: String) -> Self {
         let headers = [(header::CONTENT_TYPE, HeaderValue::from_static(content_type))];
         Self {

@@ -53,6 +53,13 @@ fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
     };
     writeln!(out, "  - make these requests to {place}:")?;
     grant.routes.iter().try_for_each(|wanted| route(out, wanted))?;
+    if !grant.path_prefix.is_empty() {
+        writeln!(
+            out,
+            "    (a base_url that ends in {} has that taken off first)",
+            safe(&grant.path_prefix)
+        )?;
+    }
     match &grant.key {
         None => writeln!(out, "  - use no key")?,
         Some(placement) => {
@@ -89,6 +96,12 @@ fn route(out: &mut impl Write, Route { method, pattern, body }: &Route) -> Resul
         BodyRule::Any => " with any body".into(),
         BodyRule::Exact(bytes) => {
             format!(" with only the body {}", whole(&String::from_utf8_lossy(bytes)))
+        }
+        BodyRule::Json(template) if template.to_string().contains("\"*\"") => {
+            format!(
+                " with a body like {}, where \"*\" may be anything",
+                whole(&template.to_string())
+            )
         }
         BodyRule::Json(template) => format!(" with only the body {}", whole(&template.to_string())),
     };

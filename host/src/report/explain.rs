@@ -2,10 +2,11 @@
 
 use std::io::{Result, Write};
 
+use super::history::History;
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe, status, summary};
 use crate::integrations::{IntegrationHealth, LayerStatus};
 use crate::routines::{Known, RoutineHealth};
-use crate::store::{Change, State};
+use crate::store::State;
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 
@@ -113,7 +114,7 @@ pub(crate) fn alerting(
     state: &State,
     subject: &SubjectId,
     is: Status,
-    history: &[Change],
+    history: &History,
 ) -> Result<()> {
     let reason = state.alerts.subjects.get(subject).map(|state| state.reason.clone());
     writeln!(out, "\n{}", paint(BOLD, "Alerts"))?;
@@ -134,13 +135,8 @@ pub(crate) fn alerting(
         state.alerts.outbox.queue.iter().filter(|message| message.subjects.contains(subject));
     summary::messages(out, "Not delivered yet", queued)?;
 
-    if !history.is_empty() {
-        writeln!(out, "\n{}", paint(BOLD, "Recent changes"))?;
-    }
-    history.iter().try_for_each(|change| {
-        let reason = change.reason.as_deref().map(|reason| format!("  {}", safe(reason)));
-        writeln!(out, "  {}  {}{}", change.at, status(change.status), reason.unwrap_or_default())
-    })
+    writeln!(out, "\n{}", paint(BOLD, "Recent changes"))?;
+    history.print_spells(out, 5)
 }
 
 fn heading(out: &mut impl Write, name: &str, is: Status, reason: Option<&str>) -> Result<()> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod component;
 pub(crate) mod explain;
+pub(crate) mod history;
 pub(crate) mod json;
 pub(crate) mod routines;
 pub(crate) mod summary;

@@ -1,13 +1,11 @@
 //! Gathering what routine checks are told about a routine, and what they say back.
 
-use std::io;
-
 use serde::{Deserialize, Serialize};
 
 use super::health::{Drift, ExecutionRecord, Known, OutputSizes};
 use super::record::{Outcome, Record, Records};
 use super::routine::{Reports, Routine};
-use super::schedule::{Moment, Timetable};
+use super::schedule::{Moment, Schedule, Timetable};
 use super::skill;
 use crate::input::InputError;
 use crate::root;
@@ -26,6 +24,7 @@ pub(crate) struct Facts {
     pub(crate) last_fire: Option<Moment>,
     pub(crate) reports_fires: bool,
     pub(crate) grace: Option<Seconds>,
+    pub(crate) max_run: Option<Seconds>,
     pub(crate) execution: Execution,
     pub(crate) tracking_added: Option<Moment>,
     pub(crate) output: Output,
@@ -99,8 +98,15 @@ impl Gatherer<'_> {
         // A one-off whose time had passed when it was first seen has still been missed.
         let watched_since =
             routine.one_off().map_or(watched_since, |at| watched_since.min(at + -HOUR));
+        // A floating interval drifts, so an earlier run counts for the nearest due time.
+        let slack = match timetable.schedule {
+            Schedule::Every { seconds, anchor: None } => seconds / 2,
+            _ => 0,
+        };
         let timetable = timetable.clone().anchored(last_fire.unwrap_or(watched_since));
         let moment = |time: Time| timetable.moment(time.min(now));
+        let result =
+            |time: Time| Moment { at: time.min(now), ..timetable.moment(time.min(now) + slack) };
 
         if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
             registration.drift = timetable.hours_off(fire).map(|hours| {
@@ -124,7 +130,7 @@ impl Gatherer<'_> {
             Some(Ok(record)) => Execution::Found(RunFacts {
                 outcome: summary.last_run_status,
                 error: summary.last_run_error.clone(),
-                last_success: summary.last_successful_run_at.map(moment),
+                last_success: summary.last_successful_run_at.map(result),
                 running_since: record.running_since.map(moment),
                 duration_ms: summary.duration_ms,
             }),
@@ -141,10 +147,11 @@ impl Gatherer<'_> {
                 .grace
                 .or(self.tenant.settings.overdue_grace)
                 .map(|grace| grace + routine.stagger),
+            max_run: routine.grace,
             execution,
             tracking_added: registration.tracking_added_at.or(awaited).map(moment),
             output: found.map_or(Output::Unnamed, |record| {
-                self.output(record, &mut registration.output, moment)
+                self.output(record, &mut registration.output, result)
             }),
             delivered: routine.delivered,
         }
@@ -154,7 +161,7 @@ impl Gatherer<'_> {
         let known = |name: &str| {
             skill::is_valid(name)
                 && (self.records.has(name)
-                    || self.tenant.root.path(root::SKILLS).join(name).is_dir())
+                    || self.tenant.root.exists(format!("{}/{name}", root::SKILLS)))
         };
         // Nothing from a command line may be shown.
         let guess = || routine.line.is_none().then(|| skill::named_in(&routine.content, known))?;
@@ -167,9 +174,7 @@ impl Gatherer<'_> {
             this_cycle.finish(Outcome::Ok, None, self.now);
             return Some(Ok(this_cycle));
         }
-        // A crontab job's name is only its program's, which other jobs may share.
-        let name = routine.line.is_none().then_some(routine.name.as_str());
-        let own = self.records.find([skill, Some(&routine.id), name].into_iter().flatten());
+        let own = self.records.find(skill.into_iter().chain([&*routine.id, &routine.name]));
         match routine.last_run.as_deref() {
             // The scheduler knows of a failure that kept the job from reporting anything.
             Some(run)
@@ -207,11 +212,18 @@ impl Gatherer<'_> {
         moment: impl Fn(Time) -> Moment,
     ) -> Output {
         let Some(path) = &record.output_path else { return Output::Unnamed };
-        let look = || -> io::Result<_> {
-            let metadata = self.tenant.root.metadata(root::resolve(path))?;
-            Ok((Time::from(metadata.modified()?), metadata.len()))
-        };
-        match crate::files::if_present(look()) {
+        // A job that is running may have removed or emptied its output, so what was seen stands.
+        if let Some(OutputSizes { modified, size, previous_size }) =
+            sizes.filter(|_| record.running_since.is_some())
+        {
+            return Output::Found { modified: moment(modified), size, previous_size };
+        }
+        let found = self
+            .tenant
+            .root
+            .metadata(root::resolve(path))
+            .map(|(written, size)| (Time::from(written), size));
+        match crate::files::if_present(found) {
             Ok(Some((modified, size))) => {
                 let unchanged = |seen: &OutputSizes| (seen.modified, seen.size) == (modified, size);
                 let previous_size = sizes.and_then(|seen| {
@@ -220,7 +232,10 @@ impl Gatherer<'_> {
                 *sizes = Some(OutputSizes { modified, size, previous_size });
                 Output::Found { modified: moment(modified), size, previous_size }
             }
-            Ok(None) => Output::Missing,
+            Ok(None) => {
+                *sizes = None;
+                Output::Missing
+            }
             Err(error) => Output::Unreadable(error.kind().to_string()),
         }
     }

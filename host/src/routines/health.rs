@@ -80,6 +80,8 @@ pub(crate) struct Registration {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) creator: Option<SlackId>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) uuid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) drift: Option<Drift>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<OutputSizes>,

@@ -7,6 +7,7 @@ use crate::root;
 use crate::store::Conversations;
 use crate::tenant::Tenant;
 
+const MAX_COPY: usize = 32 * MIB;
 const SLACK_KEYS: [&str; 3] = ["slackUserId", "slackId", "slack"];
 
 pub(super) struct Directory {
@@ -19,9 +20,18 @@ impl Directory {
     /// `None` where there is no conversations database.
     pub(super) fn open(tenant: &Tenant) -> Result<Option<Self>, InputError> {
         let Some(path) = &tenant.settings.conversations_db else { return Ok(None) };
-        let path = tenant.root.path(root::resolve(path));
-        let conversations =
-            Conversations::open(&path).map_err(|why| InputError::new(path.display(), why))?;
+        let (path, shown) = (root::resolve(path), tenant.root.path(root::resolve(path)));
+        let conversations = match tenant.home.is_trusted() {
+            true => Conversations::open(&shown),
+            false => {
+                let copy =
+                    tenant.root.read_bytes(path, MAX_COPY).map_err(|error| error.to_string());
+                copy.and_then(|copy| {
+                    Conversations::open_copy(&copy.ok_or("there is no such file")?)
+                })
+            }
+        };
+        let conversations = conversations.map_err(|why| InputError::new(shown.display(), why))?;
         let mut people = Vec::new();
         for file in root::USER_MAPS {
             if let Some(map) = tenant.root.read(file, 8 * MIB)? {

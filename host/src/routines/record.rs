@@ -42,6 +42,9 @@ pub(crate) struct Record {
     /// When the last run began, where `host exec` or `host record` saw it.
     pub(crate) last_fired_at: Option<Time>,
     pub(crate) running_since: Option<Time>,
+    /// The `rid` of the ping that started the last run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run_id: Option<String>,
     pub(crate) duration_ms: Option<u64>,
     pub(crate) output_path: Option<PathBuf>,
     /// When the file was written.
@@ -63,6 +66,7 @@ impl FromNode for Record {
             duration_ms: node
                 .get("duration_ms")?
                 .and_then(|ms| Some(ms.number(0.0..=1e15).ok()? as u64)),
+            run_id: node.field("run_id")?,
             output_path: node.field("output_path")?,
             written_at: None,
         };
@@ -111,8 +115,14 @@ impl Record {
         let mut record = read(&records, &folder).and_then(Result::ok).unwrap_or_default();
         change(&mut record);
         let json = serde_json::to_string_pretty(&record)? + "\n";
-        records.replace(&Path::new(&folder).join(FILE), Keep::Shared, json.as_bytes())
+        records.replace(&Path::new(&folder).join(FILE), Keep::Flushed, json.as_bytes())
     }
+}
+
+/// Keeps the body of a routine's latest ping beside its record. It never goes into an alert.
+pub(crate) fn keep_ping_body(root: &Root, name: &str, body: &[u8]) -> io::Result<()> {
+    let file = Path::new(&folder_name(name).unwrap_or_default()).join("last-ping.txt");
+    root.make_confined(root::EXECUTIONS)?.replace(&file, Keep::Flushed, body)
 }
 
 /// The path, under the root, at which a job should write its record.

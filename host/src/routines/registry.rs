@@ -44,16 +44,19 @@ pub(super) struct Roster {
 
 /// With `healed`, the monitor's own routine has been seen to, and other copies are not missed.
 pub(super) fn reconcile(
-    sources: Vec<Listed>,
+    mut sources: Vec<Listed>,
     mut known: Routines,
     healed: bool,
     now: Time,
 ) -> Roster {
+    follow_edited_sources(&sources, &mut known);
+    number_repeated_jobs(&mut sources, &known);
     let read_whole: HashMap<_, _> =
         sources.iter().map(|(key, list)| (key.clone(), list.is_some())).collect();
     let whole = |known: &Known| match known.registration.source.as_str() {
         "" => Some(read_whole.values().all(|&whole| whole)),
-        key => read_whole.get(key).copied(),
+        // A source that is not in the settings may be the one that now fails.
+        key => read_whole.get(key).copied().or(read_whole.values().copied().find(|whole| !whole)),
     };
 
     let mut ids = HashSet::new();
@@ -113,6 +116,57 @@ pub(super) fn reconcile(
     roster
 }
 
+/// A source whose path or arguments were edited has a new key, and is still the same source.
+fn follow_edited_sources(sources: &[Listed], known: &mut Routines) {
+    let in_use: HashSet<_> =
+        known.values().map(|known| known.registration.source.clone()).collect();
+    let kind = |key: &str| key.split(':').next().map(String::from);
+    for Registration { source, .. } in known.values_mut().map(|known| &mut known.registration) {
+        let mut fresh = sources.iter().map(|(key, _)| key).filter(|key| !in_use.contains(*key));
+        if sources.iter().all(|(key, _)| key != source)
+            && let Some(edited) = fresh.find(|key| kind(key) == kind(source))
+        {
+            source.clone_from(edited);
+        }
+    }
+}
+
+/// Crontab lines with one command have one id. Each gets the number that its schedule had, so that
+/// it is the line that was removed that is missed.
+fn number_repeated_jobs(sources: &mut [Listed], known: &Routines) {
+    let mut families: HashMap<String, Vec<&mut Routine>> = HashMap::new();
+    let routines = sources.iter_mut().flat_map(|(_, routines)| routines.iter_mut().flatten());
+    routines
+        .filter(|routine| routine.line.is_some())
+        .for_each(|job| families.entry(job.id.clone()).or_default().push(job));
+    for (base, mut jobs) in families {
+        let id =
+            |number: usize| if number == 1 { base.clone() } else { format!("{base}-{number}") };
+        let is_kin = |known: &&Known| {
+            known.health.short_id == base || known.health.skill_name.as_ref() == Some(&base)
+        };
+        let kin = known.range(base.clone()..).take_while(|(id, _)| id.starts_with(&base));
+        let mut free: Vec<_> =
+            kin.map(|(_, known)| &**known).filter(is_kin).map(|known| &known.health).collect();
+        let mut fresh = (1..).map(id).filter(|id| !known.contains_key(id));
+        jobs.sort_by_key(|job| free.iter().all(|health| health.cron != job.expression));
+        for job in jobs {
+            let at = free
+                .iter()
+                .position(|health| health.cron == job.expression)
+                .or((!free.is_empty()).then_some(0));
+            job.id = at
+                .map(|at| free.remove(at).short_id.clone())
+                .or_else(|| fresh.next())
+                .unwrap_or_default();
+            if job.id != base {
+                // Its record is still under the id that the line gives `host exec`.
+                job.skill = Some(base.clone());
+            }
+        }
+    }
+}
+
 fn make_unique(routine: &mut Routine, taken: &mut HashSet<String>) {
     if !taken.insert(routine.id.clone()) {
         routine.timetable = Err(format!("Its id \"{}\" is also another routine's.", routine.id));
@@ -149,8 +203,12 @@ fn register(
     (registration.active, registration.anonymous, registration.source) =
         (routine.active, routine.anonymous, source);
     registration.finished_at = routine.one_off().map(|at| at + -crate::time::MINUTE);
+    registration.uuid.clone_from(&routine.uuid);
     registration.creator = routine.creator.clone().or(registration.creator.take());
 
+    if routine.line.is_some() {
+        health.skill_name.clone_from(&routine.skill);
+    }
     health.short_id.clone_from(&routine.id);
     health.name.clone_from(&routine.name);
     health.cron.clone_from(&routine.expression);

@@ -39,6 +39,8 @@ pub(crate) struct Routine {
     pub(crate) depends_on: Option<Vec<String>>,
     pub(crate) creator: Option<SlackId>,
     pub(crate) conversation: Option<String>,
+    /// For pings.
+    pub(crate) uuid: Option<String>,
     pub(crate) line: Option<Box<CronLine>>,
 }
 
@@ -73,6 +75,7 @@ impl Routine {
             depends_on: None,
             creator: None,
             conversation: None,
+            uuid: None,
             line: None,
         }
     }

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::future::OptionFuture;
+
 use super::facts::{Facts, Finding, Gatherer};
 use super::health::{Known, Routines};
 use super::judge::{Judge, Judged};
@@ -12,7 +14,7 @@ use super::routine::MONITOR;
 use super::{heal, sources};
 use crate::alerts::Notice;
 use crate::components::Catalog;
-use crate::sandbox::{Fault, RoutineCheck, Sandbox};
+use crate::sandbox::{Fault, RoutineCheck};
 use crate::subject::SubjectId;
 use crate::tenant::Tenant;
 use crate::time::Time;
@@ -95,10 +97,9 @@ impl Surveyor<'_> {
             records: Records::open(&self.tenant.root),
             now: self.now,
         };
-        let (standard, others) = self.catalog.routine_checks().await;
-        let others = others.into_iter().map(|check| (check.description.id.clone(), Ok(check)));
-        let mut checks: Vec<_> =
-            [(Sandbox::STANDARD_CHECK.to_owned(), standard)].into_iter().chain(others).collect();
+        let fence = self.tenant.home.fence.as_ref();
+        let _admitted = OptionFuture::from(fence.map(|fence| fence.share.memory())).await;
+        let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
             let (facts, mut known): (Vec<_>, Vec<_>) =
                 batch.iter_mut().filter_map(|member| gather(&gatherer, member)).unzip();

@@ -19,6 +19,7 @@ fn fired(table: &Timetable, at: Time) -> Facts {
         last_fire: Some(table.moment(at)),
         reports_fires: true,
         grace: Some(60),
+        max_run: None,
         execution: Execution::Absent,
         tracking_added: None,
         output: Output::Unnamed,

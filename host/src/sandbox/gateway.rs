@@ -12,6 +12,7 @@ use super::limits::{Fault, Limits};
 use crate::grant::{Admitted, Grant, Placement, Wanted};
 use crate::net::{self, BaseUrl, NetError, Network, Reach};
 use crate::secrets::{Redactor, Secret, StreamRedactor};
+use crate::tenant::Home;
 use crate::words;
 
 const MAX_REDIRECTS: usize = 3;
@@ -24,14 +25,22 @@ pub(crate) struct Origin {
 }
 
 impl Origin {
-    /// The operator's `base_url`, else the probe's default.
-    pub(crate) fn choose(grant: &Grant, base_url: Option<&BaseUrl>) -> Option<Self> {
-        let named = |url: &BaseUrl| Self {
-            base: url.without_suffix(&grant.path_prefix),
-            reach: Reach::Named,
+    /// The entry's `base_url` if the tenant may reach it, else the probe's default.
+    pub(crate) fn choose(
+        grant: &Grant,
+        base_url: Option<&BaseUrl>,
+        home: &Home,
+    ) -> Result<Option<Self>, String> {
+        let usual = grant.default_origin.as_deref();
+        let Some(named) = base_url else {
+            return Ok(usual
+                .and_then(BaseUrl::parse)
+                .map(|base| Self { base, reach: Reach::Public }));
         };
-        let default = || BaseUrl::parse(grant.default_origin.as_ref()?);
-        base_url.map(named).or_else(|| Some(Self { base: default()?, reach: Reach::Public }))
+        Ok(Some(Self {
+            base: named.without_suffix(&grant.path_prefix),
+            reach: home.reach(named.url(), usual)?,
+        }))
     }
 }
 

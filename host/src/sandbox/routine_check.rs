@@ -120,6 +120,7 @@ impl From<&Facts> for wit::Routine {
             last_fire: facts.last_fire.map(Into::into),
             reports_fires: facts.reports_fires,
             grace_seconds: facts.grace.map(i64::unsigned_abs),
+            max_run_seconds: facts.max_run.map(i64::unsigned_abs),
             execution: match &facts.execution {
                 Execution::Absent => wit::ExecutionRecord::Absent,
                 Execution::Unreadable(why) => wit::ExecutionRecord::Unreadable(why.clone()),

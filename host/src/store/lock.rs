@@ -7,7 +7,8 @@ use tokio::time::{Instant, sleep};
 
 use super::OpenError;
 use super::fallback::Fallback;
-use crate::root::Root;
+use crate::files;
+use crate::tenant::Home;
 
 /// Longer than a cycle whose probes and deliveries all run to their limits.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -21,11 +22,16 @@ impl Lock {
     /// Locks the root's folder itself, which works on a full or read-only disk too. `None` if
     /// nothing can be locked, which must not stop the cycle.
     pub(super) async fn take(
-        root: &Root,
+        home: &Home,
         fallback: &Fallback,
         waiting: impl Fn(),
     ) -> Result<Option<Self>, OpenError> {
-        let folder = fs::create_dir_all(root.folder()).and_then(|()| File::open(root.folder()));
+        let (root, made) = match home.is_trusted() {
+            true => (&home.root, fs::create_dir_all(home.root.folder())),
+            // A tenant could hold a lock on its own folder for ever.
+            false => (&home.state, files::make_private_folder(home.state.folder())),
+        };
+        let folder = made.and_then(|()| File::open(root.folder()));
         let files = std::iter::once(folder).chain(std::iter::once_with(|| fallback.lock_file()));
         let deadline = Instant::now() + PATIENCE;
         for file in files.flatten() {

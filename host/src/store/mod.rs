@@ -8,8 +8,8 @@ mod lock;
 mod sqlite;
 mod views;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +24,11 @@ use crate::integrations::Integrations;
 use crate::root::{self, Root};
 use crate::routines::Routines;
 use crate::subject::{Status, SubjectId};
-use crate::tenant::Tenant;
+use crate::tenant::Home;
 use crate::time::{DAY, Seconds, Time};
 
 /// There while the database has missed a commit.
-const BEHIND: &str = "brain/integration-health/host.db.behind";
+const BEHIND: &str = "host.db.behind";
 const HISTORY_KEPT: Seconds = 400 * DAY;
 
 /// Everything that one cycle leaves for the next.
@@ -41,10 +41,37 @@ pub(crate) struct State {
     pub(crate) alerts: AlertBook,
 }
 
+/// What every kind of subject has.
+pub(crate) struct Subject<'a> {
+    pub(crate) id: SubjectId,
+    pub(crate) name: &'a str,
+    pub(crate) status: Status,
+    pub(crate) reason: Option<&'a str>,
+    pub(crate) remedy: Option<&'a str>,
+}
+
 impl State {
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+        let integrations = self.integrations.values().map(|health| Subject {
+            id: SubjectId::integration(&health.id),
+            name: &health.name,
+            status: health.status,
+            reason: health.degradation_summary.as_deref(),
+            remedy: health.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref()),
+        });
+        integrations.chain(self.routines.values().map(|known| &known.health).map(|health| {
+            Subject {
+                id: SubjectId::routine(&health.short_id),
+                name: &health.name,
+                status: health.status,
+                reason: health.status_reason.as_deref(),
+                remedy: health.remediation_hint.as_deref(),
+            }
+        }))
+    }
+
     pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
-        let routines = self.routines.values().map(|known| known.health.status);
-        self.integrations.values().map(|health| health.status).chain(routines)
+        self.subjects().map(|subject| subject.status)
     }
 }
 
@@ -80,7 +107,7 @@ pub(crate) enum OpenError {
 
 /// The right to change one root's state. Only one exists at a time, across processes.
 pub(crate) struct Store {
-    root: Root,
+    home: Arc<Home>,
     database: Result<Database, String>,
     fallback: Fallback,
     /// What was set aside or could not be imported.
@@ -91,19 +118,26 @@ pub(crate) struct Store {
 impl Store {
     /// Waits for any other cycle on the root, then loads the newest copy of its state.
     pub(crate) async fn open(
-        tenant: &Tenant,
+        home: &Arc<Home>,
         waiting: impl Fn(),
     ) -> Result<(Self, State), OpenError> {
-        let fallback = Fallback::new(tenant);
-        let _lock = Lock::take(&tenant.root, &fallback, waiting).await?;
-        let (root, database) = (tenant.root.clone(), Err(String::new()));
-        let mut store = Self { root, database, fallback, warnings: Vec::new(), _lock };
+        let fallback = Fallback::new(home);
+        let _lock = Lock::take(home, &fallback, waiting).await?;
+        let mut store = Self {
+            home: home.clone(),
+            database: Err(String::new()),
+            fallback,
+            warnings: Vec::new(),
+            _lock,
+        };
 
-        let recorded = store.connect()?.map(|recorded| caught_up(&store.root, recorded));
+        let recorded = store.connect()?.map(|recorded| caught_up(home, recorded));
         let recorded = recorded.unwrap_or_else(|| {
-            let (state, unreadable) = import::from_views(&store.root);
+            let (state, unreadable) = import::from_views(&home.root);
             for (file, error) in unreadable {
-                store.set_aside(file, &error.message);
+                store.warnings.push(
+                    set_aside(&home.root, file, &error.message).unwrap_or_else(|stuck| stuck),
+                );
             }
             state
         });
@@ -112,20 +146,20 @@ impl Store {
     }
 
     /// The state as it stands, without taking the lock or changing anything.
-    pub(crate) fn peek(tenant: &Tenant) -> Result<State, OpenError> {
-        let path = tenant.root.path(root::DATABASE);
+    pub(crate) fn peek(home: &Home) -> Result<State, OpenError> {
+        let path = home.state.path(root::DATABASE);
         let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
-            Ok(Some(state)) => caught_up(&tenant.root, state),
+            Ok(Some(state)) => caught_up(home, state),
             Err(DatabaseError::Newer) => return Err(OpenError::Newer(path)),
-            Ok(None) | Err(_) => import::from_views(&tenant.root).0,
+            Ok(None) | Err(_) => import::from_views(&home.root).0,
         };
-        Ok(Fallback::new(tenant).newer_than(&recorded).unwrap_or(recorded))
+        Ok(Fallback::new(home).newer_than(&recorded).unwrap_or(recorded))
     }
 
-    /// A subject's latest changes, newest first.
-    pub(crate) fn history(tenant: &Tenant, subject: &SubjectId, most: u32) -> Vec<Change> {
-        let database = Database::open(&tenant.root.path(root::DATABASE), Access::Read);
-        database.and_then(|database| database.history(subject, most)).unwrap_or_default()
+    /// The changes of one subject or of all, by subject and then oldest first.
+    pub(crate) fn history(home: &Home, subject: Option<&SubjectId>) -> Vec<Change> {
+        let database = Database::open(&home.state.path(root::DATABASE), Access::Read);
+        database.and_then(|database| database.history(subject)).unwrap_or_default()
     }
 
     /// Saves the state and its changes in one transaction. With a `prune_at`, also forgets
@@ -136,7 +170,7 @@ impl Store {
         changes: &[Change],
         prune_at: Option<Time>,
     ) -> Result<(), String> {
-        state.meta.revision += 1;
+        state.meta.revision = state.meta.revision.saturating_add(1);
         let oldest = prune_at.map(|now| now + -HISTORY_KEPT);
         let mut saved = self.save(state, changes, oldest);
         if let Err(DatabaseError::Corrupt(why)) = &saved {
@@ -145,16 +179,16 @@ impl Store {
         }
         let Err(error) = saved else {
             self.fallback.remove();
-            let _ = fs::remove_file(self.root.path(BEHIND));
+            let _ = self.home.state.remove(BEHIND);
             return Ok(());
         };
-        let _ = self.root.create(BEHIND, Keep::Shared, "");
+        let _ = self.home.state.create(BEHIND, Keep::Shared, "");
         let unsaved =
             format!("State could not be saved in {} ({error})", self.database_path().display());
         Err(match self.fallback.write(state) {
             Ok(path) => format!("{unsaved}. The next cycle will read it from {}.", path.display()),
             Err(error) => format!(
-                "{unsaved}, nor in the temporary folder ({error}), so alerts may be repeated."
+                "{unsaved}, nor in the temporary folder ({error}), so alerts may be repeated once this process ends."
             ),
         })
     }
@@ -166,7 +200,7 @@ impl Store {
 
     /// Replaces the JSON files.
     pub(crate) fn write_views(&self, state: &State) -> Result<(), String> {
-        views::write(&self.root, state)
+        views::write(&self.home.root, state)
     }
 
     fn save(
@@ -197,38 +231,32 @@ impl Store {
 
     fn start_afresh(&mut self, why: &str) {
         self.database = Err(why.into());
-        if self.set_aside(root::DATABASE, why) {
+        let moved = set_aside(&self.home.state, root::DATABASE, why);
+        if moved.is_ok() {
             let fresh = Database::open(&self.database_path(), Access::Write);
             self.database = fresh.map_err(|error| error.to_string());
         }
-    }
-
-    /// Moves a damaged file out of the way under a name that is not taken.
-    fn set_aside(&mut self, file: &str, why: &str) -> bool {
-        let path = self.root.path(file);
-        let mut names = (1..).map(|n| PathBuf::from(format!("{}.corrupt-{n}", path.display())));
-        let aside = names.find(|name| !Path::exists(name)).expect("the names never run out");
-        let moved = fs::rename(&path, &aside);
-        self.warnings.push(match &moved {
-            Ok(()) => format!(
-                "{} is corrupt ({why}), and was set aside as {}.",
-                path.display(),
-                aside.display()
-            ),
-            Err(error) => {
-                format!("{} is corrupt ({why}), and cannot be moved: {error}.", path.display())
-            }
-        });
-        moved.is_ok()
+        self.warnings.push(moved.unwrap_or_else(|stuck| stuck));
     }
 
     fn database_path(&self) -> PathBuf {
-        self.root.path(root::DATABASE)
+        self.home.state.path(root::DATABASE)
+    }
+}
+
+/// Moves a damaged file out of the way under a name that is not taken, and says what happened.
+fn set_aside(folder: &Root, file: &str, why: &str) -> Result<String, String> {
+    let mut names = (1..).map(|n| format!("{file}.corrupt-{n}"));
+    let aside = names.find(|name| !folder.exists(name)).expect("the names never run out");
+    let corrupt = format!("{} is corrupt ({why})", folder.path(file).display());
+    match folder.rename(file, &aside) {
+        Ok(()) => Ok(format!("{corrupt}, and was set aside as {}.", folder.path(aside).display())),
+        Err(error) => Err(format!("{corrupt}, and cannot be moved: {error}.")),
     }
 }
 
 /// A database that was locked or full is behind the JSON files, if those could be written.
-fn caught_up(root: &Root, recorded: State) -> State {
-    let views = root.path(BEHIND).exists().then(|| import::from_views(root).0);
+fn caught_up(home: &Home, recorded: State) -> State {
+    let views = home.state.exists(BEHIND).then(|| import::from_views(&home.root).0);
     views.filter(|views| views.meta.revision > recorded.meta.revision).unwrap_or(recorded)
 }

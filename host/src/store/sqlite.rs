@@ -25,6 +25,9 @@ const MIGRATIONS: &[&str] = &["
     CREATE INDEX history_by_time ON history (at);
 "];
 
+/// For each subject, however recent the rest are.
+const CHANGES_KEPT: u32 = 1000;
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DatabaseError {
     #[error("{0}")]
@@ -146,25 +149,36 @@ impl Database {
         }
         if let Some(oldest) = oldest {
             transaction.execute("DELETE FROM history WHERE at < ?", [oldest.epoch()])?;
+            let mut trim = transaction.prepare_cached(
+                "DELETE FROM history WHERE rowid IN
+                 (SELECT rowid FROM history WHERE subject = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
+            )?;
+            for change in changes {
+                trim.execute(params![change.subject.as_str(), CHANGES_KEPT])?;
+            }
         }
         transaction.commit()?;
         self.rows = rows;
         Ok(())
     }
 
-    pub(super) fn history(&self, subject: &SubjectId, most: u32) -> Result<Vec<Change>> {
+    pub(super) fn history(&self, subject: Option<&SubjectId>) -> Result<Vec<Change>> {
         let mut select = self.connection.prepare(
-            "SELECT at, status, reason FROM history WHERE subject = ? ORDER BY at DESC, rowid DESC LIMIT ?",
+            "SELECT subject, at, status, reason FROM history
+             WHERE subject BETWEEN ? AND ? ORDER BY subject, at, rowid LIMIT 200000",
         )?;
         let change = |row: &rusqlite::Row<'_>| {
+            let (subject, at, status, reason): (String, _, String, _) = row.try_into()?;
             Ok(Change {
-                subject: subject.clone(),
-                at: Time::from_epoch(row.get(0)?),
-                status: serde_json::from_value(row.get::<_, String>(1)?.into())?,
-                reason: row.get(2)?,
+                subject: subject.into(),
+                at: Time::from_epoch(at),
+                status: serde_json::from_value(status.into())?,
+                reason,
             })
         };
-        select.query_and_then(params![subject.as_str(), most], change)?.collect()
+        select
+            .query_and_then(subject.map_or(["", "~"], |subject| [subject.as_str(); 2]), change)?
+            .collect()
     }
 }
 

@@ -100,7 +100,7 @@ impl Step {
         };
         if !expected {
             let finding = match status {
-                401 | 403 | 429 | 500.. => reply.usual_meaning("make this request"),
+                401 | 403 | 407 | 408 | 429 | 500.. => reply.usual_meaning("make this request"),
                 _ => wrong("status", format!("It answers with the unexpected status {status}.")),
             };
             return Some((finding, String::new()));

@@ -48,8 +48,8 @@ fn missed(since: &Moment, grace: Option<u64>) -> Option<i64> {
 
 fn unfinished(routine: &Routine, run: &Run) -> Option<Finding> {
     let start = run.running_since.as_ref()?;
-    let grace = routine.grace_seconds.map(|grace| start.at.saturating_add_unsigned(grace));
-    let limit = grace.or(start.due_after.first().copied());
+    let longest = routine.max_run_seconds.map(|most| start.at.saturating_add_unsigned(most));
+    let limit = longest.or(start.due_after.first().copied());
     let limit = limit.unwrap_or(start.at.saturating_add_unsigned(ONE_OFF_GRACE));
     (now() > limit).then(|| {
         Finding::degraded(
@@ -86,8 +86,6 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
             Finding::degraded("undelivered", "It ran, but its result did not arrive.")
                 .remedy("Check where its scheduler is told to deliver the result."),
         ),
-        // A job may remove its old output before it writes the new.
-        Some(Outcome::Ok) if run.running_since.is_some() => None,
         Some(Outcome::Ok) => output(routine),
     }
 }

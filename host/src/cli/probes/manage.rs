@@ -60,7 +60,7 @@ pub(super) async fn add(context: &Context, file: &Path, yes: bool) -> Result<Exi
     let earlier = catalog.dropped_in.iter().find(|each| each.id(&approvals) == *id);
     let name = earlier.map_or_else(|| format!("{id}.wasm"), |each| each.file.clone());
     let target = Path::new(root::PROBES).join(&name);
-    if earlier.is_none() && tenant.root.path(&target).exists() {
+    if earlier.is_none() && tenant.root.exists(&target) {
         return Err(Usage(format!(
             "{} holds another component; rename that first",
             target.display()

@@ -127,7 +127,7 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
 
 async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
     let survey = Surveyor { tenant, catalog, now, read_only: true }
-        .survey(Store::peek(tenant)?.routines)
+        .survey(Store::peek(&tenant.home)?.routines)
         .await;
     print(|out| {
         for judged in &survey.routines {

@@ -77,7 +77,7 @@ fn job(line: &str, number: usize, system: bool, zone: &str, shell: &str, root: &
     let (command, input) = rest.split_at(first_bare_percent(rest));
     if command.is_empty() || !line.starts_with(|c: char| c.is_ascii_digit() || "*@".contains(c)) {
         let unread = Routine::new(
-            format!("cron-line-{number}"),
+            format!("{HASHED}{:.8}", files::fingerprint(line)),
             format!("Crontab line {number}"),
             Reports::Nothing,
         );
@@ -111,15 +111,15 @@ fn job(line: &str, number: usize, system: bool, zone: &str, shell: &str, root: &
         // A word in a command line is no sign that one job needs another.
         depends_on: Some(Vec::new()),
         former_id,
+        skill: recorded_as(&all),
         line: Some(Box::new(line)),
         ..Routine::new(id, name, Reports::Nothing)
     };
     routine.schedule(&head[..schedule_fields].join(" "), zone);
-    if routine.timetable.is_err() && routine.expression.contains(|c: char| "=:\"'$".contains(c)) {
-        // A field is missing, so part of the command was taken for the schedule.
-        routine.expression.clear();
-        routine.timetable =
-            Err(format!("The schedule on crontab line {number} has too few fields."));
+    if routine.timetable.is_err() && schedule_fields > 1 && head[4].contains(char::is_alphabetic) {
+        // A field may be missing, so that the command's words are not what they seem.
+        (routine.name, routine.expression) = (format!("Crontab line {number}"), String::new());
+        routine.timetable = Err("Its schedule is not valid, and may have too few fields.".into());
     }
     routine
 }
@@ -147,7 +147,9 @@ fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
     while let Some(argument) = arguments.next() {
         match argument {
             "--root" => root = arguments.next(),
-            "--output" | "--now" | "--fail-on" => drop(arguments.next()),
+            "--output" | "--now" | "--fail-on" | "--status" | "--error" | "--exit-code" => {
+                arguments.next();
+            }
             _ if argument.starts_with('-') => root = argument.strip_prefix("--root=").or(root),
             _ => plain.push(argument),
         }
@@ -165,6 +167,12 @@ fn wrapper(all: &[String]) -> Option<(String, Vec<String>)> {
     Some((words::line(id, 200), inner))
 }
 
+/// The name that the line gives `host record`.
+fn recorded_as(all: &[String]) -> Option<String> {
+    let ["record", name, ..] = host_command(all)?.0[..] else { return None };
+    Some(words::line(name.trim_end_matches(';'), 200))
+}
+
 fn runs_monitor(all: &[String], root: &Path) -> bool {
     host_command(all).is_some_and(|(plain, named)| {
         plain.first() == Some(&"run") && named.is_none_or(|named| Path::new(named) == root)
@@ -180,47 +188,49 @@ fn program(all: &[String]) -> String {
     let mut names = steps.filter_map(|step| {
         let mut step =
             step.iter().filter(|word| !word.contains('=') && !["{", "("].contains(&word.as_str()));
-        let first = file_name(step.next()?);
-        // Only a path or a file name is taken from the arguments. Any other could be a secret.
-        let is_script = |word: &&String| {
-            !word.contains([':', ' '])
-                && !word.ends_with(".lock")
-                && (word.starts_with('/') || word.contains('.'))
-        };
-        let mut scripts = step.filter(is_script).map(|word| file_name(word));
-        match first.as_str() {
-            name if PRELUDES.contains(&name) => None,
-            name if LAUNCHERS.contains(&name) => {
-                scripts.find(|s| !LAUNCHERS.contains(&s.as_str())).or(Some(first))
-            }
-            _ => Some(first),
+        let mut name = file_name(step.next()?);
+        // Only the word that a launcher runs is taken. Any later one could be a secret.
+        while LAUNCHERS.contains(&name.as_str()) {
+            let mut operands = step
+                .by_ref()
+                .filter(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+            let Some(next) =
+                operands.nth(usize::from(name == "flock")).filter(|word| !word.contains(' '))
+            else {
+                break;
+            };
+            name = file_name(next);
         }
+        (!PRELUDES.contains(&name.as_str())).then_some(name)
     });
+    // Splitting into words does not follow a substitution, so its inside could pass for the program.
+    let substituted =
+        all.iter().take_while(|word| word.contains('=')).any(|word| word.contains(['(', '`']));
     let plain = |name: &String| {
         (1..=40).contains(&name.len())
             && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
     };
-    names.next().filter(plain).unwrap_or_else(|| "cron job".into())
+    names.next().filter(|name| plain(name) && !substituted).unwrap_or_else(|| "cron job".into())
 }
 
-/// Gives lines with the same command their own ids, and lines with the same program their own
-/// names, in a way that does not depend on the order of the lines.
+/// Gives lines with the same program their own names. The registry tells their ids apart.
 fn tell_apart(routines: &mut [Routine]) {
     routines.sort_by(|a, b| (&a.id, &a.expression).cmp(&(&b.id, &b.expression)));
     let mut names = HashMap::<String, usize>::new();
     routines.iter().for_each(|routine| *names.entry(routine.name.clone()).or_default() += 1);
-    for same_command in routines.chunk_by_mut(|a, b| a.id == b.id) {
-        for (count, routine) in (1..).zip(same_command) {
-            if count > 1 {
-                // The record is still under the id that the line gives `host exec`.
-                routine.skill = Some(routine.id.clone());
-                routine.id = format!("{}-{count}", routine.id);
-            }
-            if names[&routine.name] > 1 && !routine.is_monitor() {
-                routine.name = format!("{} ({})", routine.name, routine.expression);
-            }
-        }
+    for routine in
+        routines.iter_mut().filter(|routine| names[&routine.name] > 1 && !routine.is_monitor())
+    {
+        routine.name = format!("{} ({})", routine.name, routine.expression);
     }
+}
+
+/// A crontab has no closing mark, but one that stops in the middle of a line was cut.
+pub(super) fn is_cut_short(text: &str, routines: &[Routine]) -> bool {
+    let last = text.lines().count();
+    let unfinished =
+        |routine: &Routine| routine.anonymous && routine.name == format!("Crontab line {last}");
+    !text.ends_with('\n') && routines.iter().any(unfinished)
 }
 
 #[cfg(test)]
@@ -239,6 +249,9 @@ mod tests {
             ("cd /srv/app && /usr/bin/python3 -u jobs/sync.py hunter2", "sync.py"),
             ("test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }", "run-parts"),
             ("flock -n /tmp/x.lock timeout 60 /opt/report", "report"),
+            ("timeout 600 mysqldump -phunter2.x shop", "mysqldump"),
+            ("python3 -m sync --token ya29.hunter2", "sync"),
+            ("KEY=$(echo hunter2 | base64) job", "cron job"),
             ("bash -c 'echo hunter2.x'", "bash"),
             ("$(cat /run/hunter2) go", "cron job"),
             ("/opt/bin/host exec nightly --root /agent -- backup.sh", "nightly"),
@@ -250,11 +263,19 @@ mod tests {
     }
 
     #[test]
+    fn a_line_with_a_field_missing_shows_none_of_its_words() {
+        let job = jobs("0 4 * * /opt/hunter2 hunter2").remove(0);
+        assert!(
+            !format!("{} {} {:?}", job.name, job.expression, job.timetable).contains("hunter2")
+        );
+    }
+
+    #[test]
     fn ids_survive_reordering_and_a_change_of_schedule() {
         let ids = |text| jobs(text).into_iter().map(|job| job.id).collect::<Vec<_>>();
         let before = ids("0 1 * * * a\n0 2 * * * b\n0 3 * * * b\n");
         assert_eq!(before, ids("# moved\n0 3 * * * b\n@daily   a\n0 2 * * * b\n"));
-        assert!(before[0] != before[1] && before[1] != before[2]);
+        assert_ne!(before[0], before[2]);
     }
 
     #[test]

@@ -72,6 +72,7 @@ pub(super) fn entry(
 fn fill(routine: &mut Routine, node: Node<'_>, zone: Tz) -> Result<(), InputError> {
     routine.active = node.field("active")?.unwrap_or(true);
     routine.content = node.field("content")?.unwrap_or_default();
+    routine.uuid = node.field("uuid")?;
     routine.depends_on = node.field("dependsOn")?;
     if let Some(trigger) = node.get("trigger")? {
         let (expression, own_zone) = match trigger.is_object() {

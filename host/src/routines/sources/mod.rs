@@ -17,7 +17,7 @@ use crate::files::MIB;
 use crate::input::{InputError, Source};
 use crate::process::{Helper, HelperError};
 use crate::root;
-use crate::tenant::Tenant;
+use crate::tenant::{Home, Tenant};
 use crate::words;
 
 const MAX_SIZE: usize = 128 * MIB;
@@ -38,6 +38,7 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
     let (file, crontab) = (RoutineSource::default_file(), RoutineSource::own_crontab());
     let (sources, optional) = match &tenant.settings.routine_sources {
         Some(configured) => (configured.clone(), false),
+        None if !tenant.home.is_trusted() => (vec![file], true),
         None if tenant.settings.absent || seen(&crontab.key()) => (vec![file, crontab], true),
         None => (vec![file], true),
     };
@@ -70,12 +71,19 @@ impl RoutineSource {
         }
         let zone = self.timezone.unwrap_or_else(|| match self.format {
             Format::List => tenant.settings.timezone,
-            Format::Crontab { .. } | Format::OpenClaw => tenant.environment.machine_zone(),
+            Format::Crontab { .. } | Format::OpenClaw => tenant.home.environment.machine_zone(),
         });
         let routines = match self.format {
             Format::List => text.json(|top| list::read(top, zone, warnings))?,
             Format::Crontab { system } => {
-                crontab::read(text.text(), system, zone, tenant.root.folder())
+                let routines = crontab::read(text.text(), system, zone, tenant.root.folder());
+                if crontab::is_cut_short(text.text(), &routines) {
+                    return Err(InputError::new(
+                        self.label(tenant),
+                        "it ends in the middle of a line",
+                    ));
+                }
+                routines
             }
             Format::OpenClaw => {
                 let states = match &self.place {
@@ -117,7 +125,12 @@ impl RoutineSource {
     }
 
     async fn run(&self, tenant: &Tenant, arguments: &[String]) -> Result<Vec<u8>, HelperError> {
-        let Tenant { root, environment, .. } = tenant;
+        let Home { root, environment, .. } = &*tenant.home;
+        if !tenant.home.is_trusted() {
+            return Err(HelperError::NotStarted(std::io::Error::other(
+                "a tenant may not run commands",
+            )));
+        }
         let (folder, time_limit) = (root.folder(), self.time_limit);
         Helper { arguments, input: &[], folder, environment, time_limit, output_limit: MAX_SIZE }
             .output()

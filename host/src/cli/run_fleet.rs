@@ -1,0 +1,93 @@
+//! `host run --tenants DIR`: one cycle for every tenant.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::value::{RawValue, to_raw_value};
+use tokio::task::JoinSet;
+
+use super::run::Args;
+use super::{Exit, complain};
+use crate::cycle::{self, Cycle};
+use crate::report::json;
+use crate::sandbox::Sandbox;
+use crate::subject::Status;
+use crate::tenant::{Fleet, Home, Tenant};
+
+/// All that is kept of a tenant's cycle, since there may be thousands.
+struct Finished {
+    exit: Exit,
+    line: String,
+    failures: Vec<String>,
+    json: Option<Box<RawValue>>,
+}
+
+pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Result<Exit> {
+    let mut cycles = JoinSet::new();
+    for name in fleet.names()? {
+        let (home, sandbox) = (fleet.tenant(&name), sandbox.clone());
+        cycles.spawn(async move {
+            let own = home.clone();
+            let finished =
+                cycle::on_its_own_thread(&home, async move || one(&own, &sandbox, args).await)
+                    .await;
+            (name, finished.and_then(|finished| finished.map_err(|error| error.to_string())))
+        });
+    }
+    let not_run = |why: String| Finished {
+        exit: Exit::PartlyFailed,
+        line: "not checked".into(),
+        json: to_raw_value(&serde_json::json!({"error": why})).ok(),
+        failures: vec![why],
+    };
+    let all: BTreeMap<_, _> = cycles
+        .join_all()
+        .await
+        .into_iter()
+        .map(|(name, done)| (name, done.unwrap_or_else(not_run)))
+        .collect();
+
+    for (name, finished) in &all {
+        finished
+            .failures
+            .iter()
+            .for_each(|failure| complain("error", format!("{name}: {failure}")));
+    }
+    super::print(|out| match args {
+        Args { json: true, .. } => {
+            let tenants: BTreeMap<_, _> =
+                all.iter().map(|(name, finished)| (name, &finished.json)).collect();
+            writeln!(out, "{}", serde_json::to_string(&BTreeMap::from([("tenants", tenants)]))?)
+        }
+        Args { quiet: true, .. } => Ok(()),
+        _ => all.iter().try_for_each(|(name, finished)| writeln!(out, "{name}: {}", finished.line)),
+    })?;
+    let any = |exit: &Exit| all.values().any(|finished| finished.exit == *exit);
+    Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
+}
+
+async fn one(home: &Arc<Home>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Finished> {
+    let tenant = Arc::new(Tenant::load(home)?);
+    let outcome =
+        Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, sandbox) }
+            .run()
+            .await?;
+    let count = |wanted: fn(Status) -> bool| {
+        outcome.state.statuses().filter(|&status| wanted(status)).count()
+    };
+    let (healthy, watched) =
+        (count(|status| status == Status::Healthy), count(|status| status != Status::Paused));
+    let sent = outcome.alerts.iter().filter(|(_, delivered)| *delivered).count();
+    let alerts = outcome.alerts.iter().map(|(message, delivered)| (message, *delivered));
+    Ok(Finished {
+        exit: args.exit(&outcome),
+        line: format!("{healthy}/{watched} healthy, alerts sent: {sent}"),
+        json: args
+            .json
+            .then(|| to_raw_value(&json::Result::new(&outcome.state, alerts)))
+            .transpose()?,
+        failures: outcome.state.meta.failures,
+    })
+}

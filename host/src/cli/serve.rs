@@ -1,0 +1,61 @@
+//! `host serve`.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context as _, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{Context, Exit, Usage};
+use crate::sandbox::CacheUse;
+use crate::serve::{self, Served};
+use crate::tenant::{Keys, operator_key};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Any address but loopback needs the secret ADMIN_KEY
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8787")]
+    listen: SocketAddr,
+}
+
+pub(super) async fn run(context: &Context, Args { listen }: Args) -> Result<Exit> {
+    let served = match context.whole_fleet() {
+        Some(fleet) => Served::Many {
+            fleet: fleet.clone(),
+            operator_key: operator_key(&fleet.state, &context.environment)?,
+        },
+        None => {
+            let home = context.tenant()?.home.clone();
+            if Keys::of(&home)?.access.is_none() && !listen.ip().is_loopback() {
+                return Err(
+                    Usage(format!("to listen on {listen}, set the secret ADMIN_KEY")).into()
+                );
+            }
+            Served::One(home)
+        }
+    };
+    // Each tenant's cycle holds a few files, and each check and visitor a socket.
+    let files = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: files.maximum, ..files },
+    );
+
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listener =
+        TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
+    anstream::println!("Serving at http://{}", listener.local_addr()?);
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    if !serve::serve(served, context.sandbox(CacheUse::ReadWrite)?, listener, stop).await {
+        tracing::warn!("stopped in the middle of a cycle, which the next start does again");
+        // Its thread must not outlive the runtime that it is waiting on.
+        std::process::exit(Exit::Done as i32);
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,118 @@
+//! What a subject's changes of status add up to: spells, uptime and incidents. Pure.
+
+use serde::Serialize;
+
+use crate::store::Change;
+use crate::subject::{Status, SubjectId};
+use crate::time::{Seconds, Time};
+
+/// The subject whose `unknown` spells are the times when no cycle ran.
+pub(crate) fn watching() -> SubjectId {
+    SubjectId::monitor("watching")
+}
+
+/// A stretch of time with one status.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub(crate) struct Spell {
+    pub(crate) status: Status,
+    pub(crate) from: Time,
+    /// `None` while it lasts.
+    pub(crate) until: Option<Time>,
+    pub(crate) reason: Option<String>,
+}
+
+impl Spell {
+    fn overlap(&self, from: Time, until: Time) -> Option<(Time, Time)> {
+        let (from, until) = (self.from.max(from), self.until.map_or(until, |end| end.min(until)));
+        (from < until).then_some((from, until))
+    }
+}
+
+/// One subject's changes, oldest first, as spells.
+pub(crate) fn spells(changes: &[Change]) -> Vec<Spell> {
+    let ends = changes.iter().skip(1).map(|next| Some(next.at)).chain([None]);
+    let spell = |(change, until): (&Change, _)| Spell {
+        status: change.status,
+        from: change.at,
+        until,
+        reason: change.reason.clone(),
+    };
+    changes.iter().zip(ends).map(spell).collect()
+}
+
+/// A subject's spells, read only for the times when it was being watched.
+pub(crate) struct Timeline<'a> {
+    pub(crate) spells: Vec<Spell>,
+    /// The spells of [`watching`].
+    pub(crate) watching: &'a [Spell],
+}
+
+impl Timeline<'_> {
+    /// The worst status in a period, if there was a verdict in it.
+    pub(crate) fn worst(&self, from: Time, until: Time) -> Option<Status> {
+        let began = |spell: &&Spell| (from..=until).contains(&spell.from);
+        let seen =
+            self.spells.iter().filter(|spell| began(spell) || self.watched(spell, from, until) > 0);
+        seen.map(|spell| spell.status)
+            .filter(|status| !matches!(status, Status::Paused | Status::Unknown))
+            .max()
+    }
+
+    /// The share of time that it was healthy, out of the time that it was known to be or not.
+    pub(crate) fn uptime(&self, from: Time, until: Time) -> Option<f64> {
+        let time = |wanted: fn(Status) -> bool| -> Seconds {
+            self.spells
+                .iter()
+                .filter(|spell| wanted(spell.status))
+                .map(|spell| self.watched(spell, from, until))
+                .sum()
+        };
+        let (up, down) =
+            (time(|status| status == Status::Healthy), time(|status| status >= Status::Degraded));
+        (up + down > 0).then(|| up as f64 / (up + down) as f64)
+    }
+
+    fn watched(&self, spell: &Spell, from: Time, until: Time) -> Seconds {
+        let Some((from, until)) = spell.overlap(from, until) else { return 0 };
+        let gaps = self.watching.iter().filter(|gap| gap.status == Status::Unknown);
+        let unwatched: Seconds =
+            gaps.filter_map(|gap| gap.overlap(from, until)).map(|(from, until)| until - from).sum();
+        (until - from - unwatched).max(0)
+    }
+}
+
+/// Rounded down, so that an outage never reads as 100%.
+pub(crate) fn percent(share: f64) -> String {
+    format!("{}%", (share * 1e4).floor() / 100.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(changes: &[(i64, Status)]) -> Vec<Spell> {
+        let change = |&(at, status)| Change {
+            subject: watching(),
+            at: Time::from_epoch(at),
+            status,
+            reason: None,
+        };
+        spells(&changes.iter().map(change).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn time_without_a_verdict_or_a_monitor_counts_neither_way() {
+        use Status::{Broken, Healthy, Unknown};
+        let watching = of(&[(100, Unknown), (500, Healthy)]);
+        let timeline = Timeline {
+            spells: of(&[(0, Healthy), (700, Broken), (800, Unknown)]),
+            watching: &watching,
+        };
+        let at = Time::from_epoch;
+        assert_eq!(timeline.uptime(at(0), at(1000)), Some(0.75));
+        assert_eq!(
+            [200, 550, 650, 850].map(|from| timeline.worst(at(from), at(from + 100))),
+            [None, Some(Healthy), Some(Broken), None]
+        );
+    }
+}

@@ -1,0 +1,70 @@
+//! One subject's history, for people and for programs.
+
+use std::io::{Result, Write};
+
+use serde::Serialize;
+
+use super::{BOLD, padded, paint, safe, status};
+use crate::history::{self, Spell, Timeline};
+use crate::store::{State, Store};
+use crate::subject::SubjectId;
+use crate::tenant::Home;
+use crate::time::{DAY, Time};
+use crate::words;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct History {
+    subject: SubjectId,
+    /// The time of the last cycle, which the periods end at.
+    until: Time,
+    uptime_day: Option<f64>,
+    uptime_month: Option<f64>,
+    /// Newest first.
+    spells: Vec<Spell>,
+}
+
+impl History {
+    pub(crate) fn of(home: &Home, state: &State, subject: SubjectId) -> Self {
+        let spells = |subject: &SubjectId| history::spells(&Store::history(home, Some(subject)));
+        let watching = spells(&history::watching());
+        let timeline = Timeline { spells: spells(&subject), watching: &watching };
+        let until = state.meta.last_run_at.unwrap_or_default();
+        let [uptime_day, uptime_month] =
+            [1, 30].map(|days| timeline.uptime(until + -days * DAY, until));
+        Self {
+            subject,
+            until,
+            uptime_day,
+            uptime_month,
+            spells: timeline.spells.into_iter().rev().collect(),
+        }
+    }
+
+    pub(crate) fn print(&self, out: &mut impl Write, name: &str) -> Result<()> {
+        let [day, month] = [self.uptime_day, self.uptime_month]
+            .map(|share| share.map_or("unknown".into(), history::percent));
+        writeln!(
+            out,
+            "{}: uptime {day} over 24 hours, {month} over 30 days",
+            paint(BOLD, safe(name))
+        )?;
+        self.print_spells(out, usize::MAX)
+    }
+
+    pub(crate) fn print_spells(&self, out: &mut impl Write, most: usize) -> Result<()> {
+        self.spells.iter().take(most).try_for_each(|spell| {
+            let lasted = spell.until.map_or("since then".into(), |until| {
+                format!("for {}", words::span(until - spell.from))
+            });
+            let gap = padded("", 12 - spell.status.as_str().len());
+            let line = format!(
+                "  {}  {}{gap}  {lasted:<15}  {}",
+                spell.from,
+                status(spell.status),
+                safe(spell.reason.as_deref().unwrap_or_default())
+            );
+            writeln!(out, "{}", line.trim_end())
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! The routes.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Path, State as Shared};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use serde::Serialize;
+use serde_json::json;
+
+use super::access::{OneTenant, Refusal, Viewer};
+use super::directory::Resident;
+use super::{Server, badge, metrics, page, pings};
+use crate::report::history::History;
+use crate::report::json;
+use crate::store::{State, Store};
+use crate::subject::{Status, SubjectId};
+use crate::tenant::Home;
+
+type Answer = Result<Response, Refusal>;
+
+/// No script runs and nothing is fetched, whatever text gets into a page.
+const CONTENT_POLICY: &str =
+    "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+
+pub(super) fn router(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/", get(home_page))
+        .route("/api/v1/status", get(status))
+        .route("/api/v1/history/{subject}", get(history))
+        .route("/api/v1/tenants", get(tenants))
+        .route(
+            "/api/v1/openapi.json",
+            get(async || typed("application/json", include_str!("openapi.json"))),
+        )
+        .route("/badge.svg", get(overall_badge))
+        .route("/badge/{subject}", get(subject_badge))
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(healthz))
+        .route("/ping/{*address}", get(pings::receive).post(pings::receive))
+        .fallback(async || Refusal::NotFound)
+        .layer(axum::middleware::map_response(harden))
+        .with_state(server)
+}
+
+async fn harden(mut response: Response) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, CONTENT_POLICY),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    response
+        .headers_mut()
+        .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+async fn home_page(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
+    let Viewer::Tenant(resident) = viewer else {
+        return Ok(Html(page::tenants(&server.directory.all())).into_response());
+    };
+    let pulse = resident.pulse().clone();
+    with_state(&resident, move |home, state| {
+        Ok(Html(page::status(home, state, &pulse)).into_response())
+    })
+    .await
+}
+
+async fn status(OneTenant(resident): OneTenant) -> Answer {
+    with_state(&resident, |_, state| {
+        as_json(&json::Result::new(
+            state,
+            state.alerts.outbox.queue.iter().map(|message| (message, false)),
+        ))
+    })
+    .await
+}
+
+async fn history(OneTenant(resident): OneTenant, Path(subject): Path<String>) -> Answer {
+    with_state(&resident, |home, state| {
+        let subject = SubjectId::from(subject);
+        state.subjects().find(|each| each.id == subject).ok_or(Refusal::NotFound)?;
+        as_json(&History::of(home, state, subject))
+    })
+    .await
+}
+
+async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
+    let describe = |resident: &Arc<Resident>| {
+        let pulse = resident.pulse();
+        json!({
+            "name": resident.home.name,
+            "lastRunAt": pulse.last_cycle,
+            "statuses": pulse.statuses,
+            "undelivered": pulse.undelivered,
+            "trouble": pulse.trouble,
+            "stalled": pulse.stalled(),
+        })
+    };
+    match viewer {
+        Viewer::Operator => {
+            as_json(&server.directory.all().iter().map(describe).collect::<Vec<_>>())
+        }
+        Viewer::Tenant(own) => as_json(&[describe(&own)]),
+    }
+}
+
+async fn overall_badge(OneTenant(resident): OneTenant) -> Answer {
+    let stalled = resident.pulse().stalled();
+    with_state(&resident, move |_, state| Ok(badge_of("status", state.statuses().max(), stalled)))
+        .await
+}
+
+async fn subject_badge(OneTenant(resident): OneTenant, Path(file): Path<String>) -> Answer {
+    let stalled = resident.pulse().stalled();
+    with_state(&resident, move |_, state| {
+        let found =
+            state.subjects().find(|each| file.strip_suffix(".svg") == Some(each.id.as_str()));
+        found.map(|each| badge_of(each.name, Some(each.status), stalled)).ok_or(Refusal::NotFound)
+    })
+    .await
+}
+
+/// An old result is no reason to show green.
+fn badge_of(label: &str, status: Option<Status>, stalled: bool) -> Response {
+    typed("image/svg+xml", badge::svg(label, status.filter(|_| !stalled).unwrap_or_default()))
+}
+
+async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
+    let text = |metrics| Ok(typed("text/plain; version=0.0.4; charset=utf-8", metrics));
+    match viewer {
+        Viewer::Operator => text(metrics::render(&server.directory.all(), None)),
+        Viewer::Tenant(resident) => {
+            let own = [resident.clone()];
+            with_state(&resident, move |_, state| text(metrics::render(&own, Some(state)))).await
+        }
+    }
+}
+
+/// Needs no key, and so names no tenant.
+async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> Answer {
+    server.check_host(&parts)?;
+    Ok(match server.directory.all().iter().any(|resident| resident.pulse().stalled()) {
+        true => (StatusCode::SERVICE_UNAVAILABLE, "cycles have stalled\n").into_response(),
+        false => "ok\n".into_response(),
+    })
+}
+
+/// Answers from the tenant's saved state, which commands may have changed since its last cycle.
+async fn with_state(
+    resident: &Resident,
+    answer: impl FnOnce(&Home, &State) -> Answer + Send + 'static,
+) -> Answer {
+    let home = resident.home.clone();
+    let read = move || answer(&home, &Store::peek(&home).map_err(failed)?);
+    tokio::task::spawn_blocking(read).await.map_err(failed)?
+}
+
+pub(super) fn failed(error: impl std::fmt::Display) -> Refusal {
+    tracing::warn!("a request failed: {error}");
+    Refusal::Failed
+}
+
+fn as_json(value: &impl Serialize) -> Answer {
+    Ok(typed("application/json", serde_json::to_string(value).map_err(failed)?))
+}
+
+fn typed(content_type: &'static str, body: impl IntoResponse) -> Response {
+    ([(header::CONTENT_TYPE, content_type)], body).into_response()
+}

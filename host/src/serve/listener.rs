@@ -1,0 +1,55 @@
+//! Accepting connections, with limits on how many there are and on how slow and large a request is.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+
+use crate::files::KIB;
+
+const MOST_CONNECTIONS: usize = 256;
+const MAX_HEAD: usize = 16 * KIB;
+/// For a request's head to arrive, and for an idle connection's next one.
+const HEAD_WITHIN: Duration = Duration::from_secs(10);
+/// A client that does not read its reply cannot hold a connection for longer.
+const LIFETIME: Duration = Duration::from_secs(120);
+const LAST_REPLY_WITHIN: Duration = Duration::from_secs(30);
+
+/// Never returns. Handlers find the caller's address in the request's extensions.
+pub(super) async fn accept(listener: TcpListener, router: Router) {
+    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                tracing::warn!("a connection could not be accepted: {error}");
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                continue;
+            }
+        };
+        let _ = stream.set_nodelay(true);
+        let router = TowerToHyperService::new(router.clone());
+        let service = hyper::service::service_fn(move |mut request| {
+            hyper::Request::extensions_mut(&mut request).insert(peer.ip());
+            hyper::service::Service::call(&router, request)
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_WITHIN)
+            .max_buf_size(MAX_HEAD)
+            .serve_connection(TokioIo::new(stream), service);
+        tokio::spawn(async move {
+            let mut connection = std::pin::pin!(connection);
+            if tokio::time::timeout(LIFETIME, connection.as_mut()).await.is_err() {
+                connection.as_mut().graceful_shutdown();
+                let _ = tokio::time::timeout(LAST_REPLY_WITHIN, connection).await;
+            }
+            drop(place);
+        });
+    }
+}

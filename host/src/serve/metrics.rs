@@ -1,0 +1,90 @@
+//! Metrics for Prometheus: totals for each tenant and, within one tenant, each subject.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use super::directory::Resident;
+use crate::store::State;
+use crate::subject::Status;
+use crate::time::Time;
+
+type Labels = Vec<(&'static str, String)>;
+
+/// Each gauge's name, less `probehost_`, and its help.
+type Metric = (&'static str, &'static str);
+
+const SUBJECTS: Metric = ("subjects", "How many subjects have each status");
+const LAST_CYCLE: Metric = ("last_cycle_timestamp_seconds", "When the last cycle began");
+const DURATION: Metric =
+    ("last_cycle_duration_seconds", "How long it took, with any wait for its turn");
+const FAILED: Metric = ("last_cycle_failed", "1 if part of it failed, or it could not run");
+const STALLED: Metric = ("stalled", "1 if cycles have stalled");
+const UNDELIVERED: Metric = ("undelivered_alerts", "Messages in the outbox");
+const STATUS: Metric = ("subject_status", "1 for the status that a subject has, else 0");
+const EXPIRY: Metric = ("key_expiry_timestamp_seconds", "When an integration's key expires");
+const FIRED: Metric = ("routine_last_fire_timestamp_seconds", "When a routine last fired");
+const OVERDUE: Metric =
+    ("routine_overdue_seconds", "How long ago a routine's first missed run was due");
+
+#[derive(Default)]
+struct Gauges(BTreeMap<Metric, Family<Labels, Gauge<f64, AtomicU64>>>);
+
+impl Gauges {
+    fn set(&mut self, metric: Metric, labels: &[(&'static str, &str)], value: f64) {
+        let given = labels.iter().filter(|(_, value)| !value.is_empty());
+        let labels = given.map(|&(name, value)| (name, value.to_owned())).collect();
+        self.0.entry(metric).or_default().get_or_create(&labels).set(value);
+    }
+
+    fn set_time(&mut self, metric: Metric, labels: &[(&'static str, &str)], time: Option<Time>) {
+        time.into_iter().for_each(|time| self.set(metric, labels, time.epoch() as f64));
+    }
+}
+
+pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> String {
+    let mut gauges = Gauges::default();
+    for resident in residents {
+        let (pulse, tenant) = (resident.pulse(), ("tenant", resident.home.name.as_str()));
+        for status in Status::ALL {
+            gauges.set(
+                SUBJECTS,
+                &[tenant, ("status", status.as_str())],
+                pulse.count(status) as f64,
+            );
+        }
+        gauges.set_time(LAST_CYCLE, &[tenant], pulse.last_cycle);
+        gauges.set(DURATION, &[tenant], pulse.took.as_secs_f64());
+        gauges.set(FAILED, &[tenant], pulse.trouble.is_some().into());
+        gauges.set(STALLED, &[tenant], pulse.stalled().into());
+        gauges.set(UNDELIVERED, &[tenant], pulse.undelivered as f64);
+    }
+    state.into_iter().for_each(|state| subjects(&mut gauges, state));
+
+    let mut registry = Registry::with_prefix("probehost");
+    gauges.0.into_iter().for_each(|((name, help), family)| registry.register(name, help, family));
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry)
+        .expect("a string takes any text");
+    text
+}
+
+fn subjects(gauges: &mut Gauges, state: &State) {
+    for subject in state.subjects() {
+        for status in Status::ALL {
+            let labels = [("subject", subject.id.as_str()), ("status", status.as_str())];
+            gauges.set(STATUS, &labels, (subject.status == status).into());
+        }
+    }
+    for (id, health) in &state.integrations {
+        gauges.set_time(EXPIRY, &[("integration", id)], health.expires_at);
+    }
+    for (id, known) in &state.routines {
+        gauges.set_time(FIRED, &[("routine", id)], known.health.last_fired_at);
+        gauges.set(OVERDUE, &[("routine", id)], known.health.overdue_by.unwrap_or(0) as f64);
+    }
+}

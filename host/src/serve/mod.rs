@@ -1,0 +1,135 @@
+//! `host serve`: each tenant's cycles on its own interval, and an HTTP server beside them.
+
+mod access;
+mod api;
+mod badge;
+mod directory;
+mod limiter;
+mod listener;
+mod metrics;
+mod page;
+mod pings;
+mod watcher;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio::task::{AbortHandle, JoinSet};
+
+use self::directory::Directory;
+use self::limiter::Limiter;
+use self::watcher::Watcher;
+use crate::sandbox::Sandbox;
+use crate::tenant::{Fleet, Home};
+
+/// How often files are looked at for changes, where there are few tenants.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// How long cycles under way may take to finish. A container is killed after ten seconds.
+const LAST_CALL: Duration = Duration::from_secs(8);
+
+/// What is served.
+pub(crate) enum Served {
+    One(Arc<Home>),
+    Many { fleet: Arc<Fleet>, operator_key: String },
+}
+
+/// What the request handlers and the watchers share.
+struct Server {
+    served: Served,
+    sandbox: Arc<Sandbox>,
+    directory: Directory,
+    /// No key is needed for a root that has none.
+    on_loopback: bool,
+    /// For requests that are refused, by address, and for pages, by key.
+    refusals: Limiter<std::net::IpAddr>,
+    views: Limiter<Option<String>>,
+    stopping: watch::Receiver<bool>,
+}
+
+/// Serves until `stop` comes. Says whether every cycle under way had time to finish.
+pub(crate) async fn serve(
+    served: Served,
+    sandbox: Arc<Sandbox>,
+    listener: TcpListener,
+    stop: impl Future<Output = ()>,
+) -> bool {
+    let (announce_stop, stopping) = watch::channel(false);
+    let server = Arc::new(Server {
+        served,
+        sandbox,
+        directory: Directory::default(),
+        on_loopback: listener.local_addr().is_ok_and(|address| address.ip().is_loopback()),
+        refusals: Limiter::default(),
+        views: Limiter::default(),
+        stopping,
+    });
+
+    let mut watchers = Watchers::default();
+    let work = async {
+        // Connections wait in the backlog until every tenant's keys and routines are known.
+        watchers.follow_tenants(&server).await;
+        let follow = async {
+            loop {
+                tokio::time::sleep(server.look_every()).await;
+                watchers.follow_tenants(&server).await;
+            }
+        };
+        tokio::join!(listener::accept(listener, api::router(server.clone())), follow)
+    };
+    tokio::select! {
+        () = stop => {}
+        _ = work => {}
+    }
+    announce_stop.send_replace(true);
+    let all_done = async { while watchers.tasks.join_next().await.is_some() {} };
+    tokio::time::timeout(LAST_CALL, all_done).await.is_ok()
+}
+
+impl Server {
+    /// Less often where there are many tenants, so that looking costs the same in all.
+    fn look_every(&self) -> Duration {
+        LOOK_EVERY.max(Duration::from_millis(10) * self.directory.len() as u32)
+    }
+}
+
+#[derive(Default)]
+struct Watchers {
+    tasks: JoinSet<()>,
+    by_name: BTreeMap<String, AbortHandle>,
+}
+
+impl Watchers {
+    /// Starts a watcher for each new tenant, and ends those of tenants that have gone.
+    async fn follow_tenants(&mut self, server: &Arc<Server>) {
+        let names = match &server.served {
+            Served::One(home) => vec![home.name.clone()],
+            Served::Many { fleet, .. } => match fleet.names() {
+                Ok(names) => names,
+                Err(error) => {
+                    return tracing::warn!("{} cannot be listed: {error}", fleet.folder.display());
+                }
+            },
+        };
+        while self.tasks.try_join_next().is_some() {}
+        for (name, task) in
+            self.by_name.extract_if(.., |name, _| names.binary_search(name).is_err())
+        {
+            task.abort();
+            server.directory.remove(&name);
+        }
+        for name in names {
+            if self.by_name.get(&name).is_some_and(|task| !task.is_finished()) {
+                continue;
+            }
+            let home = match &server.served {
+                Served::One(home) => home.clone(),
+                Served::Many { fleet, .. } => fleet.tenant(&name),
+            };
+            let watcher = Watcher::start(server.clone(), home).await;
+            self.by_name.insert(name, self.tasks.spawn(watcher.run()));
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The status pages. They are whole as they are sent: no script, and nothing to fetch.
+
+mod diagram;
+mod operator;
+mod tenant;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+pub(super) use self::operator::tenants;
+pub(super) use self::tenant::status;
+use crate::subject::Status;
+use crate::time::Time;
+use crate::words;
+
+fn document(title: &str, body: Markup) -> String {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="color-scheme" content="light dark";
+                meta http-equiv="refresh" content="60";
+                link rel="icon" href="data:,";
+                title { (title) " · probehost" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { main { (body) } }
+        }
+    }
+    .into_string()
+}
+
+/// Each status has a shape and a word as well as a colour.
+fn symbol(status: Status) -> &'static str {
+    match status {
+        Status::Healthy => "✓",
+        Status::Degraded => "▲",
+        Status::Broken => "✕",
+        Status::Unverifiable | Status::Unknown => "?",
+        Status::Paused => "–",
+    }
+}
+
+fn mark(status: Status) -> Markup {
+    html! { span.mark.(status) { span aria-hidden="true" { (symbol(status)) " " } (status) } }
+}
+
+/// A time as its distance from now, with the time itself on hover.
+fn when(time: Option<Time>, now: Time) -> Markup {
+    let distance = |time: Time| match time - now {
+        -1..=1 => "just now".into(),
+        ahead @ 0.. => format!("in {}", words::span(ahead)),
+        behind => format!("{} ago", words::span(-behind)),
+    };
+    html! {
+        @if let Some(time) = time { time datetime=(time) title=(time.readable()) { (distance(time)) } }
+        @else { span.faint { "–" } }
+    }
+}
+
+/// The first `shown` of a list, the rest folded away, and beyond 1,000 only counted.
+fn folded<T>(all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
+    let (first, rest) = all.split_at(all.len().min(shown));
+    let (rest, beyond) = rest.split_at(rest.len().min(1000));
+    html! {
+        (wrap(first))
+        @if !rest.is_empty() {
+            details {
+                summary { (rest.len() + beyond.len()) " more" }
+                (wrap(rest))
+                @if !beyond.is_empty() { p.faint { "The last " (beyond.len()) " are only in the API." } }
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The operator's page: every tenant, those in trouble first.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use maud::html;
+
+use super::{document, folded, mark, when};
+use crate::serve::directory::Resident;
+use crate::subject::Status;
+use crate::time::Time;
+use crate::words;
+
+pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
+    let now = Time::now();
+    let mut all: Vec<_> =
+        residents.iter().map(|resident| (&resident.home.name, resident.pulse().clone())).collect();
+    all.sort_by_key(|(_, pulse)| {
+        Reverse((pulse.stalled() || pulse.trouble.is_some(), pulse.statuses.keys().max().copied()))
+    });
+    let link = |name: &str| {
+        format!(
+            "?tenant={}",
+            url::form_urlencoded::byte_serialize(name.as_bytes()).collect::<String>()
+        )
+    };
+    let title = words::count(all.len(), "tenant");
+    let body = html! {
+        header { h1 { (title) } }
+        (folded(&all, 100, |some| html! { div.scroll { table {
+            thead { tr { th { "Tenant" } th { "Worst" } th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } } }
+            tbody { @for (name, pulse) in some { tr {
+                th scope="row" { a href=(link(name)) { (name) } }
+                td { (mark(pulse.statuses.keys().max().copied().unwrap_or_default())) }
+                td { (pulse.count(Status::Healthy)) " of " (pulse.statuses.values().sum::<usize>() - pulse.count(Status::Paused)) }
+                td { (when(pulse.last_cycle, now)) }
+                td { (pulse.undelivered) }
+                td.text { @if pulse.stalled() { "Its cycles have stalled. " } (words::line(pulse.trouble.as_deref().unwrap_or_default(), 300)) }
+            } } }
+        } } }))
+    };
+    document(&title, body)
+}

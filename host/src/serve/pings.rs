@@ -1,0 +1,119 @@
+//! Pings from jobs, at the addresses that Healthchecks' clients use.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use futures_util::StreamExt;
+
+use super::Server;
+use super::access::{Refusal, parameter};
+use super::api::failed;
+use super::directory::Resident;
+use crate::files::{KIB, MIB};
+use crate::routines::record::{self, Outcome, Record};
+use crate::time::Time;
+use crate::words;
+
+/// More of a body than this is read and thrown away, as Healthchecks does.
+const BODY_KEPT: usize = 100 * KIB;
+const BODY_READ: usize = 10 * MIB;
+const BODY_WITHIN: Duration = Duration::from_secs(10);
+const TRUSTED_PER_SECOND: u32 = 10_000;
+
+#[derive(Clone, Copy)]
+enum Signal {
+    Start,
+    Log,
+    Fail,
+    Exit(u8),
+}
+
+pub(super) async fn receive(
+    State(server): State<Arc<Server>>,
+    parts: Parts,
+    body: Body,
+) -> Result<Response, Refusal> {
+    let (resident, routine, signal) =
+        server.guard(&parts, find(&server, parts.uri.path()).ok_or(Refusal::NotFound))?;
+    let per_second = resident
+        .home
+        .fence
+        .as_ref()
+        .map_or(TRUSTED_PER_SECOND, |fence| fence.quotas.pings_per_second);
+    if !resident.pings.allows((), per_second, Instant::now()) {
+        return Err(Refusal::TooMany);
+    }
+    let (run, now) = (parameter(&parts, "rid").map(|id| words::line(&id, 64)), Time::now());
+    let mut kept = Vec::new();
+    // The ping counts even if its body is slow or cut short.
+    let _ = tokio::time::timeout(BODY_WITHIN, keep_start(body, &mut kept)).await;
+
+    let (_turn, root) = (resident.recording.lock().await, resident.home.root.clone());
+    let store = move || {
+        if !matches!(signal, Signal::Log) {
+            Record::update(&root, &routine, |record| apply(record, signal, run, now))?;
+        }
+        if kept.is_empty() { Ok(()) } else { record::keep_ping_body(&root, &routine, &kept) }
+    };
+    tokio::task::spawn_blocking(store).await.map_err(failed)?.map_err(failed)?;
+    Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
+}
+
+/// Reads `/ping/<uuid>` or `/ping/<key>/<slug>`, each with an optional signal.
+fn find(server: &Server, path: &str) -> Option<(Arc<Resident>, String, Signal)> {
+    let segments = path.trim_end_matches('/').split('/').skip(2);
+    let segments: Vec<_> = segments
+        .map(|segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
+        .collect();
+    let (first, rest) = segments.split_first()?;
+    let ((resident, routine), rest) = match server.directory.by_uuid(first) {
+        Some(found) => (found, rest),
+        None => (server.directory.by_ping_key(first, rest.first()?)?, &rest[1..]),
+    };
+    let signal = match rest {
+        [] => Signal::Exit(0),
+        [word] if word == "start" => Signal::Start,
+        [word] if word == "log" => Signal::Log,
+        [word] if word == "fail" => Signal::Fail,
+        [status] => Signal::Exit(status.parse().ok()?),
+        _ => return None,
+    };
+    Some((resident, routine, signal))
+}
+
+async fn keep_start(body: Body, kept: &mut Vec<u8>) {
+    let (mut pieces, mut read) = (body.into_data_stream(), 0);
+    while read < BODY_READ
+        && let Some(Ok(piece)) = pieces.next().await
+    {
+        read += piece.len();
+        kept.extend(&piece[..piece.len().min(BODY_KEPT - kept.len())]);
+    }
+}
+
+fn apply(record: &mut Record, signal: Signal, run: Option<String>, now: Time) {
+    let (outcome, error) = match signal {
+        Signal::Log => return,
+        Signal::Start => {
+            record.run_id = run;
+            return record.start(now);
+        }
+        Signal::Exit(0) => (Outcome::Ok, None),
+        Signal::Exit(status) => (Outcome::Failed, Some(format!("exit status {status}"))),
+        Signal::Fail => (Outcome::Failed, None),
+    };
+    let started = record.running_since;
+    // The end of an earlier run does not end the one that started since.
+    let another_run = run.is_some() && record.run_id.is_some() && run != record.run_id;
+    record.finish(outcome, error, now);
+    record.duration_ms = None;
+    match started {
+        Some(_) if another_run => record.running_since = started,
+        Some(started) => record.duration_ms = u64::try_from(1000 * (now - started)).ok(),
+        None => record.last_fired_at = Some(now),
+    }
+}

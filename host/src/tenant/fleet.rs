@@ -1,0 +1,93 @@
+//! Untrusted tenants: a folder of them, or one root that an agent can write.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::admission::{Admission, Share};
+use super::home::{Fence, Home};
+use super::policy::Policy;
+use crate::environment::Environment;
+use crate::net::{Network, Proxies};
+use crate::root::Root;
+use crate::words;
+
+pub(crate) struct Fleet {
+    pub(crate) folder: PathBuf,
+    /// Holds a folder for each tenant, and the operator's key.
+    pub(crate) state: PathBuf,
+    policy: Policy,
+    admission: Arc<Admission>,
+    network: Arc<Network>,
+    fallback_folder: PathBuf,
+}
+
+impl Fleet {
+    pub(crate) fn new(
+        folder: PathBuf,
+        state: PathBuf,
+        policy: Policy,
+        environment: &Environment,
+    ) -> Self {
+        Self {
+            admission: Admission::new(&policy),
+            // Through a proxy, the address rules could not be applied.
+            network: Arc::new(Network::new(Proxies::default(), Vec::new())),
+            fallback_folder: environment.fallback_folder(),
+            folder,
+            state,
+            policy,
+        }
+    }
+
+    /// Each subfolder's name, dot-folders aside, in order.
+    pub(crate) fn names(&self) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in self.folder.read_dir()? {
+            let entry = entry?;
+            let is_folder = entry.file_type()?.is_dir() || entry.path().is_dir();
+            names.extend(
+                entry
+                    .file_name()
+                    .into_string()
+                    .ok()
+                    .filter(|name| is_folder && Self::is_name(name)),
+            );
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    pub(crate) fn is_name(name: &str) -> bool {
+        !name.is_empty()
+            && !name.starts_with('.')
+            && !name.contains(|c: char| c == '/' || c.is_control())
+    }
+
+    /// The tenant in one subfolder.
+    pub(crate) fn tenant(&self, name: &str) -> Arc<Home> {
+        // Its messages go to its own people, who have no use for the host's paths.
+        let flags = format!(" --tenant {}", words::shell_word(name));
+        self.home(name, self.folder.join(name), self.state.join(name), flags)
+    }
+
+    /// The folder itself as the only tenant.
+    pub(crate) fn only_tenant(&self, command_flags: String) -> Arc<Home> {
+        self.home("", self.folder.clone(), self.state.clone(), command_flags)
+    }
+
+    fn home(&self, name: &str, root: PathBuf, state: PathBuf, command_flags: String) -> Arc<Home> {
+        let quotas = self.policy.quotas(name);
+        let share = Share::new(&self.admission, quotas.checks_at_once);
+        Arc::new(Home {
+            name: name.into(),
+            root: Root::fenced(root, quotas.max_file),
+            state: Root::new(state),
+            environment: Environment::default(),
+            fallback_folder: self.fallback_folder.clone(),
+            remembered: Arc::default(),
+            command_flags,
+            fence: Some(Fence { quotas, share, network: self.network.clone() }),
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Where a tenant lives, and how far it is trusted. Unlike its settings, this never changes.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use url::Url;
+
+use super::admission::Share;
+use super::policy::Quotas;
+use crate::environment::Environment;
+use crate::net::{Network, Reach};
+use crate::root::{self, Root};
+
+pub(crate) struct Home {
+    /// Empty for a single root.
+    pub(crate) name: String,
+    pub(crate) root: Root,
+    /// The database, approvals and keys. An untrusted tenant cannot write here.
+    pub(crate) state: Root,
+    /// Empty for an untrusted tenant.
+    pub(crate) environment: Environment,
+    /// Where state goes when it cannot be saved.
+    pub(crate) fallback_folder: PathBuf,
+    /// And where it goes when that fails too, for as long as this process lasts.
+    pub(crate) remembered: Arc<Mutex<Option<Vec<u8>>>>,
+    /// What a command in a message needs in order to find this root, such as ` --root /agent`.
+    pub(crate) command_flags: String,
+    /// `None` for a trusted root.
+    pub(crate) fence: Option<Fence>,
+}
+
+/// What holds an untrusted tenant in, beside the confinement of its root.
+pub(crate) struct Fence {
+    pub(crate) quotas: Quotas,
+    pub(crate) share: Share,
+    /// Shared by all tenants, for its pooled connections.
+    pub(super) network: Arc<Network>,
+}
+
+impl Home {
+    pub(crate) fn trusted(
+        folder: PathBuf,
+        environment: &Environment,
+        command_flags: String,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            name: String::new(),
+            state: Root::new(folder.join(root::STATE)),
+            root: Root::new(folder),
+            environment: environment.clone(),
+            fallback_folder: environment.fallback_folder(),
+            remembered: Arc::default(),
+            command_flags,
+            fence: None,
+        })
+    }
+
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.fence.is_none()
+    }
+
+    /// How an address from the tenant's own files may be reached, or why it may not. `usual` is
+    /// the origin that would have been used without it.
+    pub(crate) fn reach(&self, url: &Url, usual: Option<&str>) -> Result<Reach, String> {
+        let Some(Fence { quotas, .. }) = &self.fence else { return Ok(Reach::Named) };
+        let origin = url.origin();
+        if quotas.allow_origins.contains(&origin) {
+            Ok(Reach::Named)
+        } else if quotas.allow_any_public_origin
+            || usual.is_some_and(|usual| usual.parse().is_ok_and(|u: Url| u.origin() == origin))
+        {
+            Ok(Reach::Public)
+        } else {
+            Err(format!("this host's policy does not allow {}", origin.ascii_serialization()))
+        }
+    }
+}

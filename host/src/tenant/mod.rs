@@ -1,0 +1,69 @@
+//! A tenant: everything that one cycle hangs off. A single root is one trusted tenant.
+
+mod admission;
+mod fleet;
+mod home;
+mod keys;
+mod policy;
+
+use std::sync::Arc;
+
+pub(crate) use self::fleet::Fleet;
+pub(crate) use self::home::Home;
+pub(crate) use self::keys::{Keys, operator_key};
+pub(crate) use self::policy::Policy;
+use crate::input::InputError;
+use crate::net::{self, Network, Proxies};
+use crate::root::Root;
+use crate::secrets::Secrets;
+use crate::settings::Settings;
+use crate::words;
+
+/// A home with its settings as they were at one moment.
+pub(crate) struct Tenant {
+    pub(crate) home: Arc<Home>,
+    pub(crate) root: Root,
+    pub(crate) settings: Settings,
+    pub(crate) secrets: Secrets,
+    pub(crate) network: Arc<Network>,
+}
+
+impl Tenant {
+    /// Reads the settings. Changes nothing.
+    pub(crate) fn load(home: &Arc<Home>) -> Result<Self, InputError> {
+        let root = home.root.clone();
+        let mut settings = Settings::load(&root)?;
+        let network = match &home.fence {
+            Some(fence) => {
+                fence.quotas.restrict(&mut settings);
+                fence.network.clone()
+            }
+            None => {
+                let extra =
+                    settings.ca_file.as_ref().map(|file| net::read_authorities(&root.path(file)));
+                Arc::new(Network::new(
+                    Proxies::from(&home.environment),
+                    extra.transpose()?.unwrap_or_default(),
+                ))
+            }
+        };
+        let secrets = Secrets::new(root.clone(), home.environment.clone());
+        Ok(Self { home: home.clone(), root, settings, secrets, network })
+    }
+
+    /// Whether alerts have anywhere to go.
+    pub(crate) fn can_send(&self) -> bool {
+        self.settings.slack.channel.is_some()
+    }
+
+    /// A command line that works on this tenant, such as `host explain github`.
+    pub(crate) fn command(&self, arguments: &str) -> String {
+        format!("host {arguments}{}", self.home.command_flags)
+    }
+
+    /// The same in a form that needs no `PATH` and no environment, as cron has neither.
+    pub(crate) fn absolute_command(&self, arguments: &str) -> String {
+        let binary = std::env::current_exe().unwrap_or_else(|_| "host".into());
+        format!("{} {arguments}{}", words::shell_word(&binary.to_string_lossy()), self.root.flag())
+    }
+}

@@ -1,0 +1,79 @@
+//! Pings at Healthchecks' addresses.
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+use crate::routine_site::*;
+use crate::serve_site::Serving;
+
+const UUID: &str = "31365bce-8da9-4729-8ff3-aaa71d56b712";
+
+fn served(extra: Value) -> (Site, Serving) {
+    let site = Site::new();
+    site.secret("PING_KEY", "ping-key");
+    site.routines(&[routine("r1", merged(json!({"uuid": UUID, "processedDate": null}), extra))]);
+    let serving = site.serve(&[]);
+    (site, serving)
+}
+
+fn in_minutes(site: &Site, minutes: i64) -> Ran {
+    let time = chrono::Utc::now() + chrono::TimeDelta::minutes(minutes);
+    site.host(&["run", "--json", "--dry-run", "--now", &time.to_rfc3339()]).exits(0)
+}
+
+#[test]
+fn each_address_method_and_signal_is_stored_before_its_answer() {
+    let (site, serving) = served(json!({}));
+    for base in ["/ping/ping-key/r1".into(), format!("/ping/{}", UUID.to_uppercase())] {
+        for (method, signal, status) in [
+            ("GET", "/fail", "failed"),
+            ("HEAD", "", "ok"),
+            ("POST", "/3", "failed"),
+            ("GET", "/log", "failed"),
+            ("POST", "/0", "ok"),
+        ] {
+            assert_eq!(serving.request(&format!("{method} {base}{signal}"), "", "").status, 200);
+            assert_eq!(
+                site.read_json(&record_path("r1"))["last_run_status"],
+                status,
+                "{method} {signal}"
+            );
+        }
+    }
+    assert_eq!(serving.request("POST /ping/ping-key/r1/log", "", &"x".repeat(300_000)).body, "OK");
+    assert_eq!(site.read("brain/org/routine-executions/r1/last-ping.txt").len(), 100 * 1024);
+    for wrong in
+        ["other-key/r1", "ping-key/r2", "ping-key/r1/256", "ping-key/r1/start/x", "ping-key", "r1"]
+    {
+        assert_eq!(serving.get(&format!("/ping/{wrong}")).status, 404, "{wrong}");
+    }
+}
+
+#[test]
+fn a_ping_counts_as_a_fire_and_a_restart_does_not_reset_its_clock() {
+    let (site, serving) = served(json!({"trigger": "every 24h", "overdue_grace_minutes": 60}));
+    serving.get("/ping/ping-key/r1");
+    drop(serving);
+    site.serve(&[]).after_a_cycle("");
+    in_minutes(&site, 25 * HOUR - 5).says("r1", "healthy", "");
+    in_minutes(&site, 25 * HOUR + 1).says("r1", "degraded", "last ran 25 hours ago");
+}
+
+#[test]
+fn a_job_that_started_and_never_finished_is_noticed_whatever_an_earlier_run_says() {
+    let (site, serving) = served(json!({"trigger": "every 24h", "overdue_grace_minutes": 10}));
+    for ping in ["/start?rid=a", "/start?rid=b", "?rid=a"] {
+        serving.get(&format!("/ping/{UUID}{ping}"));
+    }
+    in_minutes(&site, 11).says("r1", "degraded", "has not finished");
+    serving.get(&format!("/ping/{UUID}?rid=b"));
+    in_minutes(&site, 11).says("r1", "healthy", "");
+}
+
+#[test]
+fn a_new_routine_can_ping_before_the_next_cycle() {
+    let (site, serving) = served(json!({}));
+    serving.after_a_cycle("");
+    site.routines(&[routine("new one", json!({}))]);
+    wait_until("it is known", || serving.get("/ping/ping-key/new%20one").status == 200);
+}
