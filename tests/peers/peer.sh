@@ -13,8 +13,9 @@ if [ -z "${HOST_BINARY:-}" ]; then
     HOST_BINARY=$CARGO_TARGET_DIR/debug/host
 fi
 
+host_command=(env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY")
 host() {
-    env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY" "$@"
+    "${host_command[@]}" "$@"
 }
 
 # put FILE CONTENT: writes a file under the root.
