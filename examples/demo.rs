@@ -1,6 +1,7 @@
 //! An incident from start to end, with no account: `cargo run --example demo`.
 //!
 //! The eight vendors and Slack are stand-ins on loopback. Everything else is the real thing.
+//! Set `HOST_BINARY` to show an installed `host` in place of this build.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -26,6 +27,8 @@ fn main() -> Result<ExitCode> {
     if std::env::args_os().next().as_deref() == Some(OsStr::new("host")) {
         return Ok(probehost::main());
     }
+    let host =
+        std::env::var_os("HOST_BINARY").map_or_else(std::env::current_exe, std::path::absolute)?;
     let folder = tempfile::tempdir()?;
     let vendors = TYPES.map(|(kind, _)| (kind, Vendor::start(kind)));
     let slack = Vendor::start("slack");
@@ -38,7 +41,8 @@ fn main() -> Result<ExitCode> {
             .filter(|(kind, _)| *kind == "github")
             .for_each(|(_, github)| github.set(mood));
         let before = slack.posted().len();
-        let status = Command::new(std::env::current_exe()?)
+        let status = Command::new(&host)
+            .current_dir(folder.path())
             .arg0("host")
             .args(["run", "--now", now])
             .env_clear()

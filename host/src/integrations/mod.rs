@@ -9,7 +9,7 @@ mod oauth;
 mod report;
 
 pub(crate) use self::check::{Checker, Observed};
-pub(crate) use self::health::{IntegrationHealth, Integrations};
+pub(crate) use self::health::{IntegrationHealth, Integrations, Layer};
 pub(crate) use self::impact::add_impact;
 pub(crate) use self::judge::judge;
 pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};

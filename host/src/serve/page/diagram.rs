@@ -7,7 +7,6 @@ use maud::{Markup, html};
 
 use super::symbol;
 use crate::routines::{RoutineHealth, Routines};
-use crate::words;
 
 /// More than this cannot be taken in.
 const MOST: usize = 24;
@@ -32,20 +31,41 @@ pub(super) fn dependencies(routines: &Routines) -> Markup {
         places.iter().map(axis).max().unwrap_or(0) + axis(&BOX) + 2
     };
 
+    let (width, height) = (extent(|place| place.0), extent(|place| place.1));
+
     html! { @if !drawn.is_empty() { section {
         h2 { "Dependencies" }
-        div.scroll { svg.diagram width=(extent(|p| p.0)) height=(extent(|p| p.1)) role="img" aria-label="Which routines feed which" {
-            @for &(from, to) in &edges { path d=(arrow(places[from], places[to])) {} }
-            @for (health, (x, y)) in drawn.iter().zip(&places) { g.(health.status) {
-                title { (health.name) ": " (health.status) }
-                rect x=(x) y=(y) width=(BOX.0) height=(BOX.1) rx="6" {}
-                text x=(x + 9) y=(y + 19) { (symbol(health.status)) " " (words::line(&health.name, 20)) }
-            } }
-        } }
+        div.scroll {
+            // It may shrink by a third to fit, and scrolls beyond that.
+            svg.diagram viewBox={ "0 0 " (width) " " (height) } role="img"
+                style={ "max-width:" (width) "px;min-width:" (width * 2 / 3) "px" }
+                aria-label="Which routines feed which"
+            {
+                @for &(from, to) in &edges { path d=(arrow(places[from], places[to])) {} }
+                @for (health, (x, y)) in drawn.iter().zip(&places) { g.(health.status) {
+                    title { (health.name) ": " (health.status) }
+                    rect x=(x) y=(y) width=(BOX.0) height=(BOX.1) rx="6" {}
+                    text x=(x + 9) y=(y + 19) { (symbol(health.status)) " " (label(&health.name)) }
+                } }
+            }
+        }
         @if all.len() > drawn.len() {
-            p.faint { (drawn.len()) " of " (all.len()) " are shown, around the worst. " code { "host routines graph" } " draws them all." }
+            p.faint {
+                (drawn.len()) " of " (all.len()) " are shown, around the worst. "
+                code { "host routines graph" } " draws them all."
+            }
         }
     } } }
+}
+
+/// A long name loses its middle, since names that are alike tend to differ at the end.
+fn label(name: &str) -> String {
+    match &name.chars().collect::<Vec<_>>()[..] {
+        all if all.len() > 20 => {
+            all[..11].iter().chain(&['…']).chain(&all[all.len() - 8..]).collect()
+        }
+        _ => name.into(),
+    }
 }
 
 /// The first routines, each with those next to it, so that none is drawn without a line.

@@ -59,6 +59,15 @@ fn when(time: Option<Time>, now: Time) -> Markup {
     }
 }
 
+/// A table whose first two columns are a name and a status. On a phone each row is a small card,
+/// and a cell's `data-label` stands in for its column's head.
+fn table<T>(first: &str, heads: &Markup, rows: &[T], cells: impl Fn(&T) -> Markup) -> Markup {
+    html! { div.scroll { table {
+        thead { tr { th { (first) } th { "Status" } (heads) } }
+        tbody { @for row in rows { tr { (cells(row)) } } }
+    } } }
+}
+
 /// The first `shown` of a list, the rest folded away, and beyond 1,000 only counted.
 fn folded<T>(all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
     let (first, rest) = all.split_at(all.len().min(shown));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use maud::html;
 
-use super::{document, folded, mark, when};
-use crate::serve::directory::Resident;
+use super::{document, folded, mark, table, when};
+use crate::serve::directory::{Pulse, Resident};
 use crate::subject::Status;
 use crate::time::Time;
 use crate::words;
@@ -25,19 +25,25 @@ pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
         )
     };
     let title = words::count(all.len(), "tenant");
+    let heads =
+        html! { th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } };
+    let cells = |(name, pulse): &(&String, Pulse)| {
+        let watched = pulse.statuses.values().sum::<usize>() - pulse.count(Status::Paused);
+        html! {
+            th scope="row" { a href=(link(name)) { (name) } }
+            td { (mark(pulse.statuses.keys().max().copied().unwrap_or_default())) }
+            td data-label="Healthy" { (pulse.count(Status::Healthy)) " of " (watched) }
+            td data-label="Last cycle" { (when(pulse.last_cycle, now)) }
+            td data-label="Undelivered" { (pulse.undelivered) }
+            td.text {
+                @if pulse.stalled() { "Its cycles have stalled. " }
+                (words::line(pulse.trouble.as_deref().unwrap_or_default(), 300))
+            }
+        }
+    };
     let body = html! {
         header { h1 { (title) } }
-        (folded(&all, 100, |some| html! { div.scroll { table {
-            thead { tr { th { "Tenant" } th { "Worst" } th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } } }
-            tbody { @for (name, pulse) in some { tr {
-                th scope="row" { a href=(link(name)) { (name) } }
-                td { (mark(pulse.statuses.keys().max().copied().unwrap_or_default())) }
-                td { (pulse.count(Status::Healthy)) " of " (pulse.statuses.values().sum::<usize>() - pulse.count(Status::Paused)) }
-                td { (when(pulse.last_cycle, now)) }
-                td { (pulse.undelivered) }
-                td.text { @if pulse.stalled() { "Its cycles have stalled. " } (words::line(pulse.trouble.as_deref().unwrap_or_default(), 300)) }
-            } } }
-        } } }))
+        (folded(&all, 100, |some| table("Tenant", &heads, some, cells)))
     };
     document(&title, body)
 }

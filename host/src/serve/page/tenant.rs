@@ -5,9 +5,11 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 
-use super::{diagram, document, folded, mark, symbol, when};
+use super::{diagram, document, folded, mark, symbol, table, when};
+use crate::alerts::Message;
 use crate::history::{self, Spell, Timeline};
-use crate::integrations::LayerStatus;
+use crate::integrations::{IntegrationHealth, Layer, LayerStatus};
+use crate::routines::RoutineHealth;
 use crate::serve::directory::Pulse;
 use crate::store::{State, Store, Subject};
 use crate::subject::{Status, SubjectId};
@@ -38,7 +40,9 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
 
     let mut problems: Vec<_> =
         state.subjects().filter(|subject| subject.status > Status::Healthy).collect();
-    problems.sort_by_key(|subject| Reverse(subject.status));
+    problems.sort_by_key(|subject| (Reverse(subject.status), subject.reason));
+    let alike: Vec<_> =
+        problems.chunk_by(|a, b| (a.status, a.reason) == (b.status, b.reason)).collect();
     let watched = state.statuses().filter(|&status| status != Status::Paused).count();
     let stalled =
         pulse.stalled().then_some("Cycles have stalled, so everything below may be out of date.");
@@ -56,23 +60,26 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
         (None, 0) => (Status::Paused, "Nothing is being watched yet".into()),
         (None, _) => (Status::Healthy, "Everything is working".into()),
     };
+    let queue = &state.alerts.outbox.queue;
     let body = html! {
         header.(worst) {
-            h1 { span aria-hidden="true" { (symbol(worst)) " " } (title) }
+            h1 {
+                @if worst != Status::Paused { span aria-hidden="true" { (symbol(worst)) " " } }
+                (title)
+            }
             p.faint {
                 @if !home.name.is_empty() { (home.name) " · " }
-                "Checked " (when(state.meta.last_run_at, page.now)) " · next " (when(state.meta.next_run_at, page.now))
+                "Checked " (when(state.meta.last_run_at, page.now))
+                " · next " (when(state.meta.next_run_at, page.now))
             }
         }
         @for trouble in troubles { p.card.degraded { (trouble) } }
-        @if watched == 0 { p { "Add a key or a routine to the root, and it will appear here. " code { "host init" } " shows how." } }
-        (section("Problems", &problems, 6, |some| page.problems(some)))
-        (section("Undelivered alerts", &state.alerts.outbox.queue, 3, |some| html! { @for message in some {
-            div.card.degraded {
-                p.message { (message.text.to_plain()) }
-                p.faint { "Raised " (when(Some(message.raised_at), page.now)) ". " @if let Some(hold) = &message.hold { (hold.why) "." } }
-            }
-        } }))
+        @if watched == 0 {
+            p { "Add a key or a routine to the root, and it will appear here." }
+            p { code { "host init" } " shows how." }
+        }
+        (section("Problems", &alike, 6, |some| page.problems(some)))
+        (section("Undelivered alerts", queue, 3, |some| undelivered(some, page.now)))
         (page.integrations())
         (page.routines())
         (diagram::dependencies(&state.routines))
@@ -87,15 +94,20 @@ fn section<T>(title: &str, all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Marku
 }
 
 impl Page<'_> {
-    fn problems(&self, some: &[Subject<'_>]) -> Markup {
-        html! { @for subject in some {
-            div.card.(subject.status) {
+    /// A card for each problem, shared by all the subjects that have it.
+    fn problems(&self, some: &[&[Subject<'_>]]) -> Markup {
+        html! { @for alike in some {
+            @let (first, names) = (&alike[0], Vec::from_iter(alike.iter().map(|each| each.name)));
+            @let began = alike.iter().filter_map(|each| self.spells(&each.id).last());
+            div.card.(first.status) {
                 p {
-                    strong { (subject.name) } " " (mark(subject.status))
-                    @if let Some(spell) = self.spells(&subject.id).last() { span.faint { " · began " (when(Some(spell.from), self.now)) } }
+                    strong { (words::list(&names, 5)) } " " (mark(first.status))
+                    @if let Some(began) = began.map(|spell| spell.from).min() {
+                        span.faint { " · began " (when(Some(began), self.now)) }
+                    }
                 }
-                p { (subject.reason.unwrap_or_default()) }
-                @if let Some(remedy) = subject.remedy { p.faint { (remedy) } }
+                p { (first.reason.unwrap_or_default()) }
+                @if let Some(remedy) = first.remedy { p.faint { (remedy) } }
             }
         } }
     }
@@ -103,84 +115,108 @@ impl Page<'_> {
     fn integrations(&self) -> Markup {
         let mut all: Vec<_> = self.state.integrations.values().collect();
         all.sort_by_key(|health| Reverse(health.status));
-        section("Integrations", &all, 15, |some| {
-            html! { div.scroll { table {
-                thead { tr { th { "Name" } th { "Status" } @for name in LAYERS { th.layer { (name) } } th.wide { "30 days" } th { "Uptime" } } }
-                tbody { @for health in some { tr {
-                    th scope="row" { (health.name) }
-                    td { (mark(health.status)) }
-                    @for layer in (0..LAYERS.len()).map(|index| health.layers.get(index)) {
-                        @let result = layer.map(|layer| layer.status).unwrap_or_default();
-                        @let detail = layer.and_then(|layer| layer.detail.as_deref()).unwrap_or("not tried");
-                        td.layer.mark.(like(result)) title={ (result.as_str()) ": " (detail) } {
-                            span role="img" aria-label=(result.as_str()) { (symbol(like(result))) }
-                        }
-                    }
-                    (self.history(&SubjectId::integration(&health.id)))
-                } } }
-            } } }
-        })
+        let heads = html! { @for name in LAYERS { th.layer { (name) } } (history_heads()) };
+        let cells = |health: &&IntegrationHealth| {
+            html! {
+                th scope="row" { (health.name) }
+                td { (mark(health.status)) }
+                @for (index, name) in LAYERS.iter().enumerate() {
+                    (layer_cell(name, health.layers.get(index)))
+                }
+                (self.history(&SubjectId::integration(&health.id)))
+            }
+        };
+        section("Integrations", &all, 15, |some| table("Name", &heads, some, cells))
     }
 
     fn routines(&self) -> Markup {
         let mut all: Vec<_> = self.state.routines.values().map(|known| &known.health).collect();
         all.sort_by_key(|health| Reverse(health.status));
-        section("Routines", &all, 15, |some| {
-            html! { div.scroll { table {
-                thead { tr { th { "Name" } th { "Status" } th { "Last run" } th { "Next run" } th.wide { "30 days" } th { "Uptime" } } }
-                tbody { @for health in some { tr {
-                    th scope="row" { (health.name) div.faint.small { (health.schedule_in_words.as_ref().unwrap_or(&health.cron)) } }
-                    td { (mark(health.status)) }
-                    td { (when(health.last_fired_at, self.now)) }
-                    td { (when(health.next_due_at, self.now)) }
-                    (self.history(&SubjectId::routine(&health.short_id)))
-                } } }
-            } } }
-        })
+        let heads = html! { th { "Last run" } th { "Next run" } (history_heads()) };
+        let cells = |health: &&RoutineHealth| {
+            let schedule = health.schedule_in_words.as_ref().unwrap_or(&health.cron);
+            html! {
+                th scope="row" { (health.name) div.faint.small { (schedule) } }
+                td { (mark(health.status)) }
+                td data-label="Last run" { (when(health.last_fired_at, self.now)) }
+                td data-label="Next" { (when(health.next_due_at, self.now)) }
+                (self.history(&SubjectId::routine(&health.short_id)))
+            }
+        };
+        section("Routines", &all, 15, |some| table("Name", &heads, some, cells))
     }
 
     /// A bar for each day, taller the worse that it was, and the uptime.
     fn history(&self, subject: &SubjectId) -> Markup {
-        let (timeline, until) =
-            (self.timelines.get(subject), self.state.meta.last_run_at.unwrap_or(self.now));
-        let bars = (0..DAYS)
-            .map(|day| until + (day - DAYS) * DAY)
-            .map(|from| timeline.and_then(|t| t.worst(from, from + DAY)));
-        let bad_days = bars.clone().filter(|&worst| worst >= Some(Status::Degraded)).count();
+        let timeline = self.timelines.get(subject);
+        let until = self.state.meta.last_run_at.unwrap_or(self.now);
+        let days = (-DAYS..0).map(|day| until + day * DAY);
+        let bars: Vec<_> = days.map(|from| timeline?.worst(from, from + DAY)).collect();
+        let bad_days = bars.iter().filter(|&&worst| worst >= Some(Status::Degraded)).count();
+        let uptime = timeline.and_then(|timeline| timeline.uptime(until + -DAYS * DAY, until));
         html! {
-            td.wide { div.bars role="img" aria-label={ (words::count(bad_days, "day")) " with trouble" } {
-                @for worst in bars { i class=[worst] {} }
-            } }
-            td { (timeline.and_then(|t| t.uptime(until + -DAYS * DAY, until)).map_or("–".into(), history::percent)) }
+            td.days {
+                div.bars role="img" aria-label={ (words::count(bad_days, "day")) " with trouble" } {
+                    @for worst in bars { i class=[worst] {} }
+                }
+            }
+            td data-label="Uptime" { (uptime.map_or("–".into(), history::percent)) }
         }
     }
 
     fn incidents(&self) -> Markup {
-        let of = |subject: Subject<'_>| {
-            let bad =
-                self.spells(&subject.id).iter().filter(|spell| spell.status >= Status::Degraded);
-            bad.map(|spell| (subject.name.to_owned(), spell)).collect::<Vec<_>>()
-        };
-        let mut all: Vec<_> = self.state.subjects().flat_map(of).collect();
+        let mut all = Vec::new();
+        for subject in self.state.subjects() {
+            let bad = self.spells(&subject.id).iter().filter(|s| s.status >= Status::Degraded);
+            all.extend(bad.map(|spell| (subject.name, spell)));
+        }
         all.sort_by_key(|(_, spell)| Reverse(spell.from));
         all.truncate(200);
-        section("Incidents", &all, 8, |some| {
-            html! { div.scroll { table {
-                thead { tr { th { "Name" } th { "Status" } th { "Began" } th { "Lasted" } th.wide { "What happened" } } }
-                tbody { @for (name, spell) in some { tr {
-                    th scope="row" { (name) }
-                    td { (mark(spell.status)) }
-                    td { (when(Some(spell.from), self.now)) }
-                    td { (spell.until.map_or("ongoing".into(), |until| words::span(until - spell.from))) }
-                    td.text.wide { (spell.reason.as_deref().unwrap_or_default()) }
-                } } }
-            } } }
-        })
+        let heads = html! { th { "Began" } th { "Lasted" } th { "What was seen then" } };
+        let cells = |&(name, spell): &(&str, &Spell)| {
+            let lasted = spell.until.map(|until| words::span(until - spell.from));
+            html! {
+                th scope="row" { (name) }
+                td { (mark(spell.status)) }
+                td data-label="Began" { (when(Some(spell.from), self.now)) }
+                td data-label=[lasted.as_ref().map(|_| "Lasted")] {
+                    (lasted.as_deref().unwrap_or("ongoing"))
+                }
+                td.text { (spell.reason.as_deref().unwrap_or_default()) }
+            }
+        };
+        section("Incidents", &all, 8, |some| table("Name", &heads, some, cells))
     }
 
     fn spells(&self, subject: &SubjectId) -> &[Spell] {
         self.timelines.get(subject).map_or(&[], |timeline| &timeline.spells)
     }
+}
+
+fn history_heads() -> Markup {
+    html! { th { (DAYS) " days" } th { "Uptime" } }
+}
+
+fn layer_cell(name: &str, layer: Option<&Layer>) -> Markup {
+    let result = layer.map(|layer| layer.status).unwrap_or_default();
+    let detail = layer.and_then(|layer| layer.detail.as_deref()).unwrap_or("not tried");
+    html! {
+        td.layer.mark.(like(result)) data-label=(name) title={ (result.as_str()) ": " (detail) } {
+            span role="img" aria-label=(result.as_str()) { (symbol(like(result))) }
+        }
+    }
+}
+
+fn undelivered(some: &[Message], now: Time) -> Markup {
+    html! { @for message in some {
+        div.card.degraded {
+            p.message { (message.text.to_plain()) }
+            p.faint {
+                "Raised " (when(Some(message.raised_at), now)) ". "
+                @if let Some(hold) = &message.hold { (hold.why) "." }
+            }
+        }
+    } }
 }
 
 /// The status whose look a layer's result borrows.
