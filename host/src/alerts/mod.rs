@@ -6,6 +6,7 @@ mod courier;
 mod outbox;
 mod policy;
 mod raise;
+mod reason;
 mod slack;
 mod state;
 #[cfg(test)]

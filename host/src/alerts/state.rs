@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::outbox::MessageId;
-use super::policy::{EXPIRY, Problem, Reason};
+use super::policy::{EXPIRY, Problem};
+use super::reason::Reason;
 use crate::subject::Status;
 use crate::time::Time;
 

@@ -3,27 +3,18 @@
 use anstream::println;
 use anyhow::{Context as _, Result, anyhow};
 
-use super::lookup::{Name, Subject};
+use super::lookup::NameAndTime;
 use super::{Context, Exit};
 use crate::report::explain;
 use crate::routines::skill::{self, Tracking};
 use crate::routines::{Judged, Routine, record};
-use crate::store::Store;
+use crate::store::{Details, Store};
 use crate::subject::Status;
 use crate::tenant::Tenant;
 use crate::time::Time;
 use crate::words;
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(flatten)]
-    name: Name,
-    /// Use this time in place of the clock's
-    #[arg(long, value_name = "RFC3339")]
-    now: Option<Time>,
-}
-
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     let (tenant, catalog) = context.catalog().await?;
     let now = args.now.unwrap_or_else(Time::now);
     let mut state = Store::peek(&tenant.home)?;
@@ -35,11 +26,11 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         .map(|j| (j.known.health.short_id.clone(), j.known.clone()))
         .collect();
 
-    let health = match args.name.find(&state)? {
-        Subject::Integration(health) => {
+    let health = match args.name.find(&state)?.details {
+        Details::Integration(health) => {
             return steps(|out| explain::integration_steps(out, health));
         }
-        Subject::Routine(known) => &known.health,
+        Details::Routine(known) => &known.health,
     };
     let judged =
         survey.routines.iter().find(|judged| judged.known.health.short_id == health.short_id);

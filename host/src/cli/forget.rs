@@ -2,39 +2,30 @@
 
 use anyhow::{Result, anyhow};
 
-use super::lookup::{Name, Subject};
+use super::lookup::NameAndTime;
 use super::{Context, Exit, Usage};
 use crate::alerts::{Audience, Observation, Verdict};
 use crate::root;
-use crate::store::Store;
+use crate::store::{Details, Store};
 use crate::time::Time;
 use crate::words;
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(flatten)]
-    name: Name,
-    /// Use this time in place of the clock's
-    #[arg(long, value_name = "RFC3339")]
-    now: Option<Time>,
-}
-
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     let (tenant, catalog) = context.catalog().await?;
     let now = args.now.unwrap_or_else(Time::now);
     // Looked up first, so that a mistyped name or root creates nothing.
     args.name.find(&Store::peek(&tenant.home)?)?;
     let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
     let subject = args.name.find(&state)?;
-    let (id, name) = (subject.id(), words::line(subject.name(), 200));
+    let (id, name) = (subject.id.clone(), words::line(subject.name, 200));
     let still_listed =
         |place: &str| Usage(format!("{name} is still listed in {place}; remove it there first"));
-    match subject {
-        Subject::Integration(health) if health.discovered => {
+    match subject.details {
+        Details::Integration(health) if health.discovered => {
             drop(state.integrations.remove(id.local()))
         }
-        Subject::Integration(_) => return Err(still_listed(root::INTEGRATIONS).into()),
-        Subject::Routine(_) => {
+        Details::Integration(_) => return Err(still_listed(root::INTEGRATIONS).into()),
+        Details::Routine(_) => {
             let survey = super::context::survey(&tenant, &catalog, now).await?;
             if survey
                 .routines

@@ -22,10 +22,10 @@ pub(super) fn run(context: &Context, args: Args) -> Result<Exit> {
     let home = context.home()?;
     let state = Store::peek(home)?;
     let subject = args.name.find(&state)?;
-    let history = History::of(home, &state, subject.id());
+    let history = History::of(home, &state, subject.id.clone());
     super::print(|out| match args.json {
         true => writeln!(out, "{}", serde_json::to_string_pretty(&history)?),
-        false => history.print(out, subject.name()),
+        false => history.print(out, subject.name),
     })?;
     Ok(Exit::Done)
 }

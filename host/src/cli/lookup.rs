@@ -1,10 +1,8 @@
 //! Finding the subject that a person means by a name.
 
 use super::Usage;
-use crate::integrations::IntegrationHealth;
-use crate::routines::Known;
-use crate::store::State;
-use crate::subject::{Status, SubjectId};
+use crate::store::{State, Subject};
+use crate::time::Time;
 use crate::words;
 
 #[derive(clap::Args)]
@@ -14,71 +12,38 @@ pub(super) struct Name {
     name: Vec<String>,
 }
 
+/// For a command that stamps what it does to a subject.
+#[derive(clap::Args)]
+pub(super) struct NameAndTime {
+    #[command(flatten)]
+    pub(super) name: Name,
+    /// Use this time in place of the clock's
+    #[arg(long, value_name = "RFC3339")]
+    pub(super) now: Option<Time>,
+}
+
 impl Name {
-    pub(super) fn find<'a>(&self, state: &'a State) -> Result<Subject<'a>, Usage> {
-        Subject::find(state, &self.name.join(" "))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Subject<'a> {
-    Integration(&'a IntegrationHealth),
-    Routine(&'a Known),
-}
-
-impl<'a> Subject<'a> {
-    pub(super) fn id(self) -> SubjectId {
-        match self {
-            Self::Integration(health) => SubjectId::integration(&health.id),
-            Self::Routine(known) => SubjectId::routine(&known.health.short_id),
-        }
-    }
-
-    pub(super) fn name(self) -> &'a str {
-        match self {
-            Self::Integration(health) => &health.name,
-            Self::Routine(known) => &known.health.name,
-        }
-    }
-
-    pub(super) fn status(self) -> Status {
-        match self {
-            Self::Integration(health) => health.status,
-            Self::Routine(known) => known.health.status,
-        }
-    }
-
     /// The subject with this id or, failing that, this name in any letter case.
-    fn find(state: &'a State, wanted: &str) -> Result<Self, Usage> {
-        let routines = state.routines.values().map(|known| Self::Routine(known));
-        let all: Vec<_> =
-            state.integrations.values().map(Self::Integration).chain(routines).collect();
+    pub(super) fn find<'a>(&self, state: &'a State) -> Result<Subject<'a>, Usage> {
+        let wanted = self.name.join(" ");
         let folded = wanted.to_lowercase();
-        let tests: [&dyn Fn(Self) -> bool; 2] = [
-            &|subject| [subject.id().as_str(), subject.id().local()].contains(&wanted),
-            &|subject| {
-                [subject.name(), subject.id().local()].map(str::to_lowercase).contains(&folded)
-            },
-        ];
-        for test in tests {
-            match all.iter().copied().filter(|&subject| test(subject)).collect::<Vec<_>>()[..] {
-                [] => {}
-                [only] => return Ok(only),
-                ref several => {
-                    let ids: Vec<_> =
-                        several.iter().map(|subject| subject.id().to_string()).collect();
-                    return Err(Usage(format!(
-                        "\"{wanted}\" fits {}; give one",
-                        words::list(&ids, 10)
-                    )));
-                }
-            }
+        let exactly = |each: &Subject<'_>| [each.id.as_str(), each.id.local()].contains(&&*wanted);
+        let loosely = |each: &Subject<'_>| {
+            [each.name, each.id.local()].map(str::to_lowercase).contains(&folded)
+        };
+        let mut found: Vec<_> = state.subjects().filter(exactly).collect();
+        if found.is_empty() {
+            found.extend(state.subjects().filter(loosely));
         }
-        Err(Usage(match words::nearest(wanted, all.iter().map(|subject| subject.name())) {
-            Some(nearest) => {
-                format!("nothing is called \"{wanted}\"; the nearest is \"{nearest}\"")
-            }
-            None => "nothing has been checked yet; `host run` comes first".into(),
-        }))
+        if found.len() > 1 {
+            let ids: Vec<_> = found.iter().map(|each| &each.id).collect();
+            return Err(Usage(format!("\"{wanted}\" fits {}; give one", words::list(&ids, 10))));
+        }
+        found.pop().ok_or_else(|| {
+            Usage(match words::nearest(&wanted, state.subjects().map(|each| each.name)) {
+                Some(near) => format!("nothing is called \"{wanted}\"; the nearest is \"{near}\""),
+                None => "nothing has been checked yet; `host run` comes first".into(),
+            })
+        })
     }
 }

@@ -65,7 +65,7 @@ enum Command {
     /// List the routines, with each schedule in words and its next due time
     Routines(routines::Args),
     /// Make a routine report its runs, or show the steps that put a subject right
-    Fix(fix::Args),
+    Fix(lookup::NameAndTime),
     /// Run a job unchanged, and record when it ran and how it ended
     Exec(exec::ExecArgs),
     /// Record a run, as the last line of a script
@@ -74,7 +74,7 @@ enum Command {
     #[command(subcommand)]
     Probes(probes::Command),
     /// Stop watching something that was removed on purpose
-    Forget(forget::Args),
+    Forget(lookup::NameAndTime),
 }
 
 /// How a command ended. The numbers are part of the interface.

@@ -28,7 +28,7 @@ enum Command {
         format: Format,
     },
     /// Retire a routine that was removed on purpose
-    Forget(forget::Args),
+    Forget(super::lookup::NameAndTime),
 }
 
 #[derive(Clone, Copy, ValueEnum)]

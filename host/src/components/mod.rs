@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::join_all;
 
 pub(crate) use self::approvals::{Approval, Approvals, Waiting};
 use crate::files::{self, MIB};
@@ -15,7 +15,7 @@ use crate::grant::Grant;
 use crate::input::InputError;
 use crate::root;
 use crate::sandbox::{Component, Fault, Loaded, Probe, RoutineCheck, Sandbox};
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Work};
 
 /// A component built from Python is about 18 MiB.
 const MAX_SIZE: usize = 64 * MIB;
@@ -181,8 +181,7 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, InputError> {
 }
 
 async fn load_file(tenant: &Tenant, sandbox: &Sandbox, file: &str) -> DroppedIn {
-    let _admitted =
-        OptionFuture::from(tenant.home.fence.as_ref().map(|fence| fence.share.memory())).await;
+    let _admitted = tenant.home.admit(Work::Component).await;
     let loaded = match tenant.root.read_bytes(Path::new(root::PROBES).join(file), MAX_SIZE) {
         Ok(Some(wasm)) => sandbox.load(wasm, tenant.settings.limits).await,
         Ok(None) => Err(Fault::Unloadable("it is a link to nothing".into())),

@@ -5,8 +5,6 @@ mod heartbeat;
 
 use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
-
 use self::findings::Findings;
 use crate::alerts::{Audience, Courier, Message, Notice, UNDELIVERED};
 use crate::components::Catalog;
@@ -15,7 +13,7 @@ use crate::integrations::{Checker, Listing, Observed};
 use crate::routines::{Survey, Surveyor};
 use crate::sandbox::Sandbox;
 use crate::store::{Change, OpenError, State, Store};
-use crate::tenant::{Home, Tenant};
+use crate::tenant::{Home, Tenant, Work};
 use crate::time::Time;
 use crate::words;
 
@@ -156,7 +154,7 @@ pub(crate) async fn on_its_own_thread<T: Send + 'static>(
     home: &Home,
     work: impl AsyncFnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
-    let _admitted = OptionFuture::from(home.fence.as_ref().map(|fence| fence.share.cycle())).await;
+    let _admitted = home.admit(Work::Cycle).await;
     let runtime = tokio::runtime::Handle::current();
     tokio::task::spawn_blocking(move || runtime.block_on(work()))
         .await

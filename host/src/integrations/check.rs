@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -15,7 +14,7 @@ use crate::grant::Grant;
 use crate::input::InputError;
 use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Trace};
 use crate::secrets::{Secret, SecretName};
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Work};
 use crate::time::Time;
 use crate::words;
 
@@ -112,9 +111,7 @@ impl Checker {
 
     async fn report(&self, entry: &Entry) -> Report {
         // Its time limit starts only once it has been admitted.
-        let origin = entry.origin_key();
-        let fence = self.tenant.home.fence.as_ref();
-        let _admitted = OptionFuture::from(fence.map(|fence| fence.share.check(&origin))).await;
+        let _admitted = self.tenant.home.admit(Work::Check(&entry.origin_key())).await;
         let (connection, ready) = match self.prepare(entry).await {
             Ok(prepared) => prepared,
             Err(finding) => return Report::stopped(CREDENTIAL, *finding),

@@ -3,27 +3,28 @@
 mod address;
 mod base_url;
 mod canned;
+mod proxy;
+mod resolver;
 mod retry;
 mod tls;
 
 use std::error::Error;
-use std::net::SocketAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, StatusCode};
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, NoProxy, Proxy};
+use reqwest::Client;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub(crate) use self::base_url::BaseUrl;
 use self::canned::Canned;
+pub(crate) use self::proxy::Proxies;
+use self::resolver::PublicOnly;
 use self::tls::Authorities;
 pub(crate) use self::tls::read_authorities;
-use crate::environment::Environment;
 use crate::files;
 use crate::time::Time;
 
@@ -103,28 +104,6 @@ pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-/// The usual proxy variables. Loopback addresses never go through a proxy.
-#[derive(Clone, Default)]
-pub(crate) struct Proxies {
-    http: Option<Url>,
-    https: Option<Url>,
-    except: String,
-}
-
-impl From<&Environment> for Proxies {
-    fn from(environment: &Environment) -> Self {
-        let get = |name: &str| environment.get(name).or(environment.get(&name.to_uppercase()));
-        let proxy = |name| {
-            let value = get(name).or(get("all_proxy"))?;
-            let scheme = if value.contains("://") { "" } else { "http://" };
-            let url = Url::parse(&format!("{scheme}{value}"));
-            url.inspect_err(|error| tracing::warn!("{name} is ignored: {error}")).ok()
-        };
-        let except = get("no_proxy").unwrap_or_default().into();
-        Self { http: proxy("http_proxy"), https: proxy("https_proxy"), except }
-    }
-}
-
 /// Clients are built on first use, because loading the system's authorities takes a while.
 pub(crate) struct Network {
     proxies: Proxies,
@@ -175,13 +154,12 @@ impl Network {
             let all = || [tls::system_authorities(), self.extra_authorities.clone()].concat();
             self.tls.get_or_init(|| tls::client_config(all())).clone()
         };
-        let tls_proxy = self.proxies.http.as_ref().is_some_and(|url| url.scheme() == "https");
         Ok(match request.reach {
             Reach::Public => match address::refusal(&request.url) {
                 Some(why) => return Err(NetError::Forbidden(why)),
                 None => self.public.get_or_init(|| self.build(tls(), Reach::Public)),
             },
-            Reach::Named if request.url.scheme() == "https" || tls_proxy => {
+            Reach::Named if request.url.scheme() == "https" || self.proxies.http_needs_tls() => {
                 self.named.get_or_init(|| self.build(tls(), Reach::Named))
             }
             Reach::Named => {
@@ -198,42 +176,13 @@ impl Network {
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .no_proxy();
-        let Proxies { http, https, except } = self.proxies.clone();
         if reach == Reach::Public {
-            let proxy = https.as_ref().and_then(Url::host_str).map(String::from);
-            client = client.dns_resolver(PublicOnly { proxy });
+            client = client.dns_resolver(PublicOnly { proxy: self.proxies.https_host() });
         }
-        if http.is_some() || https.is_some() {
-            let proxy = Proxy::custom(move |url| match url.scheme() {
-                _ if address::is_loopback(url) => None,
-                "https" => https.clone(),
-                _ => http.clone(),
-            });
-            client = client.proxy(proxy.no_proxy(NoProxy::from_string(&except)));
+        if let Some(rule) = self.proxies.rule() {
+            client = client.proxy(rule);
         }
         client.build().expect("the TLS configuration is ready-made")
-    }
-}
-
-/// Resolves names, and keeps only public addresses. The operator's proxy is exempt.
-struct PublicOnly {
-    proxy: Option<String>,
-}
-
-impl Resolve for PublicOnly {
-    fn resolve(&self, name: Name) -> Resolving {
-        let exempt = self.proxy.as_deref() == Some(name.as_str());
-        Box::pin(async move {
-            let name = name.as_str();
-            let found = tokio::net::lookup_host((name, 0)).await?;
-            let open: Vec<SocketAddr> =
-                found.filter(|found| exempt || address::is_public(found.ip())).collect();
-            if open.is_empty() {
-                let why = format!("{name} has no public address, and no base_url names it");
-                return Err(NetError::Forbidden(why).into());
-            }
-            Ok(Box::new(open.into_iter()) as Addrs)
-        })
     }
 }
 
@@ -306,20 +255,5 @@ fn classify(error: reqwest::Error) -> NetError {
         Some(ours) => ours.clone(),
         None if error.is_connect() => NetError::Unreachable(innermost.to_string()),
         None => NetError::Interrupted(innermost.to_string()),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn a_name_that_resolves_to_loopback_is_refused_unless_it_is_the_proxy() {
-        let resolve = |proxy: Option<&str>| {
-            PublicOnly { proxy: proxy.map(Into::into) }.resolve("localhost".parse().unwrap())
-        };
-        let refusal = resolve(None).await.err().unwrap();
-        assert!(matches!(refusal.downcast_ref(), Some(NetError::Forbidden(_))));
-        assert!(resolve(Some("localhost")).await.is_ok());
     }
 }

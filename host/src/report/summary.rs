@@ -6,35 +6,21 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, DIM, padded, paint, safe, status};
 use crate::alerts::Message;
-use crate::store::State;
+use crate::store::{Details, State, Subject};
 use crate::subject::Status;
 use crate::time::Time;
 use crate::words;
 
-struct Row<'a> {
-    name: &'a str,
-    status: Status,
-    reason: Option<&'a str>,
-}
-
 /// The heading and each subject's status.
 pub(crate) fn subjects(out: &mut impl Write, state: &State, run_at: Time) -> Result<()> {
     writeln!(out, "{}", paint(BOLD, format!("Health check — {run_at}")))?;
-    let integrations = state.integrations.values().map(|health| Row {
-        name: &health.name,
-        status: health.status,
-        reason: health.degradation_summary.as_deref(),
-    });
-    section(out, "Integrations", integrations.collect())?;
-    let routines = state.routines.values().map(|known| &known.health).map(|health| Row {
-        name: &health.name,
-        status: health.status,
-        reason: health.status_reason.as_deref(),
-    });
-    section(out, "Routines", routines.collect())
+    let is_integration = |each: &Subject<'_>| matches!(each.details, Details::Integration(_));
+    let (integrations, routines) = state.subjects().partition(is_integration);
+    section(out, "Integrations", integrations)?;
+    section(out, "Routines", routines)
 }
 
-fn section(out: &mut impl Write, title: &str, mut rows: Vec<Row<'_>>) -> Result<()> {
+fn section(out: &mut impl Write, title: &str, mut rows: Vec<Subject<'_>>) -> Result<()> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -43,7 +29,7 @@ fn section(out: &mut impl Write, title: &str, mut rows: Vec<Row<'_>>) -> Result<
     writeln!(out, "\n{} ({healthy}/{watched} healthy):", paint(BOLD, title))?;
 
     rows.sort_by_cached_key(|row| row.name.to_lowercase());
-    let label = |row: &Row<'_>| format!("{}:", words::line(row.name, 48));
+    let label = |row: &Subject<'_>| format!("{}:", words::line(row.name, 48));
     let width = rows.iter().map(|row| label(row).width()).max().unwrap_or(0);
     for row in &rows {
         write!(out, "  {}  {}", padded(&label(row), width), status(row.status))?;

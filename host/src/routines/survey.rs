@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
-
 use super::facts::{Facts, Finding, Gatherer};
 use super::health::{Known, Routines};
 use super::judge::{Judge, Judged};
@@ -16,7 +14,7 @@ use crate::alerts::Notice;
 use crate::components::Catalog;
 use crate::sandbox::{Fault, RoutineCheck};
 use crate::subject::SubjectId;
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, Work};
 use crate::time::Time;
 
 const BATCH: usize = 250;
@@ -97,8 +95,7 @@ impl Surveyor<'_> {
             records: Records::open(&self.tenant.root),
             now: self.now,
         };
-        let fence = self.tenant.home.fence.as_ref();
-        let _admitted = OptionFuture::from(fence.map(|fence| fence.share.memory())).await;
+        let _admitted = self.tenant.home.admit(Work::Component).await;
         let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
             let (facts, mut known): (Vec<_>, Vec<_>) =

@@ -6,96 +6,27 @@ mod fallback;
 mod import;
 mod lock;
 mod sqlite;
+mod state;
 mod views;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 pub(crate) use self::conversations::Conversations;
 use self::fallback::Fallback;
 use self::lock::Lock;
 use self::sqlite::{Access, Database, DatabaseError};
+pub(crate) use self::state::{Change, Details, Meta, State, Subject};
 pub(crate) use self::views::{IntegrationsView, RoutinesView};
-use crate::alerts::AlertBook;
 use crate::files::Keep;
-use crate::integrations::Integrations;
 use crate::root::{self, Root};
-use crate::routines::Routines;
-use crate::subject::{Status, SubjectId};
+use crate::subject::SubjectId;
 use crate::tenant::Home;
 use crate::time::{DAY, Seconds, Time};
 
 /// There while the database has missed a commit.
 const BEHIND: &str = "host.db.behind";
 const HISTORY_KEPT: Seconds = 400 * DAY;
-
-/// Everything that one cycle leaves for the next.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct State {
-    pub(crate) meta: Meta,
-    pub(crate) integrations: Integrations,
-    pub(crate) routines: Routines,
-    pub(crate) alerts: AlertBook,
-}
-
-/// What every kind of subject has.
-pub(crate) struct Subject<'a> {
-    pub(crate) id: SubjectId,
-    pub(crate) name: &'a str,
-    pub(crate) status: Status,
-    pub(crate) reason: Option<&'a str>,
-    pub(crate) remedy: Option<&'a str>,
-}
-
-impl State {
-    pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
-        let integrations = self.integrations.values().map(|health| Subject {
-            id: SubjectId::integration(&health.id),
-            name: &health.name,
-            status: health.status,
-            reason: health.degradation_summary.as_deref(),
-            remedy: health.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref()),
-        });
-        integrations.chain(self.routines.values().map(|known| &known.health).map(|health| {
-            Subject {
-                id: SubjectId::routine(&health.short_id),
-                name: &health.name,
-                status: health.status,
-                reason: health.status_reason.as_deref(),
-                remedy: health.remediation_hint.as_deref(),
-            }
-        }))
-    }
-
-    pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
-        self.subjects().map(|subject| subject.status)
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Meta {
-    /// Counts commits, to tell which of two copies is the newer.
-    revision: u64,
-    pub(crate) last_run_at: Option<Time>,
-    pub(crate) next_run_at: Option<Time>,
-    /// The id of the routine that runs the monitor.
-    pub(crate) own_routine: Option<String>,
-    /// The parts of the last cycle that failed.
-    pub(crate) failures: Vec<String>,
-}
-
-/// A subject's status became something else.
-#[derive(Clone, Debug)]
-pub(crate) struct Change {
-    pub(crate) subject: SubjectId,
-    pub(crate) at: Time,
-    pub(crate) status: Status,
-    pub(crate) reason: Option<String>,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
@@ -183,14 +114,15 @@ impl Store {
             return Ok(());
         };
         let _ = self.home.state.create(BEHIND, Keep::Shared, "");
-        let unsaved =
-            format!("State could not be saved in {} ({error})", self.database_path().display());
-        Err(match self.fallback.write(state) {
-            Ok(path) => format!("{unsaved}. The next cycle will read it from {}.", path.display()),
+        let instead = match self.fallback.write(state) {
+            Ok(path) => format!("The next cycle will read it from {}", path.display()),
             Err(error) => format!(
-                "{unsaved}, nor in the temporary folder ({error}), so alerts may be repeated once this process ends."
+                "The temporary folder failed too ({error}), \
+                 so alerts may be repeated once this process ends"
             ),
-        })
+        };
+        let database = self.database_path();
+        Err(format!("State could not be saved in {} ({error}). {instead}.", database.display()))
     }
 
     /// Commits a change that was made between cycles, and replaces the JSON files.

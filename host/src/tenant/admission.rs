@@ -47,9 +47,13 @@ pub(crate) struct Share {
     checks: Arc<Semaphore>,
 }
 
-/// Held for as long as the admitted work lasts.
-pub(crate) struct Admitted {
-    _permits: Vec<OwnedSemaphorePermit>,
+/// What a tenant asks to be admitted for.
+pub(crate) enum Work<'a> {
+    Cycle,
+    /// A probe's check against one origin.
+    Check(&'a str),
+    /// A run of a component that uses no network.
+    Component,
 }
 
 impl Share {
@@ -57,26 +61,18 @@ impl Share {
         Self { admission: admission.clone(), checks: Semaphore::new(checks_at_once).into() }
     }
 
-    pub(crate) async fn cycle(&self) -> Admitted {
-        admit([self.admission.cycles.clone()]).await
+    pub(super) async fn admit(&self, work: Work<'_>) -> Vec<OwnedSemaphorePermit> {
+        let (own, memory) = (self.checks.clone(), self.admission.memory.clone());
+        let queues = match work {
+            Work::Cycle => vec![self.admission.cycles.clone()],
+            // Memory is taken last, so that checks queued behind a slow vendor hold none.
+            Work::Check(origin) => vec![own, self.admission.origin(origin), memory],
+            Work::Component => vec![own, memory],
+        };
+        let mut permits = Vec::new();
+        for queue in queues {
+            permits.push(queue.acquire_owned().await.expect("the queues are never closed"));
+        }
+        permits
     }
-
-    /// Memory is taken last, so that checks queued behind a slow vendor hold none.
-    pub(crate) async fn check(&self, origin: &str) -> Admitted {
-        admit([self.checks.clone(), self.admission.origin(origin), self.admission.memory.clone()])
-            .await
-    }
-
-    /// For a component that uses no network.
-    pub(crate) async fn memory(&self) -> Admitted {
-        admit([self.checks.clone(), self.admission.memory.clone()]).await
-    }
-}
-
-async fn admit<const N: usize>(queues: [Arc<Semaphore>; N]) -> Admitted {
-    let mut permits = Vec::with_capacity(N);
-    for queue in queues {
-        permits.push(queue.acquire_owned().await.expect("the queues are never closed"));
-    }
-    Admitted { _permits: permits }
 }

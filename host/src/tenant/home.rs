@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use url::Url;
 
-use super::admission::Share;
+use super::admission::{Share, Work};
 use super::policy::Quotas;
 use crate::environment::Environment;
 use crate::net::{Network, Reach};
@@ -32,7 +32,7 @@ pub(crate) struct Home {
 /// What holds an untrusted tenant in, beside the confinement of its root.
 pub(crate) struct Fence {
     pub(crate) quotas: Quotas,
-    pub(crate) share: Share,
+    pub(super) share: Share,
     /// Shared by all tenants, for its pooled connections.
     pub(super) network: Arc<Network>,
 }
@@ -57,6 +57,14 @@ impl Home {
 
     pub(crate) fn is_trusted(&self) -> bool {
         self.fence.is_none()
+    }
+
+    /// Waits for its turn, which lasts while the result is held. A trusted root never waits.
+    pub(crate) async fn admit(&self, work: Work<'_>) -> impl Send + use<> {
+        match &self.fence {
+            Some(fence) => fence.share.admit(work).await,
+            None => Vec::new(),
+        }
     }
 
     /// How an address from the tenant's own files may be reached, or why it may not. `usual` is

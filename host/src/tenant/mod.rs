@@ -8,6 +8,7 @@ mod policy;
 
 use std::sync::Arc;
 
+pub(crate) use self::admission::Work;
 pub(crate) use self::fleet::Fleet;
 pub(crate) use self::home::Home;
 pub(crate) use self::keys::{Keys, operator_key};

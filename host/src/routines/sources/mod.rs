@@ -1,5 +1,6 @@
 //! Where routines are listed: a file, a scheduler's command, a crontab or OpenClaw.
 
+mod command_line;
 pub(crate) mod crontab;
 mod edit;
 mod list;

@@ -1,0 +1,44 @@
+//! Name resolution that applies the address rules, so that no name leads where a literal may not.
+
+use std::net::SocketAddr;
+
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+
+use super::{NetError, address};
+
+/// Resolves names, and keeps only public addresses. The operator's proxy is exempt.
+pub(super) struct PublicOnly {
+    pub(super) proxy: Option<String>,
+}
+
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
+        let exempt = self.proxy.as_deref() == Some(name.as_str());
+        Box::pin(async move {
+            let name = name.as_str();
+            let found = tokio::net::lookup_host((name, 0)).await?;
+            let open: Vec<SocketAddr> =
+                found.filter(|found| exempt || address::is_public(found.ip())).collect();
+            if open.is_empty() {
+                let why = format!("{name} has no public address, and no base_url names it");
+                return Err(NetError::Forbidden(why).into());
+            }
+            Ok(Box::new(open.into_iter()) as Addrs)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_loopback_is_refused_unless_it_is_the_proxy() {
+        let resolve = |proxy: Option<&str>| {
+            PublicOnly { proxy: proxy.map(Into::into) }.resolve("localhost".parse().unwrap())
+        };
+        let refusal = resolve(None).await.err().unwrap();
+        assert!(matches!(refusal.downcast_ref(), Some(NetError::Forbidden(_))));
+        assert!(resolve(Some("localhost")).await.is_ok());
+    }
+}

@@ -1,0 +1,81 @@
+//! What the store keeps.
+
+use serde::{Deserialize, Serialize};
+
+use crate::alerts::AlertBook;
+use crate::integrations::{IntegrationHealth, Integrations};
+use crate::routines::{Known, Routines};
+use crate::subject::{Status, SubjectId};
+use crate::time::Time;
+
+/// Everything that one cycle leaves for the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    pub(crate) meta: Meta,
+    pub(crate) integrations: Integrations,
+    pub(crate) routines: Routines,
+    pub(crate) alerts: AlertBook,
+}
+
+/// What every kind of subject has.
+pub(crate) struct Subject<'a> {
+    pub(crate) id: SubjectId,
+    pub(crate) name: &'a str,
+    pub(crate) status: Status,
+    pub(crate) reason: Option<&'a str>,
+    pub(crate) remedy: Option<&'a str>,
+    pub(crate) details: Details<'a>,
+}
+
+pub(crate) enum Details<'a> {
+    Integration(&'a IntegrationHealth),
+    Routine(&'a Known),
+}
+
+impl State {
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+        let integrations = self.integrations.values().map(|health| Subject {
+            id: SubjectId::integration(&health.id),
+            name: &health.name,
+            status: health.status,
+            reason: health.degradation_summary.as_deref(),
+            remedy: health.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref()),
+            details: Details::Integration(health),
+        });
+        integrations.chain(self.routines.values().map(|known| Subject {
+            id: SubjectId::routine(&known.health.short_id),
+            name: &known.health.name,
+            status: known.health.status,
+            reason: known.health.status_reason.as_deref(),
+            remedy: known.health.remediation_hint.as_deref(),
+            details: Details::Routine(known),
+        }))
+    }
+
+    pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
+        self.subjects().map(|subject| subject.status)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Meta {
+    /// Counts commits, to tell which of two copies is the newer.
+    pub(super) revision: u64,
+    pub(crate) last_run_at: Option<Time>,
+    pub(crate) next_run_at: Option<Time>,
+    /// The id of the routine that runs the monitor.
+    pub(crate) own_routine: Option<String>,
+    /// The parts of the last cycle that failed.
+    pub(crate) failures: Vec<String>,
+}
+
+/// A subject's status became something else.
+#[derive(Clone, Debug)]
+pub(crate) struct Change {
+    pub(crate) subject: SubjectId,
+    pub(crate) at: Time,
+    pub(crate) status: Status,
+    pub(crate) reason: Option<String>,
+}
