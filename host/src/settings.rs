@@ -84,7 +84,7 @@ impl Settings {
         if settings.routine_sources.is_none()
             && let Some(sources) = file(root::SOURCES)?
         {
-            settings.routine_sources = sources.json(|top| top.field("routine_sources"))?;
+            settings.routine_sources = sources.json(routine_sources)?;
         }
         if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
             admin?.json(|node| settings.read_admin(node))?;
@@ -123,7 +123,7 @@ impl Settings {
                 key: "repo",
                 value,
             })),
-            routine_sources: node.field("routine_sources")?,
+            routine_sources: routine_sources(node)?,
             overdue_grace: overdue_grace(node)?,
             self_heal_routine: node.field("self_heal_routine")?.unwrap_or(false),
             conversations_db: node.field("conversations_db")?,
@@ -151,6 +151,15 @@ pub(crate) fn expiry_warning(node: Node<'_>) -> Result<Option<Seconds>, InputErr
 /// Read from the settings, and from each routine's entry.
 pub(crate) fn overdue_grace(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
     node.span("overdue_grace_minutes", MINUTE, 0.0..=5_256_000.0)
+}
+
+fn routine_sources(node: Node<'_>) -> Result<Option<Vec<RoutineSource>>, InputError> {
+    match node.field::<Vec<_>>("routine_sources")? {
+        Some(all) if all.len() > 50 => {
+            Err(node.error("routine_sources may have at most 50 entries"))
+        }
+        sources => Ok(sources),
+    }
 }
 
 fn read_policy(node: Node<'_>) -> Result<Policy, InputError> {

@@ -288,3 +288,16 @@ fn a_spinning_probe_and_a_hanging_vendor_hold_up_no_other_tenant() {
     }
     assert_eq!(hanging.requests().len(), 4);
 }
+
+#[test]
+fn a_tenant_cannot_grow_its_routines_without_bound() {
+    let site = fleet(&[], "max_routines = 2");
+    let run = |ids: std::ops::Range<u32>| {
+        let list: Value = ids.map(|n| routine(&n.to_string(), json!({}))).collect();
+        site.write(&format!("a/{ROUTINES}"), list.to_string());
+        site.on_tenant("a", &["run"])
+    };
+    assert_has(&run(0..3).exits(1).stderr, &["more than 2 routines"]);
+    (0..6).for_each(|n| drop(run(2 * n..2 * n + 2).exits(0)));
+    assert_has(&run(20..22).exits(1).stderr, &["too many routines are remembered"]);
+}

@@ -160,7 +160,7 @@ fn offer_to_save(
     let names: Vec<_> = unsaved.iter().map(|(name, _)| name.to_string()).collect();
     writeln!(
         out,
-        "\nFound in the environment, where cron will not see: {}.",
+        "\nFound in the environment, which cron does not have: {}.",
         words::list(&names, 20)
     )?;
     if !yes && !super::confirm("Save them under the root, readable only by you?")? {

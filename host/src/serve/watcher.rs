@@ -171,17 +171,19 @@ impl Watcher {
 
     /// Reads the keys, and the routines as they are now, so that a new one can ping at once.
     async fn refresh_doors(&mut self) {
-        let (home, tenant) = (self.home().clone(), self.tenant.clone());
-        let known =
-            tokio::task::spawn_blocking(move || Store::peek(&home).unwrap_or_default().routines);
-        let known = known.await.unwrap_or_default();
         self.doors_stamp = self.stamp_doors();
-        let listings = match &tenant {
-            Some(tenant) => sources::read_all(tenant, &known).await,
-            None => Vec::new(),
-        };
-        let listed = listings.into_iter().flat_map(|listing| listing.routines.unwrap_or_default());
-        self.list(&known, listed.map(|routine| (routine.id, routine.uuid)).collect());
+        let (home, tenant) = (self.home().clone(), self.tenant.clone());
+        let runtime = tokio::runtime::Handle::current();
+        let read = tokio::task::spawn_blocking(move || {
+            let known = Store::peek(&home).unwrap_or_default().routines;
+            let listings =
+                tenant.map(|tenant| runtime.block_on(sources::read_all(&tenant, &known)));
+            let listed =
+                listings.into_iter().flatten().flat_map(|each| each.routines.unwrap_or_default());
+            (listed.map(|routine| (routine.id, routine.uuid)).collect(), known)
+        });
+        let (listed, known) = read.await.unwrap_or_default();
+        self.list(&known, listed);
     }
 
     fn list(&self, known: &Routines, mut routines: Vec<(String, Option<String>)>) {

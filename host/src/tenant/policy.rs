@@ -20,6 +20,7 @@ pub(crate) struct Policy {
     allow_origins: Vec<Origin>,
     allow_any_public_origin: Option<bool>,
     max_integrations: Option<NonZeroU32>,
+    max_routines: Option<NonZeroU32>,
     max_file_mib: Option<NonZeroU32>,
     min_check_interval_seconds: Option<NonZeroU32>,
     max_probe_seconds: Option<NonZeroU32>,
@@ -51,6 +52,7 @@ pub(crate) struct Quotas {
     pub(super) allow_origins: Vec<url::Origin>,
     pub(super) allow_any_public_origin: bool,
     pub(crate) max_integrations: usize,
+    pub(crate) max_routines: usize,
     pub(super) max_file: usize,
     pub(crate) min_check_interval: Seconds,
     max_probe_time: Duration,
@@ -98,6 +100,7 @@ impl Policy {
                 .or(self.allow_any_public_origin)
                 .unwrap_or(false),
             max_integrations: number(|policy| policy.max_integrations, 100),
+            max_routines: number(|policy| policy.max_routines, 1000),
             max_file: number(|policy| policy.max_file_mib, 4) * MIB,
             min_check_interval: number(|policy| policy.min_check_interval_seconds, 60) as Seconds,
             max_probe_time: Duration::from_secs(

@@ -36,10 +36,11 @@ impl CronLine {
     }
 }
 
-pub(super) fn read(text: &str, system: bool, zone: Tz, root: &Path) -> Vec<Routine> {
+pub(super) fn read(text: &str, system: bool, zone: Tz, most: usize, root: &Path) -> Vec<Routine> {
     let (mut zone_name, mut shell, mut routines) = (zone.name(), "/bin/sh", Vec::new());
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         match variable(line) {
+            _ if routines.len() == most => break,
             _ if line.is_empty() || line.starts_with('#') => {}
             Some(("CRON_TZ", value)) => {
                 zone_name = if value.is_empty() { zone.name() } else { value }
@@ -153,7 +154,7 @@ mod tests {
     use super::*;
 
     fn jobs(text: &str) -> Vec<Routine> {
-        read(text, false, Tz::UTC, Path::new("/agent"))
+        read(text, false, Tz::UTC, 100, Path::new("/agent"))
     }
 
     #[test]

@@ -27,6 +27,7 @@ const KEYS: [&str; 8] = [
 pub(super) fn read(
     top: Node<'_>,
     zone: Tz,
+    most: usize,
     warnings: &mut Vec<InputError>,
 ) -> Result<Vec<Routine>, InputError> {
     let read_one = |(position, node): (usize, Node<'_>)| {
@@ -35,7 +36,7 @@ pub(super) fn read(
         }
         entry(node, position, Reports::Fires, |routine| fill(routine, node, zone))
     };
-    Ok((1..).zip(items(top, &WRAPPERS)?).map(read_one).collect())
+    Ok((1..=most).zip(items(top, &WRAPPERS)?).map(read_one).collect())
 }
 
 /// A bare list, or one under a key. Anything else may be an error message, and drops nothing.

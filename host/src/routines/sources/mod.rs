@@ -49,6 +49,11 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
         let is_file = source.format == Format::List;
         let expected = !optional || seen(&source.key()) || (is_file && seen(""));
         let routines = match source.read(tenant, &mut warnings).await {
+            // Dropped routines are remembered, so ever new ids would fill the store.
+            Ok(Some(_)) if known.len() > 5 * most_routines(tenant) => Err(InputError::new(
+                source.label(tenant),
+                "too many routines are remembered; forget dropped ones",
+            )),
             Ok(Some(routines)) => Ok(routines),
             Ok(None) if expected => Err(InputError::new(source.label(tenant), "it is missing")),
             Err(error) if expected || is_file => Err(error),
@@ -57,6 +62,10 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
         Listing { source, routines, warnings }
     };
     futures_util::future::join_all(sources.into_iter().map(read)).await
+}
+
+fn most_routines(tenant: &Tenant) -> usize {
+    tenant.home.fence.as_ref().map_or(MAX_ROUTINES, |fence| fence.quotas.max_routines)
 }
 
 impl RoutineSource {
@@ -74,10 +83,13 @@ impl RoutineSource {
             Format::List => tenant.settings.timezone,
             Format::Crontab { .. } | Format::OpenClaw => tenant.home.environment.machine_zone(),
         });
+        // One more than the limit is read, to tell that there are too many.
+        let most = most_routines(tenant);
         let routines = match self.format {
-            Format::List => text.json(|top| list::read(top, zone, warnings))?,
+            Format::List => text.json(|top| list::read(top, zone, most + 1, warnings))?,
             Format::Crontab { system } => {
-                let routines = crontab::read(text.text(), system, zone, tenant.root.folder());
+                let routines =
+                    crontab::read(text.text(), system, zone, most + 1, tenant.root.folder());
                 if crontab::is_cut_short(text.text(), &routines) {
                     return Err(InputError::new(
                         self.label(tenant),
@@ -93,15 +105,15 @@ impl RoutineSource {
                         .read(root::resolve(&path.with_file_name("jobs-state.json")), MAX_SIZE)?,
                     _ => None,
                 };
-                openclaw::read(&text, states.as_ref(), zone)?
+                openclaw::read(&text, states.as_ref(), zone, most + 1)?
             }
         };
-        match routines.len() {
-            ..=MAX_ROUTINES => Ok(Some(routines)),
-            _ => Err(InputError::new(
+        match routines.len() > most {
+            true => Err(InputError::new(
                 self.label(tenant),
-                format!("it lists more than {MAX_ROUTINES} routines"),
+                format!("it lists more than {most} routines"),
             )),
+            false => Ok(Some(routines)),
         }
     }
 

@@ -16,6 +16,7 @@ pub(super) fn read(
     jobs: &Source,
     states: Option<&Source>,
     zone: Tz,
+    most: usize,
 ) -> Result<Vec<Routine>, InputError> {
     let with_states = |states: HashMap<&str, Node<'_>>| {
         jobs.json(|top| {
@@ -26,7 +27,7 @@ pub(super) fn read(
                     holder.get("state")?.map_or(Ok(()), |state| fill_state(routine, state))
                 })
             };
-            Ok((1..).zip(list::items(top, &["jobs"])?).map(read_one).collect())
+            Ok((1..=most).zip(list::items(top, &["jobs"])?).map(read_one).collect())
         })
     };
     let Some(states) = states else { return with_states(HashMap::new()) };
