@@ -77,3 +77,22 @@ fn a_new_routine_can_ping_before_the_next_cycle() {
     site.routines(&[routine("new one", json!({}))]);
     wait_until("it is known", || serving.get("/ping/ping-key/new%20one").status == 200);
 }
+
+#[test]
+fn a_ping_counts_for_its_own_routine_alone_and_a_failure_is_judged_at_once() {
+    let mut site = Site::new();
+    site.secret("PING_KEY", "k");
+    site.set(json!({"routine_sources": [{"path": "jobs.json"}]}));
+    site.write("jobs.json", "[]");
+    let serving = site.serve(&[]);
+    serving.after_a_cycle("");
+    let new = |id, name| routine(id, json!({"name": name, "processedDate": null}));
+    let all = [new("db-a", "One"), new("DB a", "Two"), new("🔥", "Three"), new("r1", "DB a")];
+    site.write("jobs.json", json!(all).to_string());
+    wait_until("they are known", || serving.get("/ping/k/DB%20a").status == 200);
+    assert_eq!(serving.get("/ping/k/%F0%9F%94%A5").status, 200);
+    assert_eq!(serving.get("/ping/k/db-a/fail").status, 200);
+    let status = serving.status_when("", "it is judged", |s| s["routines"]["db-a"].is_object());
+    let statuses = ["db-a", "DB a", "🔥", "r1"].map(|id| &status["routines"][id]["status"]);
+    assert_eq!(statuses, ["degraded", "healthy", "healthy", "unverifiable"]);
+}

@@ -287,6 +287,12 @@ fn a_spinning_probe_and_a_hanging_vendor_hold_up_no_other_tenant() {
         assert_has(&serving.get_with(&key(rogue), "/api/v1/status").body, &["\"runAt\":null"]);
     }
     assert_eq!(hanging.requests().len(), 4);
+
+    // Neither a cycle that hangs nor settings that are invalid keep a key from being replaced.
+    let old = key("hangs");
+    site.write(&format!("hangs/{SETTINGS}"), "{");
+    site.on_tenant("hangs", &["keys", "--rotate"]).exits(0);
+    wait_until("the old key is refused", || serving.get_with(&old, "/").status == 401);
 }
 
 #[test]

@@ -22,24 +22,25 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
             serde_json::json!({"adminKey": operator_key(&fleet.state, &context.environment)?})
         }
         None => {
-            let tenant = context.tenant()?;
-            if tenant.home.is_trusted() {
-                return Err(Usage(
-                    "a trusted root chooses its own keys, as the secrets ADMIN_KEY and PING_KEY"
-                        .into(),
-                )
-                .into());
+            let home = context.home()?;
+            if home.is_trusted() {
+                let own =
+                    "a trusted root chooses its own keys, as the secrets ADMIN_KEY and PING_KEY";
+                return Err(Usage(own.into()).into());
             }
-            let mut keys = Keys::of(&tenant.home)?;
+            let mut keys = Keys::of(home)?;
             if args.rotate {
-                Keys::rotate(&tenant.home)?;
-                keys = Keys::of(&tenant.home)?;
+                Keys::rotate(home)?;
+                keys = Keys::of(home)?;
             }
-            let listings = sources::read_all(&tenant, &Store::peek(&tenant.home)?.routines).await;
-            let ids = listings
-                .into_iter()
-                .flat_map(|listing| listing.routines.unwrap_or_default())
-                .map(|routine| routine.id);
+            // Nothing that the tenant writes may stand in the way of replacing its keys.
+            let known = Store::peek(home)?.routines;
+            let listings = match context.tenant() {
+                Ok(tenant) => sources::read_all(&tenant, &known).await,
+                Err(_) => Vec::new(),
+            };
+            let listed = listings.into_iter().flat_map(|each| each.routines.unwrap_or_default());
+            let ids = listed.map(|routine| routine.id).chain(known.into_keys());
             let uuids: std::collections::BTreeMap<_, _> =
                 ids.map(|id| (id.clone(), keys.uuid(&id, None))).collect();
             serde_json::json!({"accessKey": keys.access, "pingKey": keys.ping, "uuids": uuids})

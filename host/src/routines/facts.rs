@@ -1,5 +1,7 @@
 //! Gathering what routine checks are told about a routine, and what they say back.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::health::{Drift, ExecutionRecord, Known, OutputSizes};
@@ -71,6 +73,8 @@ pub(crate) struct Finding {
 pub(super) struct Gatherer<'a> {
     pub(super) tenant: &'a Tenant,
     pub(super) records: Records,
+    /// Every routine's id, in lower case.
+    pub(super) ids: HashSet<String>,
     pub(super) now: Time,
 }
 
@@ -174,7 +178,10 @@ impl Gatherer<'_> {
             this_cycle.finish(Outcome::Ok, None, self.now);
             return Some(Ok(this_cycle));
         }
-        let own = self.records.find(skill.into_iter().chain([&*routine.id, &routine.name]));
+        // A record under an id is that routine's, whatever another is called.
+        let name =
+            Some(routine.name.as_str()).filter(|name| !self.ids.contains(&name.to_lowercase()));
+        let own = self.records.find([skill, Some(&routine.id), name].into_iter().flatten());
         match routine.last_run.as_deref() {
             // The scheduler knows of a failure that kept the job from reporting anything.
             Some(run)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{KIB, Keep};
+use crate::files::{self, KIB, Keep};
 use crate::input::{FromNode, InputError, Node};
 use crate::root::{self, Confined, Root};
 use crate::time::Time;
@@ -109,8 +109,7 @@ impl Record {
         name: &str,
         change: impl FnOnce(&mut Self),
     ) -> io::Result<()> {
-        let folder = folder_name(name)
-            .ok_or_else(|| io::Error::other("the name has no letters or digits"))?;
+        let folder = folder_name(name);
         let records = root.make_confined(root::EXECUTIONS)?;
         let mut record = read(&records, &folder).and_then(Result::ok).unwrap_or_default();
         change(&mut record);
@@ -121,13 +120,13 @@ impl Record {
 
 /// Keeps the body of a routine's latest ping beside its record. It never goes into an alert.
 pub(crate) fn keep_ping_body(root: &Root, name: &str, body: &[u8]) -> io::Result<()> {
-    let file = Path::new(&folder_name(name).unwrap_or_default()).join("last-ping.txt");
+    let file = Path::new(&folder_name(name)).join("last-ping.txt");
     root.make_confined(root::EXECUTIONS)?.replace(&file, Keep::Flushed, body)
 }
 
 /// The path, under the root, at which a job should write its record.
 pub(crate) fn path(name: &str) -> String {
-    format!("{}/{}/{FILE}", root::EXECUTIONS, folder_name(name).unwrap_or_default())
+    format!("{}/{}/{FILE}", root::EXECUTIONS, folder_name(name))
 }
 
 /// All of a root's records.
@@ -142,7 +141,7 @@ impl Records {
         let mut names: HashMap<_, Vec<_>> = HashMap::new();
         let folder = root.confined(root::EXECUTIONS).and_then(|folder| {
             for name in folder.as_ref().map(Confined::names).transpose()?.into_iter().flatten() {
-                names.entry(folder_name(&name).unwrap_or_default()).or_default().push(name);
+                names.entry(name.to_lowercase()).or_default().push(name);
             }
             Ok(folder)
         });
@@ -151,7 +150,7 @@ impl Records {
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        folder_name(name).is_some_and(|name| self.names.contains_key(&name))
+        self.names.contains_key(&folder_name(name))
     }
 
     /// The freshest record kept under any of these names.
@@ -164,7 +163,7 @@ impl Records {
             Err(error) => return Some(Err(error.clone())),
         };
         let mut folders: Vec<_> =
-            names.filter_map(|name| self.names.get(&folder_name(name)?)).flatten().collect();
+            names.filter_map(|name| self.names.get(&folder_name(name))).flatten().collect();
         folders.dedup();
         let found = folders.into_iter().filter_map(|folder| read(records, folder));
         found.max_by_key(|record| record.as_ref().ok().map(Record::last_sign_of_life))
@@ -178,12 +177,12 @@ fn read(records: &Confined, folder: &str) -> Option<Result<Record, InputError>> 
     }))
 }
 
-/// A name as one harmless path segment: `Daily Report` gives `daily-report`.
-fn folder_name(name: &str) -> Option<String> {
-    let lower = words::line(name, 200).to_lowercase();
-    let parts = lower.split(|c: char| !c.is_alphanumeric() && !"._".contains(c));
-    let joined =
-        parts.filter(|part| part.contains(char::is_alphanumeric)).collect::<Vec<_>>().join("-");
-    let name = joined.trim_start_matches('.');
-    (!name.is_empty()).then(|| name[..name.floor_char_boundary(200)].into())
+/// A name as one harmless path segment. Only names that differ in letter case alone share one.
+fn folder_name(name: &str) -> String {
+    let escaped = words::line(name, 200).to_lowercase().replace('%', "%25").replace('/', "%2f");
+    match escaped.len() {
+        ..=200 if escaped.is_empty() || escaped.starts_with('.') => format!("%{escaped}"),
+        ..=200 => escaped,
+        _ => format!("%{}", files::fingerprint(escaped)),
+    }
 }

@@ -8,7 +8,6 @@ use super::judge::{Judge, Judged};
 use super::recipients::Directory;
 use super::record::{Outcome, Record, Records};
 use super::registry::{self, Member, Presence, Roster};
-use super::routine::MONITOR;
 use super::{heal, sources};
 use crate::alerts::Notice;
 use crate::components::Catalog;
@@ -18,6 +17,7 @@ use crate::tenant::{Tenant, Work};
 use crate::time::Time;
 
 const BATCH: usize = 250;
+const MONITOR_RECORD: &str = "integration-health-check";
 
 pub(crate) struct Surveyor<'a> {
     pub(crate) tenant: &'a Tenant,
@@ -93,6 +93,7 @@ impl Surveyor<'_> {
         let gatherer = Gatherer {
             tenant: self.tenant,
             records: Records::open(&self.tenant.root),
+            ids: members.iter().map(|member| member.known.health.short_id.to_lowercase()).collect(),
             now: self.now,
         };
         let _admitted = self.tenant.home.admit(Work::Component).await;
@@ -163,7 +164,7 @@ impl Surveyor<'_> {
         let own =
             members.iter().find(|member| member.listed().is_some_and(super::Routine::is_monitor));
         let Some(own) = own.filter(|_| !self.read_only) else { return };
-        let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR);
+        let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR_RECORD);
         if let Err(error) = Record::update(&self.tenant.root, name, |record| {
             record.finish(Outcome::Ok, None, self.now)
         }) {

@@ -109,13 +109,13 @@ async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer 
 }
 
 async fn overall_badge(OneTenant(resident): OneTenant) -> Answer {
-    let stalled = resident.pulse().stalled();
+    let stalled = resident.is_stale();
     with_state(&resident, move |_, state| Ok(badge_of("status", state.statuses().max(), stalled)))
         .await
 }
 
 async fn subject_badge(OneTenant(resident): OneTenant, Path(file): Path<String>) -> Answer {
-    let stalled = resident.pulse().stalled();
+    let stalled = resident.is_stale();
     with_state(&resident, move |_, state| {
         let found =
             state.subjects().find(|each| file.strip_suffix(".svg") == Some(each.id.as_str()));

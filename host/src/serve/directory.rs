@@ -1,6 +1,7 @@
 //! The tenants being served, and the keys and ping addresses that lead to each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use tokio::time::Instant;
 use super::limiter::Limiter;
 use crate::files::fingerprint;
 use crate::subject::Status;
-use crate::tenant::{Home, Keys};
+use crate::tenant::{Home, Keys, Tenant};
 use crate::time::Time;
 
 /// One served tenant.
@@ -18,6 +19,10 @@ pub(super) struct Resident {
     pub(super) pings: Limiter<()>,
     /// Held while a ping changes a record.
     pub(super) recording: tokio::sync::Mutex<()>,
+    /// A ping has brought news, which should not wait for the interval.
+    pub(super) hurry: AtomicBool,
+    /// With the last settings that were valid.
+    tenant: Mutex<Option<Arc<Tenant>>>,
     pulse: Mutex<Pulse>,
 }
 
@@ -50,8 +55,23 @@ impl Resident {
             home,
             pings: Limiter::default(),
             recording: Default::default(),
+            hurry: AtomicBool::default(),
+            tenant: Mutex::default(),
             pulse: Mutex::default(),
         })
+    }
+
+    pub(super) fn tenant(&self) -> Option<Arc<Tenant>> {
+        self.tenant.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(super) fn adopt(&self, tenant: Option<Tenant>) {
+        *self.tenant.lock().unwrap_or_else(PoisonError::into_inner) = tenant.map(Arc::new);
+    }
+
+    /// Whether its saved result is no longer being kept up to date.
+    pub(super) fn is_stale(&self) -> bool {
+        self.tenant().is_none() || self.pulse().stalled()
     }
 
     pub(super) fn pulse(&self) -> MutexGuard<'_, Pulse> {

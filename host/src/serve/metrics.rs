@@ -23,7 +23,7 @@ const LAST_CYCLE: Metric = ("last_cycle_timestamp_seconds", "When the last cycle
 const DURATION: Metric =
     ("last_cycle_duration_seconds", "How long it took, with any wait for its turn");
 const FAILED: Metric = ("last_cycle_failed", "1 if part of it failed, or it could not run");
-const STALLED: Metric = ("stalled", "1 if cycles have stalled");
+const STALLED: Metric = ("stalled", "1 if cycles have stalled, or cannot start");
 const UNDELIVERED: Metric = ("undelivered_alerts", "Messages in the outbox");
 const STATUS: Metric = ("subject_status", "1 for the status that a subject has, else 0");
 const EXPIRY: Metric = ("key_expiry_timestamp_seconds", "When an integration's key expires");
@@ -49,6 +49,7 @@ impl Gauges {
 pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> String {
     let mut gauges = Gauges::default();
     for resident in residents {
+        let stale = resident.is_stale();
         let (pulse, tenant) = (resident.pulse(), ("tenant", resident.home.name.as_str()));
         for status in Status::ALL {
             gauges.set(
@@ -60,7 +61,7 @@ pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> Stri
         gauges.set_time(LAST_CYCLE, &[tenant], pulse.last_cycle);
         gauges.set(DURATION, &[tenant], pulse.took.as_secs_f64());
         gauges.set(FAILED, &[tenant], pulse.trouble.is_some().into());
-        gauges.set(STALLED, &[tenant], pulse.stalled().into());
+        gauges.set(STALLED, &[tenant], stale.into());
         gauges.set(UNDELIVERED, &[tenant], pulse.undelivered as f64);
     }
     state.into_iter().for_each(|state| subjects(&mut gauges, state));

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod badge;
 mod directory;
+mod doors;
 mod limiter;
 mod listener;
 mod metrics;

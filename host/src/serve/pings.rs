@@ -1,6 +1,7 @@
 //! Pings from jobs, at the addresses that Healthchecks' clients use.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use axum::body::Body;
@@ -54,12 +55,22 @@ pub(super) async fn receive(
 
     let (_turn, root) = (resident.recording.lock().await, resident.home.root.clone());
     let store = move || {
+        let mut is_news = false;
         if !matches!(signal, Signal::Log) {
-            Record::update(&root, &routine, |record| apply(record, signal, run, now))?;
+            Record::update(&root, &routine, |record| {
+                let failed = |record: &Record| record.last_run_status == Some(Outcome::Failed);
+                let before = failed(record);
+                apply(record, signal, run, now);
+                is_news = failed(record) != before;
+            })?;
         }
-        if kept.is_empty() { Ok(()) } else { record::keep_ping_body(&root, &routine, &kept) }
+        if !kept.is_empty() {
+            record::keep_ping_body(&root, &routine, &kept)?;
+        }
+        std::io::Result::Ok(is_news)
     };
-    tokio::task::spawn_blocking(store).await.map_err(failed)?.map_err(failed)?;
+    let is_news = tokio::task::spawn_blocking(store).await.map_err(failed)?.map_err(failed)?;
+    resident.hurry.fetch_or(is_news, Ordering::Relaxed);
     Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
 }
 

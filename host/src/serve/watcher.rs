@@ -2,18 +2,19 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use super::Server;
 use super::directory::Resident;
+use super::doors::Doors;
 use crate::alerts::Notice;
 use crate::cycle::{self, Cycle, Outcome};
-use crate::routines::{Routines, sources};
-use crate::store::{OpenError, State, Store};
+use crate::store::{OpenError, State};
 use crate::subject::SubjectId;
-use crate::tenant::{Home, Keys, Tenant};
+use crate::tenant::{Home, Tenant};
 use crate::{root, words};
 
 /// A change to one of these starts a cycle at once.
@@ -23,11 +24,13 @@ const SETTINGS: [&str; 5] =
 /// How long an undelivered message waits between tries, at first and at most.
 const RETRY: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
 
+/// Every cycle calls the vendors, so a job that flaps must not start one each time.
+const HURRY_AT_MOST_EVERY: Duration = Duration::from_secs(60);
+
 pub(super) struct Watcher {
     server: Arc<Server>,
     resident: Arc<Resident>,
-    /// With the last settings that were valid.
-    tenant: Option<Arc<Tenant>>,
+    doors: Arc<Doors>,
     /// What the files looked like when they were last acted on.
     settings_stamp: u64,
     doors_stamp: u64,
@@ -38,25 +41,33 @@ pub(super) struct Watcher {
 impl Watcher {
     /// Makes the tenant reachable, before its first cycle.
     pub(super) async fn start(server: Arc<Server>, home: Arc<Home>) -> Self {
-        let tenant = Tenant::load(&home).ok().map(Arc::new);
-        let mut watcher = Self {
-            server,
-            resident: Resident::new(home),
-            tenant,
-            settings_stamp: 0,
-            doors_stamp: 0,
-            retry: None,
-        };
-        watcher.refresh_doors().await;
-        watcher
+        let resident = Resident::new(home);
+        resident.adopt(Tenant::load(&resident.home).ok());
+        let doors = Doors::new(server.clone(), resident.clone());
+        let doors_stamp = doors.refresh().await;
+        Self { server, resident, doors, settings_stamp: 0, doors_stamp, retry: None }
     }
 
-    pub(super) async fn run(mut self) {
+    pub(super) async fn run(self) {
+        tokio::select! {
+            () = self.doors.clone().follow(self.doors_stamp) => {}
+            () = self.cycle_until_stopped() => {}
+        }
+    }
+
+    async fn cycle_until_stopped(mut self) {
         let mut stopping = self.server.stopping.clone();
         let (mut due, mut earliest, mut first) = (Instant::now(), Instant::now(), true);
+        let mut unhurried_until = Instant::now();
         while !*stopping.borrow() {
             let now = Instant::now();
-            if now >= due || (now >= earliest && self.stamp_settings() != self.settings_stamp) {
+            let hurried = now >= unhurried_until && self.resident.hurry.load(Ordering::Relaxed);
+            if now >= due
+                || (now >= earliest && (hurried || self.stamp_settings() != self.settings_stamp))
+            {
+                if self.resident.hurry.swap(false, Ordering::Relaxed) {
+                    unhurried_until = now + HURRY_AT_MOST_EVERY;
+                }
                 self.expect_cycle(now);
                 self.cycle().await;
                 earliest = now
@@ -71,8 +82,6 @@ impl Watcher {
                 self.expect_cycle(due);
             } else if self.retry.is_some_and(|(at, _)| now >= at) {
                 self.drain().await;
-            } else if self.stamp_doors() != self.doors_stamp {
-                self.refresh_doors().await;
             }
             let wake = due.min(Instant::now() + self.server.look_every());
             let wake = self.retry.map_or(wake, |(at, _)| wake.min(at));
@@ -87,8 +96,8 @@ impl Watcher {
         self.settings_stamp = self.stamp_settings();
         let mut troubles = Vec::new();
         match Tenant::load(self.home()) {
-            Ok(tenant) => self.tenant = Some(Arc::new(tenant)),
-            Err(error) if self.tenant.is_none() => return self.fail(error.to_string()),
+            Ok(tenant) => self.resident.adopt(Some(tenant)),
+            Err(error) if self.resident.tenant().is_none() => return self.fail(error.to_string()),
             Err(error) => troubles.push(Notice {
                 subject: SubjectId::monitor("settings"),
                 text: format!(
@@ -102,7 +111,7 @@ impl Watcher {
             self.work(async move |cycle| Cycle { troubles: &troubles, ..cycle }.run().await).await;
         if let Some(outcome) = outcome {
             self.resident.pulse().took = started.elapsed();
-            self.list(&outcome.state.routines, Vec::new());
+            self.doors.open(&outcome.state.routines);
             self.note(&outcome);
         }
     }
@@ -119,7 +128,7 @@ impl Watcher {
         work: impl AsyncFnOnce(Cycle<'_>) -> Result<Outcome, OpenError> + Send + 'static,
     ) -> Option<Outcome> {
         let (tenant, sandbox, stopping) =
-            (self.tenant.clone()?, self.server.sandbox.clone(), self.server.stopping.clone());
+            (self.resident.tenant()?, self.server.sandbox.clone(), self.server.stopping.clone());
         let outcome = cycle::on_its_own_thread(self.home(), async move || {
             // It may have waited a long time for its turn.
             if *stopping.borrow() {
@@ -157,7 +166,7 @@ impl Watcher {
         state.statuses().for_each(|status| *pulse.statuses.entry(status).or_default() += 1);
 
         let wait = self.retry.map_or(RETRY.0, |(_, wait)| RETRY.1.min(2 * wait));
-        let can_send = self.tenant.as_ref().is_some_and(|tenant| tenant.can_send());
+        let can_send = self.resident.tenant().is_some_and(|tenant| tenant.can_send());
         self.retry = (queued > 0 && can_send).then(|| (Instant::now() + wait, wait));
     }
 
@@ -169,43 +178,18 @@ impl Watcher {
         pulse.trouble = Some(why);
     }
 
-    /// Reads the keys, and the routines as they are now, so that a new one can ping at once.
-    async fn refresh_doors(&mut self) {
-        self.doors_stamp = self.stamp_doors();
-        let (home, tenant) = (self.home().clone(), self.tenant.clone());
-        let runtime = tokio::runtime::Handle::current();
-        let read = tokio::task::spawn_blocking(move || {
-            let known = Store::peek(&home).unwrap_or_default().routines;
-            let listings =
-                tenant.map(|tenant| runtime.block_on(sources::read_all(&tenant, &known)));
-            let listed =
-                listings.into_iter().flatten().flat_map(|each| each.routines.unwrap_or_default());
-            (listed.map(|routine| (routine.id, routine.uuid)).collect(), known)
-        });
-        let (listed, known) = read.await.unwrap_or_default();
-        self.list(&known, listed);
-    }
-
-    fn list(&self, known: &Routines, mut routines: Vec<(String, Option<String>)>) {
-        routines
-            .extend(known.iter().map(|(id, known)| (id.clone(), known.registration.uuid.clone())));
-        let keys =
-            Keys::of(self.home()).inspect_err(|error| tracing::warn!("no key opens it: {error}"));
-        self.server.directory.list(&self.resident, keys.ok().as_ref(), &routines);
-    }
-
     fn expect_cycle(&self, due: Instant) {
         let patience = self
-            .tenant
-            .as_ref()
+            .resident
+            .tenant()
             .map(|tenant| (2 * self.interval()).max(3 * tenant.settings.limits.wall));
         self.resident.pulse().stalls_at = patience.map(|patience| due + patience);
     }
 
     /// With no valid settings yet, it waits for them to change.
     fn interval(&self) -> Duration {
-        self.tenant
-            .as_ref()
+        self.resident
+            .tenant()
             .map_or(Duration::from_hours(1), |tenant| seconds(tenant.settings.check_interval))
     }
 
@@ -225,15 +209,6 @@ impl Watcher {
         hash((SETTINGS.map(|file| root.stamp(file)), probes, state.stamp(root::APPROVALS)))
     }
 
-    fn stamp_doors(&self) -> u64 {
-        let Home { root, state, .. } = &**self.home();
-        let keys = match self.home().is_trusted() {
-            true => Keys::CHOSEN_FILES.map(|file| root.stamp(file)),
-            false => Keys::ISSUED_FILES.map(|file| state.stamp(file)),
-        };
-        hash((keys, root.stamp(root::ROUTINES)))
-    }
-
     fn home(&self) -> &Arc<Home> {
         &self.resident.home
     }
@@ -243,7 +218,7 @@ fn seconds(seconds: i64) -> Duration {
     Duration::from_secs(seconds.unsigned_abs())
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub(super) fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

@@ -20,6 +20,9 @@ use crate::secrets::Secrets;
 use crate::settings::Settings;
 use crate::words;
 
+/// Each may be as large as the quota on files allows.
+const MOST_SOURCES: usize = 5;
+
 /// A home with its settings as they were at one moment.
 pub(crate) struct Tenant {
     pub(crate) home: Arc<Home>,
@@ -36,6 +39,10 @@ impl Tenant {
         let mut settings = Settings::load(&root)?;
         let network = match &home.fence {
             Some(fence) => {
+                if settings.routine_sources.as_ref().is_some_and(|all| all.len() > MOST_SOURCES) {
+                    let why = format!("a tenant may have at most {MOST_SOURCES} routine_sources");
+                    return Err(InputError::new(root.path(crate::root::SETTINGS).display(), why));
+                }
                 fence.quotas.restrict(&mut settings);
                 fence.network.clone()
             }

@@ -1,6 +1,6 @@
 //! An entry of `routine_sources`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use chrono_tz::Tz;
@@ -59,6 +59,11 @@ impl RoutineSource {
             timezone: None,
             time_limit: Duration::from_secs(30),
         }
+    }
+
+    /// The file that it reads, if it reads one.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        if let Place::File(path) = &self.place { Some(root::resolve(path)) } else { None }
     }
 
     /// Ties a routine in the registry to the source that lists it.
