@@ -11,7 +11,6 @@ use serde_json::json;
 use wait4::Wait4;
 
 const FIRED: &str = "2026-05-04T00:00:00Z";
-const NOW: &str = "2026-05-04T00:10:00Z";
 const ZONES: [&str; 3] = ["UTC", "Europe/Paris", "America/New_York"];
 const CYCLES: usize = 3;
 
@@ -27,10 +26,12 @@ fn main() -> Result<()> {
     ] {
         let root = tempfile::tempdir()?;
         write_routines(root.path(), count, upstream)?;
-        let (first, mut peak) = cycle(root.path(), count)?;
+        // Otherwise the first commit waits for all those files to reach the disk.
+        rustix::fs::sync();
+        let (first, mut peak) = cycle(root.path(), count, 0)?;
         let mut later = Vec::new();
-        for _ in 0..CYCLES {
-            let (time, memory) = cycle(root.path(), count)?;
+        for minute in 1..=CYCLES {
+            let (time, memory) = cycle(root.path(), count, minute)?;
             later.push(time);
             peak = peak.max(memory);
         }
@@ -72,10 +73,10 @@ fn write_routines(root: &Path, count: usize, upstream: fn(usize) -> usize) -> Re
 }
 
 /// One cycle's wall time, and its peak memory in bytes.
-fn cycle(root: &Path, count: usize) -> Result<(Duration, u64)> {
+fn cycle(root: &Path, count: usize, minute: usize) -> Result<(Duration, u64)> {
     let (summary, started) = (root.join("summary"), Instant::now());
     let used = Command::new(env!("CARGO_BIN_EXE_host"))
-        .args(["run", "--now", NOW, "--root"])
+        .args(["run", "--now", &format!("2026-05-04T00:{minute:02}:00Z"), "--root"])
         .arg(root)
         .env_clear()
         .env("PATH", root)

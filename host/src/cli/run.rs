@@ -70,7 +70,10 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         Args { quiet: true, .. } => print_undelivered(out, tenant, &outcome, &args),
         _ => print_summary(out, tenant, &outcome, &args, advice),
     })?;
-    Ok(args.exit(&outcome))
+    let exit = args.exit(&outcome);
+    // The process is about to end, and freeing many routines one by one takes a while.
+    std::mem::forget(outcome);
+    Ok(exit)
 }
 
 impl Args {

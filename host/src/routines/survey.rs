@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::facts::{Facts, Finding, Gatherer};
 use super::health::{Known, Routines};
 use super::judge::{Judge, Judged};
@@ -99,8 +101,12 @@ impl Surveyor<'_> {
         let _admitted = self.tenant.home.admit(Work::Component).await;
         let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
-            let (facts, mut known): (Vec<_>, Vec<_>) =
-                batch.iter_mut().filter_map(|member| gather(&gatherer, member)).unzip();
+            // Most of the time goes on opening records. A few routines are not worth the threads.
+            let gather_one = |member| gather(&gatherer, member);
+            let (facts, mut known): (Vec<_>, Vec<_>) = match batch.len() {
+                BATCH => batch.par_iter_mut().filter_map(gather_one).unzip(),
+                _ => batch.iter_mut().filter_map(gather_one).unzip(),
+            };
             let mut before: Vec<_> = known
                 .iter_mut()
                 .map(|known| std::mem::take(&mut known.registration.findings))

@@ -91,20 +91,14 @@ impl FromStr for Cron {
             ("day of the month", in_numbers(day, &[], 1, 31)),
             ("month", in_numbers(month, &MONTHS, 1, 12)),
         ])?;
-        // Read as seconds, where both 0 and 7 are allowed.
-        let weekday_field =
-            ("day of the week", in_numbers(&weekday.replace("-sun", "-7"), &WEEKDAYS, 0, 7));
-        let Set(weekdays @ ..256) = Set::of(read([weekday_field])?.seconds()) else {
-            return Err(ScheduleError::Field("day of the week"));
-        };
-
+        let weekdays = weekdays(weekday)?;
         let cron = Self {
             seconds: Set::of(dates.seconds()),
             minutes: Set::of(dates.minutes()),
             hours: Set::of(dates.hours()),
             days: Set::of(dates.days_of_month()),
             months: Set::of(dates.months()),
-            weekdays: Set((weekdays | weekdays >> 7) & 0x7f),
+            weekdays,
             either_day: !day.starts_with('*') && !weekday.starts_with('*'),
             fixed_time: !minute.starts_with('*') && !hour.starts_with('*'),
         };
@@ -115,6 +109,20 @@ impl FromStr for Cron {
             true => Ok(cron),
             false => Err(ScheduleError::NeverFires),
         }
+    }
+}
+
+fn weekdays(field: &str) -> Result<Set, ScheduleError> {
+    const NAME: &str = "day of the week";
+    const ALL: u64 = 0x7f;
+    if field == "*" {
+        return Ok(Set(ALL));
+    }
+    // Read as seconds, where both 0 and 7 are allowed.
+    let numbers = in_numbers(&field.replace("-sun", "-7"), &WEEKDAYS, 0, 7);
+    match Set::of(read([(NAME, numbers)])?.seconds()) {
+        Set(days @ ..256) => Ok(Set((days | days >> 7) & ALL)),
+        _ => Err(ScheduleError::Field(NAME)),
     }
 }
 
