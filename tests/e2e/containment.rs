@@ -221,3 +221,15 @@ fn a_file_that_cannot_be_loaded_says_which_kind_it_is() {
         &["truncated"],
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_compiler_limits_its_own_memory_before_it_reads_a_component() {
+    let mut command = Site::new().command(HOST);
+    command.arg("compile-component").current_dir("/").stdin(std::process::Stdio::piped());
+    let compiler = Running(command.spawn().unwrap());
+    wait_until("it has a limit of 2 GiB", || {
+        let limits = std::fs::read_to_string(format!("/proc/{}/limits", compiler.0.id())).unwrap();
+        limits.lines().any(|line| line.starts_with("Max data size") && line.contains("2147483648"))
+    });
+}
