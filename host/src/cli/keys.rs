@@ -35,12 +35,11 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
             }
             // Nothing that the tenant writes may stand in the way of replacing its keys.
             let known = Store::peek(home)?.routines;
-            let listings = match context.tenant() {
-                Ok(tenant) => sources::read_all(&tenant, &known).await,
+            let listed = match context.tenant() {
+                Ok(tenant) => sources::readable(&tenant, &known).await,
                 Err(_) => Vec::new(),
             };
-            let listed = listings.into_iter().flat_map(|each| each.routines.unwrap_or_default());
-            let ids = listed.map(|routine| routine.id).chain(known.into_keys());
+            let ids = listed.into_iter().map(|routine| routine.id).chain(known.into_keys());
             let uuids: std::collections::BTreeMap<_, _> =
                 ids.map(|id| (id.clone(), keys.uuid(&id, None))).collect();
             serde_json::json!({"accessKey": keys.access, "pingKey": keys.ping, "uuids": uuids})

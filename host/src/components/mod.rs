@@ -10,16 +10,16 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 pub(crate) use self::approvals::{Approval, Approvals, Waiting};
-use crate::files::{self, MIB};
+use crate::files::MIB;
 use crate::grant::Grant;
-use crate::input::InputError;
+use crate::input::{self, InputError};
 use crate::root;
 use crate::sandbox::{Component, Fault, Loaded, Probe, RoutineCheck, Sandbox};
 use crate::tenant::{Tenant, Work};
 
 /// A component built from Python is about 18 MiB.
 const MAX_SIZE: usize = 64 * MIB;
-const MAX_FILES: usize = 200;
+pub(crate) const MAX_FILES: usize = 200;
 
 /// One file in `probes/`.
 pub(crate) struct DroppedIn {
@@ -175,9 +175,7 @@ impl Catalog {
 
 /// Reads a component's file from anywhere.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, InputError> {
-    let read = files::read(path, MAX_SIZE)
-        .map_err(|error| InputError::unreadable(path.display(), &error))?;
-    read.ok_or_else(|| InputError::new(path.display(), "there is no such file"))
+    input::read_named(path, MAX_SIZE)
 }
 
 async fn load_file(tenant: &Tenant, sandbox: &Sandbox, file: &str) -> DroppedIn {

@@ -2,6 +2,7 @@
 
 mod node;
 
+use std::path::Path;
 use std::sync::OnceLock;
 use std::{fmt, io};
 
@@ -9,6 +10,7 @@ use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use jsonc_parser::{CollectOptions, ParseOptions};
 
 pub(crate) use self::node::{FromNode, Node, same_key};
+use crate::files;
 
 /// What is wrong with a file, and where.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -50,6 +52,13 @@ pub(crate) const SYNTAX: ParseOptions = ParseOptions {
     allow_non_finite_numbers: false,
     allow_extended_string_escapes: false,
 };
+
+/// A file that the operator named, which must be there.
+pub(crate) fn read_named(path: &Path, limit: usize) -> Result<Vec<u8>, InputError> {
+    let read =
+        files::read(path, limit).map_err(|error| InputError::unreadable(path.display(), &error))?;
+    read.ok_or_else(|| InputError::new(path.display(), "there is no such file"))
+}
 
 /// A file's text, with the name to blame in errors.
 pub(crate) struct Source {

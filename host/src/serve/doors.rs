@@ -42,9 +42,8 @@ impl Doors {
         let runtime = tokio::runtime::Handle::current();
         let read = tokio::task::spawn_blocking(move || {
             let known = Store::peek(&home).unwrap_or_default().routines;
-            let read = |tenant| runtime.block_on(sources::read_all(&tenant, &known));
-            let listings = Tenant::load(&home).map(read).unwrap_or_default();
-            let listed = listings.into_iter().flat_map(|each| each.routines.unwrap_or_default());
+            let read = |tenant| runtime.block_on(sources::readable(&tenant, &known));
+            let listed = Tenant::load(&home).map(read).unwrap_or_default().into_iter();
             (listed.map(|routine| (routine.id, routine.uuid)).collect(), known)
         });
         let (listed, known) = read.await.unwrap_or_default();

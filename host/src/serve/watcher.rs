@@ -15,7 +15,7 @@ use crate::cycle::{self, Cycle, Outcome};
 use crate::store::{OpenError, State};
 use crate::subject::SubjectId;
 use crate::tenant::{Home, Tenant};
-use crate::{root, words};
+use crate::{components, root, words};
 
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
@@ -57,8 +57,10 @@ impl Watcher {
 
     async fn cycle_until_stopped(mut self) {
         let mut stopping = self.server.stopping.clone();
-        let (mut due, mut earliest, mut first) = (Instant::now(), Instant::now(), true);
-        let mut unhurried_until = Instant::now();
+        let fence = self.home().fence.as_ref();
+        let least_gap = seconds(fence.map_or(0, |fence| fence.quotas.min_check_interval));
+        let mut share = first_share(&self.home().name);
+        let [mut due, mut earliest, mut unhurried_until] = [Instant::now(); 3];
         while !*stopping.borrow() {
             let now = Instant::now();
             let hurried = now >= unhurried_until && self.resident.hurry.load(Ordering::Relaxed);
@@ -70,15 +72,9 @@ impl Watcher {
                 }
                 self.expect_cycle(now);
                 self.cycle().await;
-                earliest = now
-                    + self
-                        .home()
-                        .fence
-                        .as_ref()
-                        .map_or(Duration::ZERO, |f| seconds(f.quotas.min_check_interval));
-                due = (now + self.interval().mul_f64(if first { self.spread() } else { 1.0 }))
-                    .max(earliest);
-                first = false;
+                earliest = now + least_gap;
+                due = earliest.max(now + self.interval().mul_f64(share));
+                share = 1.0;
                 self.expect_cycle(due);
             } else if self.retry.is_some_and(|(at, _)| now >= at) {
                 self.drain().await;
@@ -193,17 +189,10 @@ impl Watcher {
             .map_or(Duration::from_hours(1), |tenant| seconds(tenant.settings.check_interval))
     }
 
-    /// How much of its interval a tenant waits the first time, so that they do not stay in step.
-    fn spread(&self) -> f64 {
-        match self.home().name.as_str() {
-            "" => 1.0,
-            name => (hash(name) % 1000 + 1) as f64 / 1000.0,
-        }
-    }
-
     fn stamp_settings(&self) -> u64 {
         let Home { root, state, .. } = &**self.home();
-        let probes = root.names_in(root::PROBES).unwrap_or_default().into_iter().take(200);
+        let probes =
+            root.names_in(root::PROBES).unwrap_or_default().into_iter().take(components::MAX_FILES);
         let probes: Vec<_> =
             probes.map(|name| root.stamp(format!("{}/{name}", root::PROBES))).collect();
         hash((SETTINGS.map(|file| root.stamp(file)), probes, state.stamp(root::APPROVALS)))
@@ -211,6 +200,14 @@ impl Watcher {
 
     fn home(&self) -> &Arc<Home> {
         &self.resident.home
+    }
+}
+
+/// How much of its interval a tenant waits the first time, so that they do not stay in step.
+fn first_share(name: &str) -> f64 {
+    match name {
+        "" => 1.0,
+        name => (hash(name) % 1000 + 1) as f64 / 1000.0,
     }
 }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::files::{self, MIB};
-use crate::input::{InputError, Source};
+use crate::files::MIB;
+use crate::input::{self, InputError, Source};
 use crate::net::BaseUrl;
 use crate::settings::Settings;
 use crate::time::Seconds;
@@ -62,9 +62,7 @@ pub(crate) struct Quotas {
 
 impl Policy {
     pub(crate) fn load(path: &Path) -> Result<Self, InputError> {
-        let source = Source::from_read(path.display(), files::read(path, 16 * MIB))?;
-        let source =
-            source.ok_or_else(|| InputError::new(path.display(), "there is no such file"))?;
+        let source = Source::new(path.display(), input::read_named(path, 16 * MIB)?);
         let policy: Self = toml::from_str(source.text()).map_err(|error| {
             let at = error.span().unwrap_or_default().start;
             let line = source.text()[..at].rsplit('\n').next().unwrap_or_default();

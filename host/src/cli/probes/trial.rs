@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use crate::cli::{Context, Exit, Usage, print};
 use crate::components::{Approval, Approvals, Catalog, DroppedIn};
-use crate::files::{self, MIB};
-use crate::input::{FromNode, InputError, Source};
+use crate::files::MIB;
+use crate::input::{self, FromNode, Source};
 use crate::integrations::{self, Checker, Entry};
 use crate::net::{BaseUrl, Network};
 use crate::report::explain;
@@ -93,9 +93,7 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
     let base_url = match (&args.base_url, &args.replies) {
         (Some(url), _) if BaseUrl::parse(url).is_some() => url,
         (None, Some(path)) => {
-            let source = Source::from_read(path.display(), files::read(path, 16 * MIB))?;
-            let source =
-                source.ok_or_else(|| InputError::new(path.display(), "there is no such file"))?;
+            let source = Source::new(path.display(), input::read_named(path, 16 * MIB)?);
             tenant.network = Arc::new(Network::canned(source.json(Vec::from_node)?));
             "https://replies.invalid"
         }

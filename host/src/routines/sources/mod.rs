@@ -64,6 +64,12 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
     futures_util::future::join_all(sources.into_iter().map(read)).await
 }
 
+/// The routines that can be read now, for a caller with no use for the sources' failures.
+pub(crate) async fn readable(tenant: &Tenant, known: &Routines) -> Vec<Routine> {
+    let listings = read_all(tenant, known).await.into_iter();
+    listings.flat_map(|listing| listing.routines.unwrap_or_default()).collect()
+}
+
 fn most_routines(tenant: &Tenant) -> usize {
     tenant.home.fence.as_ref().map_or(MAX_ROUTINES, |fence| fence.quotas.max_routines)
 }
