@@ -208,3 +208,12 @@ fn editing_a_sources_arguments_forgets_no_routine() {
     run("mistyped").exits(1).says("b", "unverifiable", "");
     run("short").exits(0).says("b", "broken", "disappeared");
 }
+
+#[test]
+fn openclaw_jobs_can_come_from_its_command() {
+    let mut site = Site::new();
+    site.set(json!({"routine_sources": [{"type": "openclaw", "list": ["openclaw", "cron"]}]}));
+    let job = json!({"id": "j1", "schedule": {"kind": "cron", "expr": "0 7 * * *", "tz": "UTC"}});
+    site.program("openclaw", &format!("echo '{}'", json!({"jobs": [job]})));
+    assert_eq!(listed(&site.run(0)), ["j1: 0 7 * * * UTC"]);
+}

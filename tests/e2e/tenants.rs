@@ -307,3 +307,22 @@ fn a_tenant_cannot_grow_its_routines_without_bound() {
     (0..6).for_each(|n| drop(run(2 * n..2 * n + 2).exits(0)));
     assert_has(&run(20..22).exits(1).stderr, &["too many routines are remembered"]);
 }
+
+#[test]
+fn tenants_together_are_capped_at_one_origin_and_in_cycles_at_once() {
+    for (limit, at_once) in [("checks_per_origin = 3", 3), ("cycles_at_once = 1", 2)] {
+        let hanging = Vendor::start("github");
+        hanging.set(Mood::Silent);
+        let site = fleet(&[hanging.url()], &format!("max_probe_seconds = 2\n{limit}"));
+        let entry = |id| json!({"id": id, "type": "github", "base_url": hanging.url()});
+        for name in ["a", "b"] {
+            site.tenant(name, json!([entry("x"), entry("y")]));
+            site.write(&format!("{name}/secrets/GITHUB_TOKEN"), KEY);
+        }
+        site.host(&[&["run"], &FLEET[..]].concat()).exits(0);
+        // A check past the cap cannot start until an earlier one has timed out.
+        let requests = hanging.requests();
+        assert_eq!(requests.len(), 4);
+        assert!((requests[at_once].at - requests[0].at).as_secs() >= 1, "{limit}");
+    }
+}

@@ -220,3 +220,17 @@ pub(super) fn hash(value: impl Hash) -> u64 {
     value.hash(&mut hasher);
     hasher.finish()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tenants_are_spread_over_the_whole_interval() {
+        let mut tenths = [0; 10];
+        for n in 0..1000 {
+            tenths[((first_share(&format!("tenant-{n}")) * 10.0) as usize).min(9)] += 1;
+        }
+        assert!(tenths.iter().all(|count| (50..150).contains(count)), "{tenths:?}");
+    }
+}

@@ -20,6 +20,8 @@ pub struct Request {
     pub query: String,
     /// The body as text.
     pub body: String,
+    /// Which of the server's connections it came on, as the client's port.
+    pub connection: u16,
     /// When it arrived.
     pub at: Instant,
     pub(crate) headers: HeaderMap,

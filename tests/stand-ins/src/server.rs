@@ -1,8 +1,10 @@
 //! An HTTP server on loopback that records what it receives.
 
+use std::net::SocketAddr;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
+use axum::extract::ConnectInfo;
 use axum::serve::{Listener, ListenerExt};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
@@ -78,24 +80,30 @@ impl Server {
 
     fn serve(
         url: String,
-        listener: impl Listener<Addr = std::net::SocketAddr>,
+        listener: impl Listener<Addr = SocketAddr>,
         answer: impl Fn(&Request) -> Reply + Send + Sync + 'static,
     ) -> Self {
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let (seen, answer) = (requests.clone(), Arc::new(answer));
-        let handle = move |parts: axum::http::request::Parts, body: axum::body::Bytes| {
+        let handle = move |ConnectInfo(peer): ConnectInfo<SocketAddr>,
+                           parts: axum::http::request::Parts,
+                           body: axum::body::Bytes| {
             let request = Request {
                 method: parts.method.to_string(),
                 path: parts.uri.path().into(),
                 query: parts.uri.query().unwrap_or_default().into(),
                 body: String::from_utf8_lossy(&body).into(),
+                connection: peer.port(),
                 at: Instant::now(),
                 headers: parts.headers,
             };
             seen.lock().unwrap().push(request.clone());
             answer(&request).into_response()
         };
-        let serving = axum::serve(listener, axum::Router::new().fallback(handle)).into_future();
+        let service = axum::Router::new()
+            .fallback(handle)
+            .into_make_service_with_connect_info::<SocketAddr>();
+        let serving = axum::serve(listener.tap_io(|_| {}), service).into_future();
         Self { url, requests, task: RUNTIME.spawn(serving).abort_handle() }
     }
 }
