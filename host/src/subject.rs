@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::input::{FromNode, InputError, Node};
 
@@ -11,26 +11,63 @@ use crate::input::{FromNode, InputError, Node};
 #[serde(transparent)]
 pub(crate) struct SubjectId(String);
 
-impl SubjectId {
-    pub(crate) fn new(kind: &str, id: &str) -> Self {
-        Self(format!("{kind}:{id}"))
+/// What sort of thing a subject is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Integration,
+    Routine,
+    Project,
+    /// A resource of the machine, or its score.
+    System,
+    Process,
+    Mcp,
+    Log,
+    /// An entry of the error catalogue, met in a log.
+    Error,
+    /// A part of the monitor itself, such as one of its sources.
+    Monitor,
+}
+
+impl Kind {
+    /// Whether an id, as it is written, is of this kind.
+    pub(crate) fn includes(self, id: impl AsRef<str>) -> bool {
+        id.as_ref().starts_with(self.prefix())
     }
 
-    pub(crate) fn kind(&self) -> &str {
-        self.0.split(':').next().unwrap_or_default()
+    pub(crate) fn prefix(self) -> &'static str {
+        match self {
+            Self::Integration => "integration:",
+            Self::Routine => "routine:",
+            Self::Project => "project:",
+            Self::System => "system:",
+            Self::Process => "process:",
+            Self::Mcp => "mcp:",
+            Self::Log => "log:",
+            Self::Error => "error:",
+            Self::Monitor => "monitor:",
+        }
+    }
+}
+
+impl SubjectId {
+    pub(crate) fn new(kind: Kind, id: &str) -> Self {
+        Self([kind.prefix(), id].concat())
     }
 
     pub(crate) fn integration(id: &str) -> Self {
-        Self(format!("integration:{id}"))
+        Self::new(Kind::Integration, id)
     }
 
     pub(crate) fn routine(id: &str) -> Self {
-        Self(format!("routine:{id}"))
+        Self::new(Kind::Routine, id)
     }
 
-    /// A part of the monitor itself, such as one of its sources.
     pub(crate) fn monitor(part: &str) -> Self {
-        Self(format!("monitor:{part}"))
+        Self::new(Kind::Monitor, part)
+    }
+
+    pub(crate) fn is(&self, kind: Kind) -> bool {
+        kind.includes(self)
     }
 
     pub(crate) fn as_str(&self) -> &str {
@@ -38,7 +75,7 @@ impl SubjectId {
     }
 
     pub(crate) fn is_monitor(&self) -> bool {
-        self.kind() == "monitor"
+        self.is(Kind::Monitor)
     }
 
     /// The id without its kind.
@@ -144,6 +181,52 @@ impl Status {
             Self::Degraded => "degraded",
             Self::Broken => "broken",
         }
+    }
+}
+
+/// How many subjects have each status.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Census([usize; Status::ALL.len()]);
+
+impl Census {
+    pub(crate) fn count(self, status: Status) -> usize {
+        self.0[status as usize]
+    }
+
+    pub(crate) fn healthy(self) -> usize {
+        self.count(Status::Healthy)
+    }
+
+    /// All but those that are paused.
+    pub(crate) fn watched(self) -> usize {
+        self.0.iter().sum::<usize>() - self.count(Status::Paused)
+    }
+
+    pub(crate) fn worst(self) -> Option<Status> {
+        Status::ALL.into_iter().rfind(|&status| self.count(status) > 0)
+    }
+}
+
+impl FromIterator<Status> for Census {
+    fn from_iter<I: IntoIterator<Item = Status>>(statuses: I) -> Self {
+        let mut census = Self::default();
+        statuses.into_iter().for_each(|status| census.0[status as usize] += 1);
+        census
+    }
+}
+
+/// A map of the statuses that occur.
+impl Serialize for Census {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let counts = Status::ALL.map(|status| (status, self.count(status)));
+        serializer.collect_map(counts.into_iter().filter(|&(_, count)| count > 0))
+    }
+}
+
+/// `7/8 healthy`.
+impl fmt::Display for Census {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{} healthy", self.healthy(), self.watched())
     }
 }
 

@@ -4,10 +4,12 @@ use chrono::{NaiveTime, Timelike, Weekday};
 use chrono_tz::Tz;
 use serde::{Deserialize, Serialize};
 
+use crate::audit::{Log, Record};
 use crate::input::{InputError, Node};
 use crate::schedule::{self, Schedule, Timetable};
 use crate::subject::{Selection, SubjectId};
 use crate::time::{DAY, MINUTE, Seconds, Time};
+use crate::words;
 
 pub(crate) const LONGEST_SILENCE: Seconds = 366 * DAY;
 const LONGEST_WINDOW: Seconds = 31 * DAY;
@@ -18,6 +20,18 @@ pub(crate) struct Silence {
     pub(crate) name: String,
     pub(crate) until: Time,
     pub(crate) reason: Option<String>,
+}
+
+impl Silence {
+    pub(crate) fn new(name: &str, until: Time, reason: Option<&str>) -> Self {
+        Self { name: words::line(name, 80), until, reason: reason.map(|why| words::line(why, 200)) }
+    }
+
+    /// For the audit log.
+    pub(crate) fn record(&self, subject: &SubjectId, now: Time) -> Record {
+        let said = format!("{} was silenced until {}.", self.name, self.until);
+        Record::new(Log::Actions, "silence", said, now).about(subject)
+    }
 }
 
 /// A recurring maintenance window.

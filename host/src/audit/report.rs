@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::Record;
+use crate::subject::Kind;
 use crate::time::{Seconds, Time};
 
 /// The actions that the report is made from.
@@ -48,7 +49,7 @@ impl Tally {
 
     pub(crate) fn add(&mut self, Record { timestamp: at, action, subject, details, .. }: Record) {
         let report = &mut self.report;
-        if self.open.keys().any(|subject| !subject.starts_with("error:")) {
+        if self.open.keys().any(|subject| !Kind::Error.includes(subject)) {
             self.down += at - report.to.unwrap_or(at);
         }
         (report.from, report.to) = (report.from.or(Some(at)), Some(at));
@@ -73,7 +74,7 @@ impl Tally {
                 let began = self
                     .open
                     .remove(&subject)
-                    .filter(|_| action == RECOVERED || !subject.starts_with("error:"));
+                    .filter(|_| action == RECOVERED || !Kind::Error.includes(&subject));
                 self.ended.extend(began.map(|began| at - began));
             }
         }

@@ -9,11 +9,8 @@ use super::{Usage, complain};
 use crate::components::Catalog;
 use crate::environment::Environment;
 use crate::files;
-use crate::routines::{Survey, Surveyor};
 use crate::sandbox::{CacheUse, Sandbox};
-use crate::store::Store;
 use crate::tenant::{Fleet, Home, Policy, Tenant};
-use crate::time::Time;
 use crate::words;
 
 #[derive(clap::Args)]
@@ -175,10 +172,4 @@ impl Place {
     fn policy(&self) -> Result<Policy> {
         Ok(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default())
     }
-}
-
-/// Looks at the routines as they are now, and changes nothing.
-pub(super) async fn survey(tenant: &Tenant, catalog: &Catalog, now: Time) -> Result<Survey> {
-    let known = Store::peek(&tenant.home)?.routines;
-    Ok(Surveyor { tenant, catalog, now, read_only: true }.survey(known).await)
 }

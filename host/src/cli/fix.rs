@@ -5,9 +5,9 @@ use anyhow::{Result, anyhow};
 use super::lookup::NameAndTime;
 use super::{Context, Exit};
 use crate::report::explain;
+use crate::routines::Survey;
 use crate::routines::fix::{self, Fixed};
 use crate::store::Store;
-use crate::subject::SubjectId;
 use crate::time::Time;
 
 pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
@@ -15,18 +15,15 @@ pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     let now = args.now.unwrap_or_else(Time::now);
     let mut state = Store::peek(&tenant.home)?;
     // Read afresh, because a crontab's lines are never stored.
-    let survey = super::context::survey(&tenant, &catalog, now).await?;
+    let survey = Survey::glance(&tenant, &catalog, state.routines, now).await;
     state.routines = survey
         .routines
         .iter()
-        .map(|j| (j.known.health.short_id.clone(), j.known.clone()))
+        .map(|judged| (judged.known.health.short_id.clone(), judged.known.clone()))
         .collect();
 
     let subject = args.name.find(&state)?;
-    let judged = survey
-        .routines
-        .iter()
-        .find(|judged| SubjectId::routine(&judged.known.health.short_id) == subject.id);
+    let judged = survey.find(&subject.id);
     let Some(fixed) = judged.and_then(|judged| fix::track(&tenant, judged, true, now)) else {
         super::print(|out| explain::steps(out, &subject))?;
         return Ok(Exit::Done);

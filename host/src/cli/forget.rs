@@ -6,6 +6,7 @@ use super::lookup::NameAndTime;
 use super::{Context, Exit, Usage};
 use crate::alerts::{Audience, Observation, Verdict};
 use crate::root;
+use crate::routines::Survey;
 use crate::store::{Details, Store};
 use crate::time::Time;
 use crate::words;
@@ -21,27 +22,19 @@ pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     let still_listed =
         |place: &str| Usage(format!("{name} is still listed in {place}; remove it there first"));
     match subject.details {
-        Details::Integration(health) if health.discovered => {
-            drop(state.integrations.remove(id.local()))
-        }
+        Details::Integration(health) if health.discovered => {}
         Details::Integration(_) => return Err(still_listed(root::INTEGRATIONS).into()),
         Details::System | Details::Project => return Err(still_listed(root::SETTINGS).into()),
         Details::Routine(_) => {
-            let survey = super::context::survey(&tenant, &catalog, now).await?;
-            if survey
-                .routines
-                .iter()
-                .flat_map(|judged| &judged.routine)
-                .any(|listed| listed.id == id.local())
-            {
+            let survey = Survey::glance(&tenant, &catalog, state.routines.clone(), now).await;
+            if survey.find(&id).is_some_and(|judged| judged.routine.is_some()) {
                 return Err(still_listed("its scheduler").into());
             }
-            state.routines.remove(id.local());
         }
     }
 
-    let closed = [Observation::new(id, &name, Verdict::Closed("forgotten"))];
-    state.alerts.raise(&closed, &tenant.settings.policy, &Audience::of(&tenant, false), now);
+    let closed = Observation::new(id, &name, Verdict::Closed("forgotten"));
+    state.retire(closed, &tenant.settings.policy, &Audience::of(&tenant, false), now);
     store.save_all(&mut state).map_err(|why| anyhow!(why))?;
     anstream::println!("{name} is forgotten. If it turns up again, it will be watched again.");
     Ok(Exit::Done)

@@ -1,12 +1,11 @@
 //! `host history NAME`.
 
-use std::io::Write;
-
 use anyhow::Result;
 
 use super::lookup::Name;
 use super::{Context, Exit};
 use crate::report::history::History;
+use crate::report::json;
 use crate::store::Store;
 
 #[derive(clap::Args)]
@@ -24,7 +23,7 @@ pub(super) fn run(context: &Context, args: Args) -> Result<Exit> {
     let subject = args.name.find(&state)?;
     let history = History::of(home, &state, subject.id.clone());
     super::print(|out| match args.json {
-        true => writeln!(out, "{}", serde_json::to_string_pretty(&history)?),
+        true => json::print(out, &history),
         false => history.print(out, subject.name),
     })?;
     Ok(Exit::Done)

@@ -6,6 +6,8 @@ use clap::{Subcommand, ValueEnum};
 use super::{Context, Exit, complain, forget};
 use crate::report::routines;
 use crate::routines::Routines;
+use crate::routines::Survey;
+use crate::store::Store;
 use crate::time::Time;
 
 #[derive(clap::Args)]
@@ -44,8 +46,8 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         None => None,
     };
     let (tenant, catalog) = context.catalog().await?;
-    let survey =
-        super::context::survey(&tenant, &catalog, args.now.unwrap_or_else(Time::now)).await?;
+    let (known, now) = (Store::peek(&tenant.home)?.routines, args.now.unwrap_or_else(Time::now));
+    let survey = Survey::glance(&tenant, &catalog, known, now).await;
     survey.warnings.iter().for_each(|warning| complain("warning", warning));
     survey.failures.iter().for_each(|failure| complain("error", &failure.text));
     let all: Routines = survey

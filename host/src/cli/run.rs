@@ -79,9 +79,7 @@ impl Args {
         });
         if !state.meta.failures.is_empty() {
             Exit::PartlyFailed
-        } else if threshold
-            .is_some_and(|threshold| state.statuses().any(|status| status >= threshold))
-        {
+        } else if threshold.is_some() && state.census().worst() >= threshold {
             Exit::Matched
         } else {
             Exit::Done

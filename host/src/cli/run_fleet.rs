@@ -13,7 +13,6 @@ use super::{Exit, complain};
 use crate::cycle::{self, Cycle, Scope};
 use crate::report::json;
 use crate::sandbox::Sandbox;
-use crate::subject::Status;
 use crate::tenant::{Fleet, Home, Tenant};
 
 /// All that is kept of a tenant's cycle, since there may be thousands.
@@ -75,16 +74,11 @@ async fn one(home: &Arc<Home>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Fin
         Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, sandbox) }
             .run(Scope::All)
             .await?;
-    let count = |wanted: fn(Status) -> bool| {
-        outcome.state.statuses().filter(|&status| wanted(status)).count()
-    };
-    let (healthy, watched) =
-        (count(|status| status == Status::Healthy), count(|status| status != Status::Paused));
     let sent = outcome.alerts.iter().filter(|message| message.sent).count();
     let alerts = &outcome.alerts;
     Ok(Finished {
         exit: args.exit(&outcome),
-        line: format!("{healthy}/{watched} healthy, alerts sent: {sent}"),
+        line: format!("{}, alerts sent: {sent}", outcome.state.census()),
         json: args
             .json
             .then(|| to_raw_value(&json::Result::new(&outcome.state, alerts)))

@@ -66,29 +66,29 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let subject = (!name.name.is_empty()).then(|| name.find(&known)).transpose()?;
     let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
     let silences = &mut state.alerts.silences;
-    let done = match (subject, length) {
+    let ended = |done: String| (Record::new(Log::Actions, "silence", &done, now), done);
+    let (record, done) = match (subject, length) {
         (Some(subject), Some(length)) => {
-            let (name, until) = (words::line(subject.name, 80), now + length);
+            let silence = Silence::new(subject.name, now + length, args.reason.as_deref());
+            let (name, until) = (&silence.name, silence.until.readable());
             let done = format!(
-                "{name} raises no alerts until {}, except to say that it has recovered.",
-                until.readable()
+                "{name} raises no alerts until {until}, except to say that it has recovered."
             );
-            silences.insert(
-                subject.id,
-                Silence { name, until, reason: args.reason.map(|why| words::line(&why, 200)) },
-            );
-            done
+            let record = silence.record(&subject.id, now);
+            silences.insert(subject.id, silence);
+            (record, done)
         }
         (Some(subject), None) => {
-            let ended = silences
-                .remove(&subject.id)
-                .ok_or_else(|| Usage(format!("{} is not silenced", subject.name)))?;
-            format!("{} is no longer silenced.", ended.name)
+            let not_silenced = || Usage(format!("{} is not silenced", subject.name));
+            let silence = silences.remove(&subject.id).ok_or_else(not_silenced)?;
+            ended(format!("{} is no longer silenced.", silence.name))
         }
-        (None, _) => format!("{} ended.", words::count(std::mem::take(silences).len(), "silence")),
+        (None, _) => {
+            ended(format!("{} ended.", words::count(std::mem::take(silences).len(), "silence")))
+        }
     };
     store.save_all(&mut state).map_err(|why| anyhow!(why))?;
-    tenant.audit(|| Record::new(Log::Actions, "silence", &done, now));
+    tenant.audit(|| record);
     anstream::println!("{done}");
     Ok(Exit::Done)
 }

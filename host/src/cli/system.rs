@@ -9,6 +9,7 @@ use super::{Context, Exit, Usage, complain};
 use crate::integrations::Checker;
 use crate::report::{json, summary};
 use crate::store::Store;
+use crate::subject::Kind;
 use crate::system::watchdog::Watchdog;
 use crate::system::{Monitor, Pass, Role};
 use crate::time::Clock;
@@ -64,7 +65,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<Exit> {
         Command::Restart { name } => {
             let settings = settings.ok_or_else(|| Usage(OFF.into()))?;
             let process = settings.processes.iter().find(|process| {
-                process.name.eq_ignore_ascii_case(name.trim_start_matches("process:"))
+                process.name.eq_ignore_ascii_case(name.trim_start_matches(Kind::Process.prefix()))
             });
             let process = process.ok_or_else(|| {
                 let nearest = words::suggestion(

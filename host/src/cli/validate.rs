@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Context, Exit, Usage, complain};
 use crate::integrations::{Checker, LayerStatus, Listing};
+use crate::routines::Survey;
 use crate::store::Store;
 use crate::time::Time;
 use crate::words;
@@ -17,8 +18,8 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
     let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
     let (mut errors, mut warnings) = (Vec::new(), catalog.warnings.clone());
 
-    let listing =
-        Listing::load(&tenant, &catalog, &Store::peek(&tenant.home)?.integrations).await?;
+    let known = Store::peek(&tenant.home)?;
+    let listing = Listing::load(&tenant, &catalog, &known.integrations).await?;
     warnings.extend(listing.warnings.iter().map(ToString::to_string));
     for entry in &listing.entries {
         if let Err(error) = &entry.connection {
@@ -31,7 +32,7 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
             list.push(format!("{}: {} {}", entry.id, found.observation, found.remedy));
         }
     }
-    let survey = super::context::survey(&tenant, &catalog, checker.now).await?;
+    let survey = Survey::glance(&tenant, &catalog, known.routines, checker.now).await;
     warnings.extend(survey.warnings);
     errors.extend(survey.failures.into_iter().map(|failure| failure.text));
     let routines: Vec<_> = survey.routines.iter().flat_map(|judged| &judged.routine).collect();

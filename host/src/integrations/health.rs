@@ -37,6 +37,13 @@ pub(crate) struct IntegrationHealth {
     pub(crate) had_probe: bool,
 }
 
+impl IntegrationHealth {
+    /// That of the deepest layer that has one, which is where the check stopped.
+    pub(crate) fn remedy(&self) -> Option<&str> {
+        self.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref())
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Layer {

@@ -8,7 +8,7 @@ use super::health::Integrations;
 use super::oauth::{self, OAuthSettings};
 use crate::components::Catalog;
 use crate::files::MIB;
-use crate::input::{InputError, Node};
+use crate::input::{InputError, Node, Source};
 use crate::net::BaseUrl;
 use crate::root;
 use crate::secrets::{SecretName, Secrets};
@@ -166,13 +166,18 @@ impl Entry {
         named.map_or_else(|| self.kind.clone(), |url| url.url().origin().ascii_serialization())
     }
 
-    /// `key` is its key in a map, and `position` its place in the file.
-    pub(crate) fn read(
-        node: Node<'_>,
-        key: Option<&str>,
-        position: usize,
+    /// One that the host puts together from `origin`, and that is held to the same rules.
+    pub(crate) fn unlisted(
+        origin: &str,
+        entry: &serde_json::Value,
         settings: &Settings,
-    ) -> Entry {
+    ) -> Result<Self, InputError> {
+        Source::new(origin, entry.to_string().into())
+            .json(|top| Ok(Self::read(top, None, 1, settings)))
+    }
+
+    /// `key` is its key in a map, and `position` its place in the file.
+    fn read(node: Node<'_>, key: Option<&str>, position: usize, settings: &Settings) -> Entry {
         let text =
             |key| node.field::<String>(key).ok().flatten().map(|text| words::line(&text, 200));
         let id = text("id").or(key.map(|key| words::line(key, 200))).or_else(|| text("type"));

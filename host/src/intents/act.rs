@@ -1,7 +1,7 @@
 //! Carrying out what the scan planned: creating a routine, asking for a detail, and stopping one.
 
-use super::scan::{self, Finding, POSTSCRIPT, Plan};
-use super::{Created, Request, Tally};
+use super::scan::{self, Finding, Plan};
+use super::{Created, POSTSCRIPT, Request, Tally, talk};
 use crate::alerts::{Audience, Message, Observation, SlackId, Text, Thread, Verdict};
 use crate::audit::{Log, Record};
 use crate::input::InputError;
@@ -86,7 +86,7 @@ impl Clerk<'_> {
         state.intents.requests[at].wish.complete(text).then_some(())?;
         let mut request = state.intents.requests.remove(at);
         // The agent's database has the answer too, where it must not be taken for a new request.
-        state.intents.seen.insert(scan::key(&request.conversation, text), self.now);
+        state.intents.seen.insert(talk::key(&request.conversation, text), self.now);
         let listings = sources::read_all(self.tenant, &state.routines).await;
         if let Some(routine) = listed(&listings).ok().and_then(|routines| request.met_by(&routines))
         {
@@ -123,7 +123,6 @@ impl Clerk<'_> {
             .intents
             .requests
             .retain(|request| request.created.as_ref().is_none_or(|other| other.id != created.id));
-        state.routines.remove(&created.id);
         self.tenant.audit(|| {
             Record::new(
                 Log::Actions,
@@ -137,13 +136,13 @@ impl Clerk<'_> {
             &created.name,
             Verdict::Closed("stopped"),
         );
-        state.alerts.raise(&[closed], &self.tenant.settings.policy, self.audience, self.now);
+        state.retire(closed, &self.tenant.settings.policy, self.audience, self.now);
         Ok(())
     }
 
     /// Creates the routine or asks for what is missing, and says so. Also tells whether it created one.
     async fn pursue(&self, mut request: Request, state: &mut State) -> (Message, bool) {
-        let outcome = match scan::is_complete(&request.wish) {
+        let outcome = match request.wish.is_complete() {
             true => self.create(&request, state).await.map(Some),
             false => self.can_create(state).await.map(|()| None),
         };
@@ -151,27 +150,8 @@ impl Clerk<'_> {
             Ok(Some((created, schedule))) => self.announcement(&request, created, schedule),
             Ok(None) => self.inquiry(&request),
             Err(error) => {
-                let text = self.about(&request).plain(format!(
-                    " asked for a routine that does not exist: \"{}\". ",
-                    request.wish.task
-                ));
-                let text = text
-                    .plain(format!("I could not create it, and have told them nothing. {error}. "));
-                let text =
-                    text.plain(
-                        request.wish.when.cron().map_or(String::new(), |cron| {
-                            format!("Its schedule would be {cron}. ")
-                        }),
-                    );
-                return (
-                    state.alerts.say(
-                        text.mentions(self.audience.admins),
-                        None,
-                        self.audience,
-                        self.now,
-                    ),
-                    false,
-                );
+                let text = self.failure(&request, error);
+                return (state.alerts.say(text, None, self.audience, self.now), false);
             }
         };
         let message = state.alerts.say(

@@ -3,6 +3,7 @@
 use super::reading::Wish;
 use super::{Clerk, Created, Request};
 use crate::alerts::Text;
+use crate::input::InputError;
 
 impl Clerk<'_> {
     pub(super) fn announcement(
@@ -11,40 +12,58 @@ impl Clerk<'_> {
         created: &Created,
         schedule: &str,
     ) -> Text {
-        let (text, stop) = match self.is_direct(request) {
-            true => (Text::default().mentions(&request.requester).plain("The routine that you asked for here had not been set up, so I have created it: "), "stop".into()),
-            false => (self.about(request).plain(" asked for a routine that had not been set up, so I have created it: "), format!("stop {}", created.name)),
+        let is_direct = self.is_direct(request);
+        let opening = match is_direct {
+            true => self.to_requester(request).plain("The routine that you asked for here"),
+            false => self.about(request).plain(" asked for a routine that"),
         };
-        let text = text.strong(&created.name).plain(format!(" will run {schedule}."));
+        let text = opening
+            .plain(" had not been set up, so I have created it: ")
+            .strong(&created.name)
+            .plain(format!(" will run {schedule}."));
         let command = self.tenant.command(&format!("reply \"stop {}\"", created.id));
-        let may_reply =
-            self.audience.can_reply && (request.requester.is_some() || !self.is_direct(request));
-        match (self.is_direct(request), may_reply) {
-            (true, true) => text.plain(" Reply ").code(&stop).plain(" to cancel it."),
-            (true, false) => {
-                text.plain(" To cancel it, ask an admin to run ").code(&command).plain(".")
-            }
-            (false, true) => text
-                .plain(" To cancel it, run ")
-                .code(&command)
-                .plain(".")
-                .in_slack(Text::default().plain(" Or reply ").code(&stop).plain(".")),
-            (false, false) => text.plain(" To cancel it, run ").code(&command).plain("."),
+        if !is_direct {
+            let text = text.plain(" To cancel it, run ").code(&command).plain(".");
+            let reply = Text::default().plain(" Or reply ").code(&format!("stop {}", created.name));
+            return if self.audience.can_reply { text.in_slack(reply.plain(".")) } else { text };
+        }
+        match self.audience.can_reply && request.requester.is_some() {
+            true => text.plain(" Reply ").code("stop").plain(" to cancel it."),
+            false => text.plain(" To cancel it, ask an admin to run ").code(&command).plain("."),
         }
     }
 
     pub(super) fn inquiry(&self, request: &Request) -> Text {
         let question = question(&request.wish);
         match self.is_direct(request) {
-            true => Text::default().mentions(&request.requester).plain(format!("I can set up the routine that you asked for here, and need one more detail. {question}")),
-            false => self.about(request).plain(format!(
-                " asked for a routine (\"{}\"), and a detail is missing. {question} They can answer in that conversation.",
-                request.wish.task
-            )),
+            true => self
+                .to_requester(request)
+                .plain("I can set up the routine that you asked for here, ")
+                .plain(format!("and need one more detail. {question}")),
+            false => self
+                .about(request)
+                .plain(format!(" asked for a routine (\"{}\"), ", request.wish.task))
+                .plain(format!("and a detail is missing. {question} "))
+                .plain("They can answer in that conversation."),
         }
     }
 
-    pub(super) fn about(&self, request: &Request) -> Text {
+    /// For the admins.
+    pub(super) fn failure(&self, request: &Request, error: &InputError) -> Text {
+        let Wish { task, when, .. } = &request.wish;
+        let schedule = when.cron().map(|cron| format!("Its schedule would be {cron}. "));
+        self.about(request)
+            .plain(format!(" asked for a routine that does not exist: \"{task}\". "))
+            .plain(format!("I could not create it, and have told them nothing. {error}. "))
+            .plain(schedule.unwrap_or_default())
+            .mentions(self.audience.admins)
+    }
+
+    fn to_requester(&self, request: &Request) -> Text {
+        Text::default().mentions(&request.requester)
+    }
+
+    fn about(&self, request: &Request) -> Text {
         let who = request
             .requester
             .as_ref()
@@ -52,7 +71,7 @@ impl Clerk<'_> {
         Text::default().plain(format!("ℹ️ In the conversation {}, {who}", request.label))
     }
 
-    pub(super) fn is_direct(&self, request: &Request) -> bool {
+    fn is_direct(&self, request: &Request) -> bool {
         request.in_slack && self.has_slack()
     }
 

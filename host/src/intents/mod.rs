@@ -3,12 +3,16 @@
 mod act;
 mod compose;
 mod cue;
+mod doubt;
 mod english;
+mod overlap;
 mod part;
 mod phrases;
 mod reading;
 mod scan;
+mod settings;
 mod spelling;
+mod talk;
 #[cfg(test)]
 mod tests;
 mod when;
@@ -19,7 +23,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::act::Clerk;
 use self::reading::Wish;
-pub(crate) use self::scan::{Finding, IntentSettings, Plan};
+pub(crate) use self::scan::{Finding, Plan};
+pub(crate) use self::settings::IntentSettings;
 use crate::alerts::{MessageId, SlackId, Thread};
 use crate::time::{DAY, HOUR, Seconds, Time};
 
@@ -27,6 +32,8 @@ const SCAN_EVERY: Seconds = 20 * HOUR;
 /// How long a request's thread is read in each cycle, and a question waits for its answer.
 const FOLLOWED_FOR: Seconds = 14 * DAY;
 const MOST_REMEMBERED: usize = 5000;
+/// What starts the part of a routine's text that we added.
+const POSTSCRIPT: &str = "\n\n(";
 
 /// What the scan remembers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -117,6 +124,11 @@ impl Intents {
 }
 
 impl Request {
+    /// The id that its routine is given, by which one made just before a crash is known again.
+    fn routine_id(&self) -> String {
+        self.key.chars().take(8).collect()
+    }
+
     pub(crate) fn is_in(&self, thread: &Thread) -> bool {
         self.thread.as_ref().is_some_and(|own| own.is(thread))
     }

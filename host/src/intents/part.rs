@@ -1,20 +1,15 @@
 //! One sentence of a message: whether it asks for something, and how sure that is. Pure.
 
 use super::cue::{Cue, cue};
-use super::phrases::{Sentence, TAKEN, phrase};
+use super::phrases::{Sentence, phrase};
 use super::reading::{topic_words, withdrawal};
-use super::when::{Period, When};
+use super::when::When;
 use crate::words;
-
-pub(super) enum Doubt {
-    Probably,
-    Not(&'static str),
-}
 
 /// A sentence with its schedule taken out.
 pub(super) struct Part {
     pub(super) whole: Sentence,
-    rest: Sentence,
+    pub(super) rest: Sentence,
     pub(super) when: When,
     pub(super) cue: Option<Cue>,
 }
@@ -61,7 +56,10 @@ impl Part {
         );
         let is_main = place.is_eq();
         // After the request, "don't" and "never" only say how it is to be done.
-        let rest = phrase!(r"don'?t (?:let me )?forget|so (?:that )?(?:i|we) .*|(?:remind|tell) (?:me|us) (?:not )?to .*").replace_all(&self.rest.rest, "");
+        let manner = phrase!(
+            r"don'?t (?:let me )?forget|so (?:that )?(?:i|we) .*|(?:remind|tell) (?:me|us) (?:not )?to .*"
+        );
+        let rest = manner.replace_all(&self.rest.rest, "");
         // After the schedule, "who said" and "that never" only describe what is to be looked for.
         let rest = match self.cue {
             Some(_) => phrase!(r"(\x01.*?)\b(?:that|which|who|what|whether|if|how|any\w*)\b[^,;]*")
@@ -83,104 +81,6 @@ impl Part {
         }
     }
 
-    /// Whether the schedule may belong to something that the request only mentions.
-    pub(super) fn doubt(&self) -> Option<Doubt> {
-        const MENTION: Doubt = Doubt::Not("the schedule is only part of what it asks about");
-        let text = &self.rest.rest;
-        let lead = &text[..text.find(TAKEN).unwrap_or(text.len())];
-        let leads = topic_words(lead).next().is_none();
-        let is_interval = matches!(self.when.period, Some(Period::Minutes(_) | Period::Hours(_)));
-        let precise =
-            self.when.has_time() || is_interval || (self.when.adjective && self.when.has_days());
-        if self.rest.has(phrase!(r"\b(?:remind|ping|tell|nudge) (?:me|us) (?:tomorrow|tonight|today|later|next|this|in \d|in an?)\b|^\W*(?:tomorrow|tonight|today)\b|\b(?:just|only) (?:this )?once\b")) {
-            return Some(Doubt::Not("it asks for something once"));
-        }
-        // In "go through every Monday entry", it is part of a name. "Rent - every month - ask" is a note.
-        let qualifies =
-            phrase!(r"(?:^\w+|\b(?:through|over|in|of|from|at)) \x01+ (\w+)").captures(text);
-        let is_a_noun = |word: &str| {
-            !phrase!(r"^(?:the|an?|my|our|to|that|if|wh\w+|how|for|with|and|so|about|any|all|in|on|please|pls)$").is_match(word)
-        };
-        if qualifies.is_some_and(|found| !leads && !precise && is_a_noun(&found[1]))
-            || self.rest.has(phrase!(r"\w - \x01+ - "))
-        {
-            return Some(MENTION);
-        }
-        if self.when.adjective {
-            let delivered = self.whole.has(phrase!(r"\b(?:digest|summary|report|reminder|recap|update|round-?up|rundown|overview|snapshot|list|check|briefing|email|ping|nudge|routine|alert|month)\b"));
-            let is_one_piece = self.rest.has(phrase!(r"\b(?:template|format|breakdown|(?:for|of|from) (?:last|this|q\d|the (?:last|past))|today|now|asap|(?:for|of|from) MONTH)\b|\b(?:create|prepare|generate|put together|pull(?: together| up)?|compile)(?: me| us)? an? \x01"));
-            let has_article = self.whole.has(phrase!(
-                r"\ban? (?:\w+ )?\w+ly\b|\bof the month|^\w+ly (?:\w+(?: \w+)? (?:of|on) |.*\b(?:please|pls)\W*$)"
-            ));
-            let is_named = self
-                .whole
-                .has(phrase!(r"\b(?:routine|reminder|recurring|going forward|from now on)\b"));
-            return match self.cue {
-                Some(_) if is_named => None,
-                _ if self.when.has_time() && self.cue != Some(Cue::Errand) => None,
-                Some(Cue::Wish | Cue::Order) if delivered && has_article && !is_one_piece => None,
-                _ if delivered && self.cue != Some(Cue::Errand) => Some(Doubt::Probably),
-                _ => Some(Doubt::Not("it asks for one piece of work")),
-            };
-        }
-        let clause =
-            phrase!(r"\b(?:that|which|who|why|how|what|whether|if|because|since|when|where)\b.*")
-                .find(lead);
-        let clause =
-            clause.filter(|clause| !clause.as_str().starts_with("if you ")).filter(|clause| {
-                !phrase!(r"\b(?:routine|reminder|job|task|something|automation) $")
-                    .is_match(&lead[..clause.start()])
-                    && !lead.ends_with(", ")
-            });
-        let describes = phrase!(
-            r"^why|\b(?:i|we|they|you|he|she|it)\b|\b(?:is|are|was|were|\w*(?:run|happen|meet|fire|fail|crash|occur|repeat|recur|come|arrive|goe?|open|close|log in|post|send|sent|use|visit)(?:s|d|ed|ning|ing)?(?: out| in| down| off)?) $"
-        );
-        match clause {
-            // "Ask me what I did" and "tell me which are late" put a question each time.
-            Some(clause)
-                if self.cue == Some(Cue::Order)
-                    && phrase!(r"\b(?:ask|quiz|prompt) (?:\w+ ){1,2}$")
-                        .is_match(&lead[..clause.start()]) =>
-            {
-                None
-            }
-            Some(clause) if describes.is_match(clause.as_str()) => Some(MENTION),
-            Some(clause)
-                if self.cue != Some(Cue::Errand)
-                    && phrase!(
-                        r"^(?:wh(?:at|ich|o|ether)|if|how m)\w* .*\b(?:is|are|has|have) \w"
-                    )
-                    .is_match(clause.as_str()) =>
-            {
-                None
-            }
-            Some(_) if !precise => Some(Doubt::Probably),
-            _ if phrase!(r"\b(?:i|we|they) (?:\w+ ){1,3}$").is_match(lead)
-                && !leads
-                && self.cue != Some(Cue::Wish) =>
-            {
-                Some(MENTION)
-            }
-            _ if self
-                .rest
-                .has(phrase!(r"\b(?:meeting|invite|calendar event|1:1) (?:with|for|to)\b"))
-                && self.rest.has(phrase!(r"\b(?:schedule|book|set up|create|add)\b")) =>
-            {
-                Some(Doubt::Probably)
-            }
-            _ if self.cue == Some(Cue::Chore) && !leads && !is_its_theme(lead) => {
-                (!precise && !self.when.has_days()).then_some(Doubt::Probably)
-            }
-            _ if matches!(self.cue, Some(Cue::Chore | Cue::Errand))
-                && !leads
-                && !phrase!("routine|reminder|recurring").is_match(lead) =>
-            {
-                Some(if precise { Doubt::Probably } else { MENTION })
-            }
-            _ => None,
-        }
-    }
-
     pub(super) fn task(&self) -> String {
         let mut rest = self.rest.clone();
         rest.take_all(phrase!(
@@ -189,9 +89,4 @@ impl Part {
         ));
         words::line(&rest.remainder(), 500)
     }
-}
-
-/// Whether a schedule that follows these words belongs to a thing to be written, and not to the writing.
-fn is_its_theme(lead: &str) -> bool {
-    phrase!(r"\b(?:about|telling|that|because|since|script|code|function|program|policy|rule|formula|poem|story|on \w+ing (?:\w+ )?$)\b|\b(?:for|to|on \w+ing) $").is_match(lead)
 }

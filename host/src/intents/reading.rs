@@ -3,7 +3,8 @@
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::part::{Doubt, Part};
+use super::doubt::Doubt;
+use super::part::Part;
 use super::phrases::{Sentence, phrase};
 use super::when::When;
 use crate::words;
@@ -116,6 +117,10 @@ fn correction() -> &'static Regex {
 }
 
 impl Wish {
+    pub(super) fn is_complete(&self) -> bool {
+        self.has_topic() && self.when.cron().is_some()
+    }
+
     pub(super) fn has_topic(&self) -> bool {
         self.topic_words().next().is_some()
     }

@@ -13,7 +13,7 @@ use crate::check::Checked;
 use crate::files::{self, Keep};
 use crate::input::{FromNode, InputError, Node};
 use crate::schedule::{Schedule, Timetable};
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{DAY, Time};
 use crate::words;
@@ -111,7 +111,7 @@ impl Project {
     }
 
     pub(crate) fn standing(&self, tenant: &Tenant) -> Checked {
-        let checked = Checked::healthy(SubjectId::new("project", &self.name), &self.name);
+        let checked = Checked::healthy(SubjectId::new(Kind::Project, &self.name), &self.name);
         let Some(Latest { at, overall, reason, causes }) = self.latest(tenant) else {
             return checked.unknown("It has not been checked yet.".into());
         };

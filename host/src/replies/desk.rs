@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use super::Handled;
+use super::choice::{self, Meant};
 use super::command::{Command, HELP, Verb};
 use super::hearing::thread_key;
-use super::{Handled, report};
+use super::report::{self, advice, name_of};
 use crate::alerts::{Audience, LONGEST_SILENCE, Message, Silence, SlackId, Text, Thread};
-use crate::audit::{Log, Record};
+use crate::audit::Record;
 use crate::components::Catalog;
 use crate::intents::Clerk;
-use crate::routines::Surveyor;
+use crate::routines::Survey;
 use crate::routines::fix::{self, Fixed};
 use crate::sandbox::Sandbox;
 use crate::slack::Said;
@@ -17,9 +19,7 @@ use crate::store::State;
 use crate::subject::{Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::Time;
-use crate::words;
 
-const MOST_CHOICES: usize = 5;
 /// In one cycle, so that nobody can make the monitor flood a channel.
 const MOST_REFUSALS: usize = 5;
 
@@ -178,9 +178,15 @@ impl<'a> Desk<'a> {
             Command::RunCheck => return only_admins(),
             Command::About(verb, name) => (verb, name),
         };
-        let subject = match choose(verb, &name, asker, state) {
-            Ok(subject) => subject,
-            Err(outcome) => return outcome,
+        let offer = |choices: &[_]| Outcome::Declined(choice::offer(verb, choices, state));
+        // "Stop worrying, I am on it" is talk between people.
+        let is_talk =
+            !asker.meant_for_us || (asker.thread.is_some() && name.split(' ').count() > 3);
+        let subject = match choice::meant(verb, &name, asker.thread, state) {
+            Meant::One(subject) => subject,
+            Meant::Perhaps(choices) => return offer(&choices),
+            Meant::Nothing if is_talk => return Outcome::Ignored,
+            Meant::Nothing => return offer(&choice::nearest(&name, state)),
         };
         match verb {
             Verb::Check if asker.is_admin => Outcome::AfterCheck(Some(subject)),
@@ -192,23 +198,7 @@ impl<'a> Desk<'a> {
             _ if !asker.is_admin => only_admins(),
             Verb::Fix => self.fix(&subject, asker, state).await,
             Verb::Snooze(Some(length)) if length <= LONGEST_SILENCE => {
-                let (name, until) = (name_of(state, &subject), self.now + length);
-                let text = Text::default().plain("I'll say nothing more about ").strong(&name);
-                let reason = asker.user.map(|user| format!("snoozed by {}", user.as_str()));
-                self.tenant.audit(|| {
-                    Record::new(
-                        Log::Actions,
-                        "silence",
-                        format!("{name} was snoozed until {until}."),
-                        self.now,
-                    )
-                    .about(&subject)
-                    .with("user", asker.user)
-                });
-                state.alerts.silences.insert(subject, Silence { name, until, reason });
-                Outcome::Done(
-                    text.plain(format!(" until {}, unless it recovers.", until.readable())),
-                )
+                self.snooze(subject, self.now + length, asker, state)
             }
             Verb::Snooze(_) => Outcome::Declined(
                 Text::default()
@@ -219,15 +209,29 @@ impl<'a> Desk<'a> {
         }
     }
 
+    fn snooze(
+        &self,
+        subject: SubjectId,
+        until: Time,
+        asker: &Asker<'_>,
+        state: &mut State,
+    ) -> Outcome {
+        let reason = asker.user.map(|user| format!("snoozed by {}", user.as_str()));
+        let silence = Silence::new(&name_of(state, &subject), until, reason.as_deref());
+        let text = Text::default()
+            .plain("I'll say nothing more about ")
+            .strong(&silence.name)
+            .plain(format!(" until {}, unless it recovers.", until.readable()));
+        self.tenant.audit(|| silence.record(&subject, self.now).with("user", asker.user));
+        state.alerts.silences.insert(subject, silence);
+        Outcome::Done(text)
+    }
+
     async fn fix(&self, subject: &SubjectId, asker: &Asker<'_>, state: &mut State) -> Outcome {
         let Self { tenant, now, .. } = *self;
         let catalog = &Catalog::load(tenant, self.sandbox, false).await;
-        let survey =
-            Surveyor { tenant, catalog, now, read_only: true }.survey(state.routines.clone()).await;
-        let judged = survey
-            .routines
-            .iter()
-            .find(|judged| SubjectId::routine(&judged.known.health.short_id) == *subject);
+        let survey = Survey::glance(tenant, catalog, state.routines.clone(), now).await;
+        let judged = survey.find(subject);
         match judged.and_then(|judged| fix::track(tenant, judged, asker.thread.is_none(), now)) {
             Some(Ok(Fixed { text, skill })) => {
                 skill
@@ -256,13 +260,23 @@ impl<'a> Desk<'a> {
                 .filter(|created| SubjectId::routine(&created.id) == *subject)?;
             Some((created, asker.is_admin || request.requester.as_ref() == asker.user))
         });
-        match made_here {
-            None => Outcome::Declined(name.plain(" is not a routine that I created, so I have left it alone. To quieten its alerts, use ").code(&Verb::Snooze(None).with(subject.local())).plain(".")),
-            Some((_, false)) => self.deny(asker, "Only an admin, or whoever asked for it, can stop it, so nothing was changed."),
-            Some((created, true)) => match self.clerk().stop(&created, state).await {
-                Ok(()) => Outcome::Done(name.plain(" is cancelled, and will not run again.")),
-                Err(error) => Outcome::Declined(name.plain(format!(" could not be cancelled. {error}."))),
-            },
+        let Some((created, may_stop)) = made_here else {
+            let snooze = Verb::Snooze(None).with(subject.local());
+            let text = name.plain(" is not a routine that I created, so I have left it alone. ");
+            return Outcome::Declined(
+                text.plain("To quieten its alerts, use ").code(&snooze).plain("."),
+            );
+        };
+        if !may_stop {
+            let why =
+                "Only an admin, or whoever asked for it, can stop it, so nothing was changed.";
+            return self.deny(asker, why);
+        }
+        match self.clerk().stop(&created, state).await {
+            Ok(()) => Outcome::Done(name.plain(" is cancelled, and will not run again.")),
+            Err(error) => {
+                Outcome::Declined(name.plain(format!(" could not be cancelled. {error}.")))
+            }
         }
     }
 
@@ -276,85 +290,6 @@ impl<'a> Desk<'a> {
     fn clerk(&self) -> Clerk<'a> {
         Clerk { tenant: self.tenant, audience: self.audience, now: self.now }
     }
-}
-
-/// The one subject that is meant. The error offers a choice, or lets the reply pass.
-fn choose(verb: Verb, name: &str, asker: &Asker<'_>, state: &State) -> Result<SubjectId, Outcome> {
-    let here = asker.thread.map(|thread| subjects_in(thread, verb, state)).unwrap_or_default();
-    let mut fitting = match name {
-        "" => here.clone(),
-        name => state.called(name).into_iter().map(|each| each.id).collect(),
-    };
-    if fitting.len() > 1 && fitting.iter().any(|each| here.contains(each)) {
-        fitting.retain(|each| here.contains(each));
-    }
-    if let [only] = &fitting[..] {
-        return Ok(only.clone());
-    }
-    if fitting.is_empty() && !name.is_empty() {
-        let folded = name.to_lowercase();
-        let has_it = |text: &str| text.to_lowercase().contains(&folded);
-        fitting.extend(
-            state
-                .subjects()
-                .filter(|each| has_it(each.name) || has_it(each.id.local()))
-                .map(|each| each.id),
-        );
-    }
-    // "Stop worrying, I am on it" is talk between people.
-    if fitting.is_empty()
-        && (!asker.meant_for_us || (asker.thread.is_some() && name.split(' ').count() > 3))
-    {
-        return Err(Outcome::Ignored);
-    }
-    if fitting.is_empty() {
-        let mut all: Vec<_> = state.subjects().collect();
-        all.sort_by_cached_key(|each| {
-            std::cmp::Reverse(((words::likeness(name, each.name) * 1e3) as u32, each.status))
-        });
-        fitting.extend(all.into_iter().take(3).map(|each| each.id));
-    }
-    let Some(_) = fitting.first() else { return Err(declined("Nothing is being watched yet.")) };
-    let mut text = Text::default().plain("Which one do you mean?");
-    for each in fitting.iter().take(MOST_CHOICES) {
-        let id = if state.called(each.local()).len() == 1 { each.local() } else { each.as_str() };
-        text =
-            text.plain("\n• ").code(&verb.with(id)).plain(format!(" for {}", name_of(state, each)));
-    }
-    let more = fitting.len().checked_sub(MOST_CHOICES).filter(|&more| more > 0);
-    Err(Outcome::Declined(
-        text.plain(more.map_or(String::new(), |more| format!("\n…or one of {more} more."))),
-    ))
-}
-
-/// What a thread is about: its alert's causes, or the routines that were created in it.
-fn subjects_in(thread: &Thread, verb: Verb, state: &State) -> Vec<SubjectId> {
-    let alerted: Vec<_> = state.alerts.open_threads().filter(|(own, ..)| own.is(thread)).collect();
-    let any_lead = alerted.iter().any(|(.., is_lead)| *is_lead);
-    let alerted = alerted
-        .into_iter()
-        .filter(|(.., is_lead)| *is_lead || !any_lead)
-        .map(|(_, subject, _)| subject.clone());
-    let requests =
-        state.intents.requests.iter().filter(|request| request.is_in(thread) && verb == Verb::Stop);
-    let mut all: Vec<_> = alerted
-        .chain(
-            requests.filter_map(|request| Some(SubjectId::routine(&request.created.as_ref()?.id))),
-        )
-        .collect();
-    all.dedup();
-    all
-}
-
-fn advice(state: &State, subject: &SubjectId) -> Text {
-    state.subject(subject).map_or_else(
-        || Text::default().plain("It is no longer being watched."),
-        |each| report::advice(&each),
-    )
-}
-
-fn name_of(state: &State, subject: &SubjectId) -> String {
-    words::line(state.subject(subject).map_or(subject.local(), |each| each.name), 80)
 }
 
 fn declined(why: &str) -> Outcome {

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::command::Command;
-use crate::files::{self, KIB, Keep};
+use crate::files::{self, Keep};
 use crate::slack::Said;
 use crate::tenant::{Home, Tenant};
 
@@ -19,12 +19,8 @@ pub(crate) fn put(tenant: &Tenant, said: &Said) -> io::Result<bool> {
     if tenant.home.state.names_in(FOLDER)?.len() >= MOST_WAITING {
         return Err(io::Error::other(format!("{MOST_WAITING} replies are waiting already")));
     }
-    let write = |file: &mut dyn io::Write| Ok(serde_json::to_writer(file, said)?);
-    tenant.home.state.replace(
-        format!("{FOLDER}/{}.json", files::fingerprint(said.key())),
-        Keep::Private,
-        write,
-    )?;
+    let file = format!("{FOLDER}/{}.json", files::fingerprint(said.key()));
+    tenant.home.state.write_json(file, Keep::Private, said)?;
     Ok(true)
 }
 
@@ -37,8 +33,8 @@ pub(super) fn waiting(home: &Home) -> Vec<(String, Option<Said>)> {
         .into_iter()
         .filter(|name| name.ends_with(".json"));
     let read = |file: String| {
-        let bytes = home.state.read_bytes(&file, 64 * KIB).ok().flatten();
-        (file, bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+        let said = home.state.read_json(&file);
+        (file, said)
     };
     names.map(|name| read(format!("{FOLDER}/{name}"))).collect()
 }

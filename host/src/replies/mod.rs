@@ -1,5 +1,6 @@
 //! Replies: what people say back, by any transport, handled once and answered in its thread.
 
+mod choice;
 mod command;
 mod desk;
 mod hearing;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use crate::alerts::Text;
 use crate::store::{State, Subject};
-use crate::subject::Status;
+use crate::subject::{Status, SubjectId};
 use crate::words;
 
 const MOST_LISTED: usize = 12;
@@ -16,9 +16,9 @@ pub(super) fn overview(state: &State) -> Text {
     let mut problems: Vec<_> =
         state.subjects().filter(|each| each.status > Status::Healthy).collect();
     problems.sort_by_key(|each| Reverse(each.status));
-    let watched = state.statuses().filter(|&status| status != Status::Paused).count();
+    let census = state.census();
     let icon = if problems.is_empty() && state.meta.failures.is_empty() { "✅" } else { "⚠️" };
-    let working = watched - problems.len();
+    let (working, watched) = (census.healthy(), census.watched());
     let mut text = Text::default()
         .plain(format!("{icon} {working} of {watched} working, as of {}.", checked.readable()));
     for problem in problems.iter().take(MOST_LISTED) {
@@ -36,10 +36,17 @@ pub(super) fn overview(state: &State) -> Text {
 }
 
 /// How one subject stands, and what to do about it.
-pub(super) fn advice(subject: &Subject<'_>) -> Text {
+pub(super) fn advice(state: &State, subject: &SubjectId) -> Text {
+    let Some(subject) = &state.subject(subject) else {
+        return Text::default().plain("It is no longer being watched.");
+    };
     let remedy =
         subject.remedy.map(|remedy| format!("\nWhat to do: {}", words::line(remedy, 1000)));
     standing(subject, 1000).plain(remedy.unwrap_or_default())
+}
+
+pub(super) fn name_of(state: &State, subject: &SubjectId) -> String {
+    words::line(state.subject(subject).map_or(subject.local(), |each| each.name), 80)
 }
 
 fn standing(subject: &Subject<'_>, limit: usize) -> Text {

@@ -43,11 +43,7 @@ pub(crate) fn table(out: &mut impl Write, routines: &Routines) -> Result<()> {
 }
 
 pub(crate) fn json(out: &mut impl Write, routines: &Routines) -> Result<()> {
-    serde_json::to_writer_pretty(
-        &mut *out,
-        &Vec::from_iter(routines.values().map(|known| &known.health)),
-    )?;
-    writeln!(out)
+    super::json::print(out, &Vec::from_iter(routines.values().map(|known| &known.health)))
 }
 
 pub(crate) fn mermaid(out: &mut impl Write, routines: &Routines) -> Result<()> {

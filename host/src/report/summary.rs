@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{BOLD, DIM, padded, paint, safe, status};
 use crate::alerts::Message;
 use crate::store::{Details, State, Subject};
-use crate::subject::Status;
+use crate::subject::Census;
 use crate::system::Band;
 use crate::time::Time;
 use crate::words;
@@ -41,9 +41,8 @@ fn section(out: &mut impl Write, title: &str, mut rows: Vec<Subject<'_>>) -> Res
     if rows.is_empty() {
         return Ok(());
     }
-    let with = |status| rows.iter().filter(|row| row.status == status).count();
-    let (healthy, watched) = (with(Status::Healthy), rows.len() - with(Status::Paused));
-    writeln!(out, "\n{} ({healthy}/{watched} healthy):", paint(BOLD, title))?;
+    let census: Census = rows.iter().map(|row| row.status).collect();
+    writeln!(out, "\n{} ({census}):", paint(BOLD, title))?;
 
     rows.sort_by_cached_key(|row| row.name.to_lowercase());
     let label = |row: &Subject<'_>| format!("{}:", words::line(row.name, 48));

@@ -1,7 +1,8 @@
 //! Making a routine report its runs.
 
 use super::skill::{self, Tracking};
-use super::{Judged, Routines, record};
+use super::sources::crontab::CronLine;
+use super::{Judged, Routine, Routines, record};
 use crate::alerts::Text;
 use crate::audit::{Log, Record};
 use crate::subject::{Status, SubjectId};
@@ -29,56 +30,90 @@ pub(crate) fn track(
         .routine
         .as_deref()
         .filter(|routine| silent && routine.active && routine.timetable.is_ok())?;
-    let command =
-        |verb| tenant.absolute_command(&format!("{verb} {}", words::shell_word(&routine.id)));
-    let (start, name) = (Text::default(), &routine.name);
-    let advice = |text| Some(Ok(Fixed { text, skill: None }));
-    match &routine.line {
-        Some(line) if line.wrapped => {
-            return advice(
-                start
-                    .strong(name)
-                    .plain(" already runs through `host exec`, and has not reported yet.\n")
-                    .plain(
-                        "If it has been due since, check that its line names this root, as in:\n",
-                    )
-                    .plain(command("exec")),
-            );
-        }
-        Some(line) => {
-            let text = start.plain("To have ").strong(name).plain(format!(
-                " report each run, replace line {} of its crontab with:\n",
-                line.number
-            ));
-            return advice(text.plain(if private {
-                line.wrapped_in(&command("exec"))
-            } else {
-                format!("the same line with `{} --` before its command.", command("exec"))
-            }));
-        }
-        None => {}
+    let fixer = Fixer { tenant, routine, now };
+    Some(match (&routine.line, &judged.known.health.skill_name) {
+        (Some(line), _) => Ok(fixer.wrap(line, private).into()),
+        (None, Some(skill)) => fixer.edit(skill),
+        (None, None) => Ok(fixer.by_hand().into()),
+    })
+}
+
+impl From<Text> for Fixed {
+    fn from(text: Text) -> Self {
+        Self { text, skill: None }
     }
-    let skill = judged.known.health.skill_name.as_deref();
-    match skill.map(|skill| (skill, skill::add_tracking(&tenant.root, skill))) {
-        Some((skill, Err(error))) => Some(Err(format!("the skill {skill} cannot be edited: {error}"))),
-        Some((skill, Ok(Tracking::Added { file, backup }))) => {
-            let said = format!("{} now reports each run.", file.display());
-            tenant.audit(|| Record::new(Log::Actions, "fix", said, now).about(&SubjectId::routine(&routine.id)));
-            let text = start
-                .plain(format!("Added a step to {} that reports each run.\n", file.display()))
-                .plain(format!("The file as it was is in {}.\n", backup.display()))
+}
+
+struct Fixer<'a> {
+    tenant: &'a Tenant,
+    routine: &'a Routine,
+    now: Time,
+}
+
+impl Fixer<'_> {
+    /// How to put a crontab's line under `host exec`.
+    fn wrap(&self, line: &CronLine, private: bool) -> Text {
+        let (name, exec) = (&self.routine.name, self.command("exec"));
+        if line.wrapped {
+            return Text::default()
                 .strong(name)
-                .plain(" counts as healthy while its first report is awaited, for two due times.");
-            Some(Ok(Fixed { text, skill: Some(skill.into()) }))
+                .plain(" already runs through `host exec`, and has not reported yet.\n")
+                .plain("If it has been due since, check that its line names this root, as in:\n")
+                .plain(exec);
         }
-        Some((skill, Ok(Tracking::AlreadyThere(file)))) => advice(start.plain(format!(
-            "{} already has a step that reports each run, so it was not changed.\nCheck that the step is reached, and writes {}.",
-            file.display(),
-            tenant.root.path(record::path(skill)).display()
-        ))),
-        Some((_, Ok(Tracking::NoSuchSkill))) | None => advice(
-            start.strong(name).plain(" has no skill here that could be edited. Make this the last thing that it runs:\n").plain(command("record") + " --exit-code $?"),
-        ),
+        let replacement = match private {
+            true => line.wrapped_in(&exec),
+            false => format!("the same line with `{exec} --` before its command."),
+        };
+        Text::default()
+            .plain("To have ")
+            .strong(name)
+            .plain(format!(" report each run, replace line {} of its crontab with:\n", line.number))
+            .plain(replacement)
+    }
+
+    fn edit(&self, skill: &str) -> Result<Fixed, String> {
+        let Self { tenant, routine, now } = *self;
+        let tracking = skill::add_tracking(&tenant.root, skill)
+            .map_err(|error| format!("the skill {skill} cannot be edited: {error}"))?;
+        Ok(match tracking {
+            Tracking::Added { file, backup } => {
+                let said = format!("{} now reports each run.", file.display());
+                let subject = SubjectId::routine(&routine.id);
+                tenant.audit(|| Record::new(Log::Actions, "fix", said, now).about(&subject));
+                let text = Text::default()
+                    .plain(format!("Added a step to {} that reports each run.\n", file.display()))
+                    .plain(format!("The file as it was is in {}.\n", backup.display()))
+                    .strong(&routine.name)
+                    .plain(" counts as healthy while its first report is awaited, ")
+                    .plain("for two due times.");
+                Fixed { text, skill: Some(skill.into()) }
+            }
+            Tracking::AlreadyThere(file) => {
+                let record = tenant.root.path(record::path(skill));
+                Text::default()
+                    .plain(format!("{} already has a step that reports each run, ", file.display()))
+                    .plain("so it was not changed.\n")
+                    .plain(format!(
+                        "Check that the step is reached, and writes {}.",
+                        record.display()
+                    ))
+                    .into()
+            }
+            Tracking::NoSuchSkill => self.by_hand().into(),
+        })
+    }
+
+    fn by_hand(&self) -> Text {
+        Text::default()
+            .strong(&self.routine.name)
+            .plain(" has no skill here that could be edited. ")
+            .plain("Make this the last thing that it runs:\n")
+            .plain(self.command("record") + " --exit-code $?")
+    }
+
+    fn command(&self, verb: &str) -> String {
+        self.tenant.absolute_command(&format!("{verb} {}", words::shell_word(&self.routine.id)))
     }
 }
 

@@ -207,6 +207,22 @@ fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts,
 }
 
 impl Survey {
+    /// Looks at the routines as they are now, and changes nothing.
+    pub(crate) async fn glance(
+        tenant: &Tenant,
+        catalog: &Catalog,
+        known: Routines,
+        now: Time,
+    ) -> Self {
+        Surveyor { tenant, catalog, now, read_only: true }.survey(known).await
+    }
+
+    pub(crate) fn find(&self, subject: &SubjectId) -> Option<&Judged> {
+        self.routines
+            .iter()
+            .find(|judged| SubjectId::routine(&judged.known.health.short_id) == *subject)
+    }
+
     fn fail(&mut self, part: &str, text: String) {
         self.failures.push(Notice { subject: SubjectId::monitor(part), text });
     }

@@ -90,7 +90,7 @@ async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer 
         json!({
             "name": resident.home.name,
             "lastRunAt": pulse.last_cycle,
-            "statuses": pulse.statuses,
+            "statuses": pulse.census,
             "undelivered": pulse.undelivered,
             "trouble": pulse.trouble,
             "stalled": pulse.stalled(),
@@ -106,7 +106,7 @@ async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer 
 
 async fn overall_badge(OneTenant(resident): OneTenant) -> Answer {
     let stalled = resident.is_stale();
-    with_state(&resident, move |_, state| Ok(badge_of("status", state.statuses().max(), stalled)))
+    with_state(&resident, move |_, state| Ok(badge_of("status", state.census().worst(), stalled)))
         .await
 }
 

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::limiter::Limiter;
 use super::recorder::Recorder;
 use crate::files::fingerprint;
-use crate::subject::Status;
+use crate::subject::Census;
 use crate::tenant::{Home, Keys, Tenant};
 use crate::time::Time;
 
@@ -38,7 +38,7 @@ pub(super) struct Resident {
 pub(super) struct Pulse {
     pub(super) last_cycle: Option<Time>,
     pub(super) took: Duration,
-    pub(super) statuses: BTreeMap<Status, usize>,
+    pub(super) census: Census,
     pub(super) undelivered: usize,
     /// What failed in the last cycle, or kept one from running.
     pub(super) trouble: Option<String>,
@@ -49,10 +49,6 @@ pub(super) struct Pulse {
 impl Pulse {
     pub(super) fn stalled(&self) -> bool {
         self.stalls_at.is_some_and(|at| Instant::now() > at)
-    }
-
-    pub(super) fn count(&self, status: Status) -> usize {
-        self.statuses.get(&status).copied().unwrap_or(0)
     }
 }
 

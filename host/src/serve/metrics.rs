@@ -56,7 +56,7 @@ pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> Stri
             gauges.set(
                 SUBJECTS,
                 &[tenant, ("status", status.as_str())],
-                pulse.count(status) as f64,
+                pulse.census.count(status) as f64,
             );
         }
         gauges.set_time(LAST_CYCLE, &[tenant], pulse.last_cycle);

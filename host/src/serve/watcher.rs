@@ -189,8 +189,7 @@ impl Watcher {
             .take(20)
             .for_each(|line| tracing::warn!("{}", words::line(line, 1000)));
         (pulse.last_cycle, pulse.undelivered, pulse.trouble) = (meta.last_run_at, queued, trouble);
-        pulse.statuses.clear();
-        state.statuses().for_each(|status| *pulse.statuses.entry(status).or_default() += 1);
+        pulse.census = state.census();
 
         let wait = self.retry.map_or(RETRY.0, |(_, wait)| (2 * wait).clamp(RETRY.0, RETRY.1));
         let can_send = self.resident.tenant().is_some_and(|tenant| tenant.can_send());

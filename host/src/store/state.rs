@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::alerts::AlertBook;
+use crate::alerts::{AlertBook, Audience, Observation, Policy};
 use crate::check::Checks;
 use crate::integrations::{IntegrationHealth, Integrations};
 use crate::intents::Intents;
 use crate::replies::Replies;
 use crate::routines::{Known, Routines};
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Census, Kind, Status, SubjectId};
 use crate::system::SystemState;
 use crate::time::Time;
 
@@ -50,7 +50,7 @@ impl State {
             name: &health.name,
             status: health.status,
             reason: health.degradation_summary.as_deref(),
-            remedy: health.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref()),
+            remedy: health.remedy(),
             details: Details::Integration(health),
         });
         let checks = self.system.checks.iter().chain(&self.projects).map(|(id, check)| Subject {
@@ -59,7 +59,7 @@ impl State {
             status: check.status,
             reason: check.reason.as_deref(),
             remedy: check.remedy.as_deref(),
-            details: if id.kind() == "project" { Details::Project } else { Details::System },
+            details: if id.is(Kind::Project) { Details::Project } else { Details::System },
         });
         let routines = self.routines.values().map(|known| Subject {
             id: SubjectId::routine(&known.health.short_id),
@@ -87,8 +87,25 @@ impl State {
         if found.is_empty() { self.subjects().filter(loosely).collect() } else { found }
     }
 
-    pub(crate) fn statuses(&self) -> impl Iterator<Item = Status> {
-        self.subjects().map(|subject| subject.status)
+    /// Stops watching a subject between cycles, and closes any incident about it.
+    pub(crate) fn retire(
+        &mut self,
+        closed: Observation,
+        policy: &Policy,
+        audience: &Audience<'_>,
+        now: Time,
+    ) {
+        let subject = &closed.subject;
+        if subject.is(Kind::Routine) {
+            self.routines.remove(subject.local());
+        } else if subject.is(Kind::Integration) {
+            self.integrations.remove(subject.local());
+        }
+        self.alerts.raise(&[closed], policy, audience, now);
+    }
+
+    pub(crate) fn census(&self) -> Census {
+        self.subjects().map(|subject| subject.status).collect()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::intents::{Intents, Tally};
 use crate::replies::Replies;
 use crate::root::{self, Rewriter, Root};
 use crate::routines::{Known, Registration};
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::system::SystemState;
 use crate::time::Time;
 
@@ -24,7 +24,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
         .alerts
         .subjects
         .iter()
-        .filter(|(subject, _)| !["integration", "routine"].contains(&subject.kind()));
+        .filter(|(subject, _)| !subject.is(Kind::Integration) && !subject.is(Kind::Routine));
     let health = HealthFile {
         meta: HealthMeta {
             run: RunMeta::new("2.0", state),

@@ -17,7 +17,7 @@ use crate::files::{self, KIB};
 use crate::input::{FromNode, InputError, Node};
 use crate::net::{Reach, Request};
 use crate::root;
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{DAY, Seconds, Time};
 use crate::words;
@@ -87,7 +87,7 @@ impl Target {
 }
 
 pub(super) fn network_subject() -> SubjectId {
-    SubjectId::new("system", "network")
+    SubjectId::new(Kind::System, "network")
 }
 
 /// Also gives the share of the targets that can be reached.
@@ -123,7 +123,7 @@ pub(super) fn disks(tenant: &Tenant, settings: &SystemSettings) -> Vec<Checked> 
             path if path == "." => ("disk".into(), "Disk".into()),
             path => (format!("disk:{path}"), words::line(&format!("Disk at {path}"), 120)),
         };
-        let checked = Checked::healthy(SubjectId::new("system", &id), &name);
+        let checked = Checked::healthy(SubjectId::new(Kind::System, &id), &name);
         // A root that has not been made yet will be on its parent's disk.
         let place = if id == "disk" {
             tenant

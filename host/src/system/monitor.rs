@@ -11,7 +11,7 @@ use crate::audit::report::{BEGAN, CHECKED, RESOLVED};
 use crate::audit::{Haste, Log, Record, Severity};
 use crate::check::Checked;
 use crate::integrations::Checker;
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{Clock, HOUR};
 use crate::words;
@@ -173,7 +173,7 @@ impl Monitor<'_> {
         score: u8,
         offline: bool,
     ) -> Option<Checked> {
-        let checked = Checked::healthy(SubjectId::new("system", "score"), "The system");
+        let checked = Checked::healthy(score_subject(), "The system");
         let was_critical = state.checks.contains_key(&checked.subject);
         if Band::of(score) > Band::Critical {
             return was_critical.then(|| checked.for_the_last_time());
@@ -202,7 +202,7 @@ impl Monitor<'_> {
     fn record(&self, checks: &[Checked], before: &SystemState, score: u8) {
         let now = self.clock.now();
         for Checked { subject, check, .. } in
-            checks.iter().filter(|checked| checked.subject.kind() != "process")
+            checks.iter().filter(|checked| !checked.subject.is(Kind::Process))
         {
             let was_down =
                 before.checks.get(subject).is_some_and(|check| check.status > Status::Healthy);
@@ -226,8 +226,9 @@ impl Monitor<'_> {
         }
         for (subject, check) in &before.checks {
             let is_gone = checks.iter().all(|checked| checked.subject != *subject)
-                && !["error", "log"].contains(&subject.kind())
-                && subject.as_str() != "system:score";
+                && !subject.is(Kind::Error)
+                && !subject.is(Kind::Log)
+                && *subject != score_subject();
             if is_gone && check.status > Status::Healthy {
                 self.audit(
                     Record::new(
@@ -290,7 +291,7 @@ fn failing<'a, T>(checks: &'a [Checked], part: impl Fn(&'a Checked) -> T) -> Vec
 }
 
 fn writable(id: &str, name: &str, vault: &Vault, outcome: std::io::Result<()>) -> Checked {
-    let checked = Checked::healthy(SubjectId::new("system", id), name);
+    let checked = Checked::healthy(SubjectId::new(Kind::System, id), name);
     match outcome {
         Ok(()) => checked,
         Err(error) => {
@@ -305,4 +306,8 @@ fn writable(id: &str, name: &str, vault: &Vault, outcome: std::io::Result<()>) -
 fn may_write_in(folder: &std::path::Path) -> std::io::Result<()> {
     let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
     Ok(rustix::fs::access(nearest.join("."), rustix::fs::Access::WRITE_OK)?)
+}
+
+fn score_subject() -> SubjectId {
+    SubjectId::new(Kind::System, "score")
 }

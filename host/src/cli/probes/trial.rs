@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::json;
 
 use crate::cli::{Context, Exit, Usage, print};
 use crate::components::{Approval, Approvals, Catalog, DroppedIn};
@@ -13,7 +14,7 @@ use crate::input::{self, FromNode, Source};
 use crate::integrations::{self, Checker, Entry};
 use crate::net::{BaseUrl, Network};
 use crate::report::explain;
-use crate::routines::Surveyor;
+use crate::routines::Survey;
 use crate::sandbox::{CacheUse, Component, Loaded, Probe, Trace};
 use crate::secrets::{SecretName, Secrets};
 use crate::store::Store;
@@ -117,16 +118,14 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
 
     let settings =
         Source::new("--settings", args.settings.clone().into()).json(|top| Ok(top.to_json()))?;
-    let entry = serde_json::json!({"id": probe.description.id, "base_url": base_url, "secret": name, "settings": settings});
-    let entry = Source::new("--settings", entry.to_string().into())
-        .json(|top| Ok(Entry::read(top, None, 1, &tenant.settings)))?;
+    let id = &probe.description.id;
+    let entry = json!({"id": id, "base_url": base_url, "secret": name, "settings": settings});
+    let entry = Entry::unlisted("--settings", &entry, &tenant.settings)?;
     Ok((tenant, entry))
 }
 
 async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
-    let survey = Surveyor { tenant, catalog, now, read_only: true }
-        .survey(Store::peek(&tenant.home)?.routines)
-        .await;
+    let survey = Survey::glance(tenant, catalog, Store::peek(&tenant.home)?.routines, now).await;
     print(|out| {
         for judged in &survey.routines {
             for found in judged.known.registration.findings.iter().filter(|found| found.check == id)

@@ -7,7 +7,6 @@ use maud::html;
 
 use super::{document, folded, mark, table, when};
 use crate::serve::directory::{Pulse, Resident};
-use crate::subject::Status;
 use crate::time::Time;
 use crate::words;
 
@@ -16,7 +15,7 @@ pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
     let mut all: Vec<_> =
         residents.iter().map(|resident| (&resident.home.name, resident.pulse().clone())).collect();
     all.sort_by_key(|(_, pulse)| {
-        Reverse((pulse.stalled() || pulse.trouble.is_some(), pulse.statuses.keys().max().copied()))
+        Reverse((pulse.stalled() || pulse.trouble.is_some(), pulse.census.worst()))
     });
     let link = |name: &str| {
         format!(
@@ -28,11 +27,10 @@ pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
     let heads =
         html! { th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } };
     let cells = |(name, pulse): &(&String, Pulse)| {
-        let watched = pulse.statuses.values().sum::<usize>() - pulse.count(Status::Paused);
         html! {
             th scope="row" { a href=(link(name)) { (name) } }
-            td { (mark(pulse.statuses.keys().max().copied().unwrap_or_default())) }
-            td data-label="Healthy" { (pulse.count(Status::Healthy)) " of " (watched) }
+            td { (mark(pulse.census.worst().unwrap_or_default())) }
+            td data-label="Healthy" { (pulse.census.healthy()) " of " (pulse.census.watched()) }
             td data-label="Last cycle" { (when(pulse.last_cycle, now)) }
             td data-label="Undelivered" { (pulse.undelivered) }
             td.text {

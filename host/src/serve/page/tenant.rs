@@ -45,7 +45,7 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
     problems.sort_by_key(|subject| (Reverse(subject.status), subject.reason));
     let alike: Vec<_> =
         problems.chunk_by(|a, b| (a.status, a.reason) == (b.status, b.reason)).collect();
-    let watched = state.statuses().filter(|&status| status != Status::Paused).count();
+    let watched = state.census().watched();
     let stalled =
         pulse.stalled().then_some("Cycles have stalled, so everything below may be out of date.");
     let troubles: Vec<_> = stalled.into_iter().chain(pulse.trouble.as_deref()).collect();

@@ -20,7 +20,7 @@ use crate::audit::report::{BEGAN, ESCALATED, RECOVERED, RESOLVED};
 use crate::audit::{Log, Record, Severity};
 use crate::check::Checked;
 use crate::input::{FromNode, InputError, Node};
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::time::Time;
 use crate::words;
 
@@ -115,7 +115,7 @@ impl Monitor<'_> {
         for (log, catalogue) in logs.iter().zip(catalogue.iter().cycle()) {
             let cursor = errors.cursors.entry(log.path.clone()).or_default();
             let name = words::line(&log.path.to_string_lossy(), 200);
-            let checked = Checked::healthy(SubjectId::new("log", &name), &name);
+            let checked = Checked::healthy(SubjectId::new(Kind::Log, &name), &name);
             checks.extend(match self.read(log, cursor, catalogue, &mut sightings) {
                 Err(error) => Some(checked.unknown(format!("It cannot be read: {error}."))),
                 Ok(()) if self.tenant().root.locate(&log.path).exists() => None,
@@ -236,6 +236,6 @@ const REMEDY: &str =
 
 impl Sighting<'_> {
     fn subject(&self) -> SubjectId {
-        SubjectId::new("error", &format!("{}@{}", self.rule.code, self.log.path.display()))
+        SubjectId::new(Kind::Error, &format!("{}@{}", self.rule.code, self.log.path.display()))
     }
 }

@@ -12,11 +12,11 @@ use url::Url;
 pub(super) use self::entry::ServerEntry;
 use self::entry::{Server, Transport};
 use crate::check::Checked;
-use crate::input::{InputError, Source};
+use crate::input::InputError;
 use crate::integrations::{self, Checker, Entry};
 use crate::net;
 use crate::secrets::Secrets;
-use crate::subject::{Status, SubjectId};
+use crate::subject::{Kind, Status, SubjectId};
 use crate::words;
 
 const AT_ONCE: usize = 8;
@@ -40,7 +40,7 @@ pub(super) async fn check_all(
 }
 
 async fn check(checker: &Checker, server: &Server) -> Checked {
-    let checked = Checked::healthy(SubjectId::new("mcp", &server.name), &server.name);
+    let checked = Checked::healthy(SubjectId::new(Kind::Mcp, &server.name), &server.name);
     let tenant = &checker.tenant;
     let tools = match &server.transport {
         Err(why) => return checked.unknown(format!("Its entry cannot be used: {why}.")),
@@ -99,27 +99,28 @@ async fn through_probe(
     }
     let settings =
         json!({"path": url.path(), "auth": auth, "expected_tools": server.expected_tools});
-    let entry = json!({"id": server.name, "type": "mcp", "base_url": url.origin().ascii_serialization(), "secret": KEY, "settings": settings});
-    let entry = Source::new("mcp_servers", entry.to_string().into())
-        .json(|top| Ok(Entry::read(top, None, 1, &checker.tenant.settings)));
-    let observed = Checker { keys: Some(Arc::new(key_alone)), ..checker.clone() }
-        .check(entry.map_err(|error| error.message)?)
-        .await;
+    let entry = json!({
+        "id": server.name,
+        "type": "mcp",
+        "base_url": url.origin().ascii_serialization(),
+        "secret": KEY,
+        "settings": settings,
+    });
+    let entry = Entry::unlisted("mcp_servers", &entry, &checker.tenant.settings)
+        .map_err(|error| error.message)?;
+    let checker = Checker { keys: Some(Arc::new(key_alone)), ..checker.clone() };
+    let observed = checker.check(entry).await;
 
     let (health, _) = integrations::judge(observed, None, 0, checker.now);
-    let remedy = health
-        .layers
-        .iter()
-        .find_map(|layer| layer.remediation_hint.clone())
-        .unwrap_or("Check that the server is running.".into());
-    let reason = secrets.redact(&health.degradation_summary.unwrap_or_default());
+    let remedy = health.remedy().unwrap_or("Check that the server is running.");
+    let reason = secrets.redact(health.degradation_summary.as_deref().unwrap_or_default());
     Ok(match health.status {
         Status::Healthy => checked,
         // No network lies between us and a server on this machine, so its silence is its own.
         Status::Unknown if net::is_loopback(&url) => {
-            checked.failing(Status::Broken, reason, &remedy)
+            checked.failing(Status::Broken, reason, remedy)
         }
         Status::Unknown => checked.unknown(reason),
-        status => checked.failing(status, reason, &remedy),
+        status => checked.failing(status, reason, remedy),
     })
 }

@@ -22,7 +22,7 @@ use crate::audit::report::{BEGAN, ESCALATED, RECOVERED, RESOLVED};
 use crate::audit::{Log, Record, Severity};
 use crate::files::{self, Keep};
 use crate::process::{Daemon, Identity};
-use crate::subject::SubjectId;
+use crate::subject::{Kind, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::Clock;
 use crate::words;
@@ -45,7 +45,7 @@ pub(crate) struct Standing {
 
 impl Watchdog<'_> {
     pub(crate) fn subject(&self) -> SubjectId {
-        SubjectId::new("process", &self.process.name)
+        SubjectId::new(Kind::Process, &self.process.name)
     }
 
     /// Changes nothing.
