@@ -1,7 +1,6 @@
 //! Reading and writing files without surprises: bounded, atomic, and private where it matters.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -9,9 +8,9 @@ use std::time::Duration;
 
 use cap_std::fs::{Dir, OpenOptionsExt as _};
 use rustix::fs::OFlags;
-use sha2::{Digest, Sha256};
 
 use crate::time::Time;
+use crate::{names, words};
 
 pub(crate) const KIB: usize = 1024;
 pub(crate) const MIB: usize = 1024 * KIB;
@@ -32,7 +31,10 @@ pub(crate) fn read_open(file: File, limit: usize) -> io::Result<(Vec<u8>, Time)>
         return Err(io::Error::other("it is not a regular file"));
     }
     if metadata.len() > limit as u64 {
-        return Err(io::Error::other(format!("it is larger than the limit of {}", size(limit))));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {}",
+            words::size(limit)
+        )));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     file.take(limit as u64).read_to_end(&mut bytes)?;
@@ -94,7 +96,7 @@ pub(crate) fn replace_in(
     dir.create_dir_all(path.parent().unwrap_or(path))?;
     replace_by_way_of(
         dir,
-        &path.with_file_name(format!(".{}.tmp", random_name())),
+        &path.with_file_name(format!(".{}.tmp", names::random())),
         path,
         keep,
         write,
@@ -161,16 +163,6 @@ pub(crate) async fn wait_for_lock(folder: &Path) -> io::Result<File> {
     }
 }
 
-/// Text as part of a file's name. Two texts never give the same.
-pub(crate) fn safe_name(text: &str) -> String {
-    let safe: String = text
-        .chars()
-        .map(|c| if c.is_ascii_alphanumeric() || "-_".contains(c) { c } else { '_' })
-        .take(60)
-        .collect();
-    if safe == text { safe } else { format!("{safe}-{:.8}", fingerprint(text)) }
-}
-
 /// Makes a folder that only this user can enter.
 pub(crate) fn make_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
@@ -191,24 +183,4 @@ pub(crate) fn check_private_folder(path: &Path) -> io::Result<()> {
 pub(crate) fn resolved(path: &Path) -> PathBuf {
     let from = |start: &Path| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?));
     path.ancestors().find_map(from).unwrap_or_else(|| path.into())
-}
-
-/// A name that nothing else has.
-pub(crate) fn random_name() -> String {
-    format!("{:016x}", RandomState::new().hash_one(0))
-}
-
-/// A short name that stands for some content, and does not reveal it.
-pub(crate) fn fingerprint(content: impl AsRef<[u8]>) -> String {
-    let mut digest = format!("{:x}", Sha256::digest(content));
-    digest.truncate(32);
-    digest
-}
-
-/// `64 KiB`, `4 MiB`.
-pub(crate) fn size(bytes: usize) -> String {
-    match bytes {
-        MIB.. => format!("{} MiB", bytes / MIB),
-        _ => format!("{} KiB", bytes / KIB),
-    }
 }

@@ -18,6 +18,7 @@ mod history;
 mod input;
 mod integrations;
 mod intents;
+mod names;
 mod net;
 mod notifiers;
 mod pattern;

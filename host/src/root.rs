@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use crate::files::{self, Keep, MIB};
 use crate::input::{InputError, Source};
 use crate::time::Time;
-use crate::words;
+use crate::{names, words};
 
 pub(crate) const SETTINGS: &str = "brain/integration-health/health-config.json";
 /// Where `host init` lists routine sources, since it never edits settings that are there.
@@ -150,8 +150,7 @@ impl Root {
     /// Writes a file unless there is one, and says whether it did. It appears whole or not at all.
     pub(crate) fn create(&self, relative: &str, keep: Keep, content: &str) -> io::Result<bool> {
         let (folder, name) = relative.rsplit_once('/').unwrap_or((".", relative));
-        let (folder, draft) =
-            (self.make_confined(folder)?, format!(".{}.new", files::random_name()));
+        let (folder, draft) = (self.make_confined(folder)?, format!(".{}.new", names::random()));
         if folder.exists(name.as_ref()) {
             return Ok(false);
         }
@@ -163,6 +162,9 @@ impl Root {
             Ok(()) => Ok(true),
         };
         let _ = folder.dir.remove_file(&draft);
+        if keep != Keep::Shared {
+            folder.dir.open(".")?.sync_all()?;
+        }
         placed
     }
 

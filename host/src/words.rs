@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::files::{KIB, MIB};
 use crate::time::{DAY, HOUR, MINUTE, Seconds};
 
 /// `1 day`, `3 days`.
@@ -20,6 +21,14 @@ pub(crate) fn span(seconds: Seconds) -> String {
         .find(fits)
         .unwrap_or((1, "second"));
     count(seconds / unit, noun)
+}
+
+/// `64 KiB`, `4 MiB`.
+pub(crate) fn size(bytes: usize) -> String {
+    match bytes {
+        MIB.. => format!("{} MiB", bytes / MIB),
+        _ => format!("{} KiB", bytes / KIB),
+    }
 }
 
 /// `a, b and c`, naming at most `limit` and counting the rest.

@@ -19,7 +19,7 @@ use crate::files::{self, KIB};
 use crate::input::{FromNode, InputError, Node};
 use crate::subject::SubjectId;
 use crate::time::Time;
-use crate::words;
+use crate::{names, words};
 
 pub(crate) const MAX_RECORD: usize = 64 * KIB;
 
@@ -77,7 +77,7 @@ pub(crate) struct Record {
 impl Record {
     /// One of the monitor's own.
     pub(crate) fn new(log: Log, action: &str, message: impl AsRef<str>, timestamp: Time) -> Self {
-        let (id, actor) = (files::random_name(), "probehost".into());
+        let (id, actor) = (names::random(), "probehost".into());
         let message = words::cut(message.as_ref(), 8 * KIB).into();
         Self { timestamp, id, log, actor, action: action.into(), message, ..Self::default() }
     }
@@ -115,7 +115,7 @@ impl Audit {
         if line.len() > MAX_RECORD {
             return Err(io::Error::other(format!(
                 "a record may be at most {}",
-                files::size(MAX_RECORD)
+                words::size(MAX_RECORD)
             )));
         }
         line.push(b'\n');

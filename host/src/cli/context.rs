@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::{Usage, complain};
 use crate::components::Catalog;
 use crate::environment::Environment;
-use crate::files;
 use crate::sandbox::{CacheUse, Sandbox};
 use crate::tenant::{Fleet, Home, Policy, Tenant};
 use crate::words;
+use crate::{files, names};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
@@ -128,7 +128,7 @@ impl Place {
             return Ok(Home::trusted(folder, environment, flags));
         }
 
-        let own_name = files::fingerprint(folder.canonicalize()?.as_os_str().as_encoded_bytes());
+        let own_name = names::fingerprint(folder.canonicalize()?.as_os_str().as_encoded_bytes());
         let state = self.state.clone().or_else(|| Some(environment.state_folder()?.join(own_name)));
         let state =
             absolute(state.ok_or_else(|| {

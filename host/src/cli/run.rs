@@ -49,7 +49,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let cycle = Cycle {
         pretend_time: args.now,
         dry_run: args.dry_run,
-        progress: &|step| spinner.set_message(step.to_owned()),
+        progress: Some(&|step| spinner.set_message(step.to_owned())),
         ..Cycle::new(tenant, sandbox)
     };
     let outcome = cycle.run(Scope::All).await;

@@ -12,7 +12,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub(super) async fn open(cycle: &Cycle<'_>) -> Result<(Self, State), OpenError> {
-        let waiting = || (cycle.progress)("Waiting for another cycle on this root");
+        let waiting = || cycle.show("Waiting for another cycle on this root");
         let (store, state) = match cycle.dry_run {
             true => (None, Store::peek(&cycle.tenant.home)?),
             false => Store::open(&cycle.tenant.home, waiting)

@@ -34,7 +34,7 @@ pub(crate) struct Cycle<'a> {
     /// A reply from the terminal.
     pub(crate) typed: Option<&'a str>,
     /// Told what the cycle is waiting for.
-    pub(crate) progress: &'a (dyn Fn(&str) + Sync),
+    pub(crate) progress: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
 /// How much a cycle checks. Each also answers replies and delivers, and a reply may ask for all.
@@ -67,7 +67,7 @@ impl<'a> Cycle<'a> {
             always_on: false,
             troubles: &[],
             typed: None,
-            progress: &|_| {},
+            progress: None,
         }
     }
 
@@ -106,10 +106,14 @@ impl<'a> Cycle<'a> {
         Ok(Outcome { now, state, alerts, warnings, answer: desk.answer })
     }
 
+    fn show(&self, step: &str) {
+        self.progress.inspect(|show| show(step));
+    }
+
     /// It comes before the root's lock is taken, since a project's checks may take long.
     async fn run_due_projects(&self) {
         for project in &self.tenant.settings.projects {
-            (self.progress)(&format!("Checking {}", project.name()));
+            self.show(&format!("Checking {}", project.name()));
             project.run_if_due(self.tenant, self.pretend_time.unwrap_or_else(Time::now)).await;
         }
     }
@@ -169,7 +173,7 @@ impl<'a> Cycle<'a> {
         let Some(mut courier) = courier.filter(|_| !self.dry_run) else {
             return alerts.into_values().collect();
         };
-        (self.progress)("Sending alerts");
+        self.show("Sending alerts");
         while let Some(message) = courier.deliver_next(&mut state.alerts).await {
             if let Some(thread) = state.alerts.thread_of(message.id) {
                 state.intents.landed(message.id, thread);

@@ -25,12 +25,12 @@ impl Cycle<'_> {
         findings: &mut Findings,
         now: Time,
     ) -> Vec<Message> {
-        let Self { tenant, sandbox, dry_run, progress, .. } = *self;
+        let Self { tenant, sandbox, dry_run, .. } = *self;
         let mut raised = Vec::new();
         if scope == Scope::Nothing {
             return raised;
         }
-        progress("Loading probes");
+        self.show("Loading probes");
         let catalog = &Catalog::load(tenant, sandbox, tenant.home.is_trusted()).await;
         let checker = &Checker::new(tenant.clone(), catalog.clone(), now, dry_run);
         let mut failures = self.check_system(checker, state, findings).await;
@@ -41,7 +41,7 @@ impl Cycle<'_> {
             raised = self.scan_intents(state, audience, findings, now).await;
             let integrations = self.check_integrations(checker, state, findings).await;
             // Routines come second, so that every key has been read and can be masked in their errors.
-            progress("Checking routines");
+            self.show("Checking routines");
             let surveyor = Surveyor { tenant, catalog, now, read_only: dry_run };
             let routines = surveyor.survey(std::mem::take(&mut state.routines)).await;
 
@@ -81,7 +81,7 @@ impl Cycle<'_> {
         });
         let Pass { checks, failures } = match &monitor {
             Some(monitor) => {
-                (self.progress)("Checking the system");
+                self.show("Checking the system");
                 monitor.pass(system).await
             }
             None => Pass::while_off(tenant, system),
@@ -116,7 +116,7 @@ impl Cycle<'_> {
     ) -> Result<Vec<Observed>, InputError> {
         let listing = Listing::load(self.tenant, &checker.catalog, &state.integrations).await?;
         findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
-        if !self.tenant.home.is_trusted() {
+        if self.progress.is_none() {
             // With no progress to show, this thread need not wake for each result.
             let checker = checker.clone();
             let all = tokio::spawn(async move { checker.check_all(listing.entries, |_| {}).await });
@@ -124,8 +124,7 @@ impl Cycle<'_> {
                 .await
                 .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
         }
-        let waiting =
-            |names: &[&str]| (self.progress)(&format!("Checking {}", words::list(names, 4)));
+        let waiting = |names: &[&str]| self.show(&format!("Checking {}", words::list(names, 4)));
         Ok(checker.check_all(listing.entries, waiting).await)
     }
 
@@ -142,7 +141,7 @@ impl Cycle<'_> {
         if !enabled || self.dry_run || !state.intents.is_due(now) {
             return Vec::new();
         }
-        (self.progress)("Reading conversations");
+        self.show("Reading conversations");
         let clerk = Clerk { tenant: self.tenant, audience, now };
         match clerk.findings(state).await {
             Ok(found) => clerk.act(found, state).await,

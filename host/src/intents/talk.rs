@@ -7,7 +7,7 @@ use crate::alerts::{SlackId, Thread};
 use crate::conversations::Transcripts;
 use crate::store::Conversation;
 use crate::time::Time;
-use crate::{files, slack, words};
+use crate::{names, slack, words};
 
 /// Of a conversation that began before the scan's window, and whose messages carry no time.
 const RECENT_MESSAGES: usize = 10;
@@ -20,7 +20,7 @@ pub(super) struct Said {
 
 /// Stands for one of a conversation's messages, by its id or its text.
 pub(super) fn key(conversation: &str, message: &str) -> String {
-    files::fingerprint(format!("{conversation}\n{}", words::line(message, 1000)))
+    names::fingerprint(format!("{conversation}\n{}", words::line(message, 1000)))
 }
 
 /// A request with only what its conversation tells.

@@ -33,8 +33,8 @@ pub(crate) use self::socket::Socket;
 use self::spares::Spares;
 use self::tls::Authorities;
 pub(crate) use self::tls::{install_tls_provider, read_authorities};
-use crate::files;
 use crate::time::Time;
+use crate::words;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
 /// For each origin.
@@ -62,7 +62,7 @@ pub(crate) enum NetError {
     Interrupted(String),
     #[error("no answer in time")]
     Timeout,
-    #[error("the reply is larger than the limit of {}", files::size(*.0))]
+    #[error("the reply is larger than the limit of {}", words::size(*.0))]
     TooLarge(usize),
     #[error("the replies file has no reply for it")]
     NoReply,

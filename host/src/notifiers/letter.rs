@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::alerts::{Content, Kind, Message, Topic};
 use crate::subject::Status;
 use crate::tenant::Tenant;
-use crate::{files, words};
+use crate::{files, names, words};
 
 pub(crate) struct Letter<'a> {
     pub(super) message: &'a Message,
@@ -19,7 +19,7 @@ impl<'a> Letter<'a> {
         let source = match tenant.home.name.as_str() {
             "" => {
                 let machine = rustix::system::uname();
-                let root = files::fingerprint(
+                let root = names::fingerprint(
                     files::resolved(tenant.root.folder()).as_os_str().as_encoded_bytes(),
                 );
                 format!("{}-{root:.8}", machine.nodename().to_string_lossy())
@@ -32,7 +32,7 @@ impl<'a> Letter<'a> {
     /// The same on every attempt, so that a receiver can drop a repeat.
     pub(super) fn id(&self) -> String {
         let Message { id, raised_at, .. } = self.message;
-        files::fingerprint(format!("{} {} {raised_at}", self.source, id.number()))
+        names::fingerprint(format!("{} {} {raised_at}", self.source, id.number()))
     }
 
     pub(super) fn plain(&self) -> String {

@@ -21,7 +21,7 @@ use crate::alerts::{Attempt, Route, SLACK};
 use crate::input::{self, InputError, Node};
 use crate::secrets::SecretName;
 use crate::tenant::Tenant;
-use crate::{files, words};
+use crate::{names, words};
 
 const MOST_NOTIFIERS: usize = 50;
 const SHARED_KEYS: [&str; 5] = ["type", "name", "statuses", "subjects", "fallback"];
@@ -83,7 +83,7 @@ impl Notifier {
         let mut taken = vec![SLACK.to_owned()];
         for Self { route: Route { name, .. }, written, .. } in &mut all {
             if names.iter().filter(|other| *other == name).count() > 1 || name == SLACK {
-                *name = format!("{name}-{:.4}", files::fingerprint(written));
+                *name = format!("{name}-{:.4}", names::fingerprint(written));
             }
             while taken.contains(name) {
                 name.push('+');
@@ -108,7 +108,7 @@ impl Notifier {
     /// Changes whenever a setting or secret that could cure a refusal does.
     pub(crate) fn fingerprint(&self, tenant: &Tenant) -> String {
         let values = self.secrets.iter().filter_map(|name| tenant.secrets.get(name).ok()?);
-        files::fingerprint(
+        names::fingerprint(
             values.fold(self.written.clone(), |all, value| all + "\n" + value.expose()),
         )
     }

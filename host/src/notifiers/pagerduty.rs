@@ -10,7 +10,7 @@ use crate::net::Request;
 use crate::secrets::SecretName;
 use crate::subject::Status;
 use crate::tenant::Tenant;
-use crate::{files, words};
+use crate::{names, words};
 
 const ORIGIN: &str = "https://events.pagerduty.com";
 const MAX_SUMMARY: usize = 1024;
@@ -43,7 +43,7 @@ impl Web for PagerDuty {
             let mut body = json!({
                 "routing_key": key.expose(),
                 "event_action": if ends { "resolve" } else { "trigger" },
-                "dedup_key": files::fingerprint(format!("{} {}", letter.source, topic.subject)),
+                "dedup_key": names::fingerprint(format!("{} {}", letter.source, topic.subject)),
             });
             if !ends {
                 let summary = if own.len() == 1 {

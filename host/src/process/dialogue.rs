@@ -14,7 +14,9 @@ use tokio::time::timeout;
 use super::table::{Identity, MARK};
 use super::{KillOnDrop, pid};
 use crate::environment::Environment;
-use crate::files::{self, MIB};
+use crate::files::MIB;
+use crate::names;
+use crate::words;
 
 const MAX_LINE: usize = 8 * MIB;
 /// For it to end by itself once its input has.
@@ -34,7 +36,7 @@ impl Dialogue {
         folder: &Path,
         environment: &Environment,
     ) -> io::Result<Self> {
-        let mark = files::random_name();
+        let mark = names::random();
         let mut command = super::command(arguments, folder, environment);
         command.env(MARK, &mark).process_group(0);
         let mut child =
@@ -68,7 +70,7 @@ impl Dialogue {
             0 => Err(io::ErrorKind::UnexpectedEof.into()),
             MAX_LINE => Err(io::Error::other(format!(
                 "it printed a line of over {}",
-                files::size(MAX_LINE)
+                words::size(MAX_LINE)
             ))),
             _ => Ok(line),
         }

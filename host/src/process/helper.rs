@@ -10,7 +10,8 @@ use tokio::process::Command;
 
 use super::{KillOnDrop, command, pid};
 use crate::environment::Environment;
-use crate::files::{self, KIB};
+use crate::files::KIB;
+use crate::words;
 
 /// A program whose output is wanted.
 pub(crate) struct Helper<'a> {
@@ -29,7 +30,7 @@ pub(crate) enum HelperError {
     NotStarted(io::Error),
     #[error("did not finish within {} s", .0.as_secs_f32())]
     Timeout(Duration),
-    #[error("printed more than the limit of {}", files::size(*.0))]
+    #[error("printed more than the limit of {}", words::size(*.0))]
     TooMuchOutput(usize),
     #[error("ended with {status}{}{stderr}", if stderr.is_empty() { "" } else { ": " })]
     Failed { status: ExitStatus, stderr: String },

@@ -12,7 +12,7 @@ use super::domains::bundle::{Budget, Sizes};
 use super::domains::counts::Counts;
 use crate::input::{FromNode, InputError, Node};
 use crate::time::Time;
-use crate::{files, words};
+use crate::{names, words};
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum,
@@ -149,7 +149,7 @@ impl Check {
             Method::Bundle { budget, .. } => budget.kinds(),
             _ => String::new(),
         };
-        files::fingerprint(format!("{}\n{}\n{detail}", self.domain, self.source()))
+        names::fingerprint(format!("{}\n{}\n{detail}", self.domain, self.source()))
     }
 
     /// The scopes of the builds whose output one of these measures.

@@ -11,6 +11,7 @@ use super::check::{Domain, Outcome, Status};
 use super::domains::bundle::Sizes;
 use super::verdict::Row;
 use crate::files::{self, Keep, MIB};
+use crate::names;
 use crate::tenant::Home;
 use crate::time::Time;
 
@@ -63,10 +64,10 @@ pub(crate) fn usual_folder(home: &Home, project: &Path) -> PathBuf {
         [Some(home.state.folder().into()), home.environment.state_folder()].into_iter().flatten();
     let outside =
         places.into_iter().find(|place: &PathBuf| !files::resolved(place).starts_with(project));
-    let name = files::safe_name(&project.file_name().unwrap_or_default().to_string_lossy());
+    let name = names::for_file(&project.file_name().unwrap_or_default().to_string_lossy());
     outside.unwrap_or(home.fallback_folder.clone()).join(format!(
         "projects/{name}-{:.8}",
-        files::fingerprint(project.as_os_str().as_encoded_bytes())
+        names::fingerprint(project.as_os_str().as_encoded_bytes())
     ))
 }
 
@@ -84,14 +85,14 @@ impl Evidence {
         let run = folder.join(format!(
             "runs/{}-{:.4}",
             now.utc().format("%Y%m%dT%H%M%SZ"),
-            files::random_name()
+            names::random()
         ));
         Ok(Self { folder, run, memory: memory.unwrap_or_default(), _alone })
     }
 
     pub(super) fn keep(&self, number: usize, name: &str, text: &str) -> io::Result<PathBuf> {
         let file =
-            self.run.join(format!("{number:02}-{}.log", files::safe_name(&name.replace(' ', "-"))));
+            self.run.join(format!("{number:02}-{}.log", names::for_file(&name.replace(' ', "-"))));
         files::replace(&file, Keep::Private, |out| out.write_all(text.as_bytes())).map(|()| file)
     }
 

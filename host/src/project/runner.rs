@@ -13,7 +13,8 @@ use super::evidence::{Evidence, Pass};
 use super::tools::Tools;
 use super::tree::Revision;
 use super::{Assessment, judge};
-use crate::files::{self, MIB};
+use crate::files::MIB;
+use crate::names;
 use crate::pattern::pattern;
 use crate::process::{Capture, Ending, Helper, Leftovers};
 use crate::time::{DAY, Time};
@@ -262,7 +263,7 @@ impl<'a> Runner<'a> {
             program.metadata().ok()?.modified().ok()?,
             self.tools.version(command, &check.folder).await,
         );
-        Some(files::fingerprint(format!(
+        Some(names::fingerprint(format!(
             "{project} {:?} {command:?} {program:?} {built:?} {version}",
             self.revision
         )))

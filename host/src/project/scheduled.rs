@@ -16,7 +16,7 @@ use crate::schedule::{Schedule, Timetable};
 use crate::subject::{Kind, Status, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::{DAY, Time};
-use crate::words;
+use crate::{names, words};
 
 #[derive(Debug)]
 pub(crate) struct Project {
@@ -167,8 +167,8 @@ impl Project {
         let what = serde_json::json!([self.path, self.only, self.network]).to_string();
         format!(
             "projects/scheduled/{}-{:.8}",
-            files::safe_name(&self.name),
-            files::fingerprint(what)
+            names::for_file(&self.name),
+            names::fingerprint(what)
         )
     }
 }

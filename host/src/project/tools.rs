@@ -10,7 +10,7 @@ use crate::environment::Environment;
 use crate::files::{self, MIB};
 use crate::pattern::pattern;
 use crate::process::Helper;
-use crate::words;
+use crate::{names, words};
 
 /// They keep every tool plain, finite, and from fetching a toolchain or a package by itself.
 const ALWAYS: [(&str, &str); 12] = [
@@ -77,7 +77,7 @@ impl<'a> Tools<'a> {
         if !self.versions.contains_key(&key) {
             let content = || {
                 let bytes = files::read(&key.0, 64 * MIB).ok()??;
-                Some(format!("fingerprint {}", files::fingerprint(bytes)))
+                Some(format!("fingerprint {}", names::fingerprint(bytes)))
             };
             let version = self.ask(command, folder).await.or_else(content);
             let version = version.as_deref().unwrap_or("version unknown");

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use crate::environment::Environment;
 use crate::files::{self, MIB};
 use crate::input::{InputError, Source};
+use crate::names;
 use crate::pattern::pattern;
 use crate::process::Helper;
 
@@ -215,7 +216,7 @@ impl Tree {
             .all()
             .filter(|(name, _)| steady(name))
             .for_each(|pair| digest.update(format!("{pair:?}\n")));
-        Some(files::fingerprint(digest.finalize()))
+        Some(names::fingerprint(digest.finalize()))
     }
 }
 

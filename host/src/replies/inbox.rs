@@ -3,7 +3,8 @@
 use std::io;
 
 use super::command::Command;
-use crate::files::{self, Keep};
+use crate::files::Keep;
+use crate::names;
 use crate::slack::Said;
 use crate::tenant::{Home, Tenant};
 
@@ -19,7 +20,7 @@ pub(crate) fn put(tenant: &Tenant, said: &Said) -> io::Result<bool> {
     if tenant.home.state.names_in(FOLDER)?.len() >= MOST_WAITING {
         return Err(io::Error::other(format!("{MOST_WAITING} replies are waiting already")));
     }
-    let file = format!("{FOLDER}/{}.json", files::fingerprint(said.key()));
+    let file = format!("{FOLDER}/{}.json", names::fingerprint(said.key()));
     tenant.home.state.write_json(file, Keep::Private, said)?;
     Ok(true)
 }

@@ -2,8 +2,8 @@
 
 use super::routine::{MONITOR, Routine};
 use super::sources::{Listing, NewRoutine};
-use crate::files;
 use crate::input::InputError;
+use crate::names;
 use crate::tenant::Tenant;
 use crate::time::{DAY, HOUR, MINUTE, Seconds, Time};
 use crate::words;
@@ -47,7 +47,7 @@ pub(super) async fn heal(
     );
     let (cron, timezone) =
         (&cron_for(tenant.settings.check_interval), tenant.settings.timezone.name());
-    let id = &format!("{:.8}", files::fingerprint(format!("{MONITOR} {now}")));
+    let id = &format!("{:.8}", names::fingerprint(format!("{MONITOR} {now}")));
     let (name, content) = (MONITOR, &content);
     source
         .add(

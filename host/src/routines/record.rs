@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{self, KIB, Keep};
+use crate::files::{KIB, Keep};
 use crate::input::{FromNode, InputError, Node};
 use crate::root::{self, Confined, Root};
 use crate::time::Time;
-use crate::words;
+use crate::{names, words};
 
 const FILE: &str = "last-run.json";
 const MAX_SIZE: usize = 256 * KIB;
@@ -195,6 +195,6 @@ fn folder_name(name: &str) -> String {
     match escaped.len() {
         ..=200 if escaped.is_empty() || escaped.starts_with('.') => format!("%{escaped}"),
         ..=200 => escaped,
-        _ => format!("%{}", files::fingerprint(escaped)),
+        _ => format!("%{}", names::fingerprint(escaped)),
     }
 }

@@ -10,8 +10,9 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use super::engine::{self, Author};
 use super::limits::Fault;
 use crate::environment::Environment;
-use crate::files::{MIB, size};
+use crate::files::MIB;
 use crate::process::{Helper, HelperError};
+use crate::words::size;
 
 /// The hidden subcommand that the child is started with.
 pub(crate) const COMPILE_COMMAND: &str = "compile-component";

@@ -16,7 +16,8 @@ use super::guest::Guest;
 use super::heap::Heap;
 use super::limits::Fault;
 use super::stacks::Stacks;
-use crate::files::{self, KIB, MIB};
+use crate::files::{KIB, MIB};
+use crate::names;
 
 /// How long a guest may compute before it gives way to other work.
 const TICK: Duration = Duration::from_millis(5);
@@ -85,7 +86,7 @@ impl Engine {
         wasm: &'static [u8],
         apart: bool,
     ) -> Result<Component, Fault> {
-        let fingerprint = files::fingerprint(wasm);
+        let fingerprint = names::fingerprint(wasm);
         if let Some(cached) = self.cache.load(&self.inner, &fingerprint) {
             return Ok(cached);
         }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{ResourceLimiter, Trap};
 
-use crate::files::{KIB, MIB, size};
+use crate::files::{KIB, MIB};
 use crate::words;
+use crate::words::size;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {

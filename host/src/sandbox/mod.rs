@@ -28,7 +28,7 @@ pub(crate) use self::gateway::{Credential, Gateway, Origin, Trace};
 pub(crate) use self::limits::{Fault, Limits};
 pub(crate) use self::probe::{Instance, Probe};
 pub(crate) use self::routine_check::RoutineCheck;
-use crate::files;
+use crate::names;
 
 /// Shared by all tenants. A built-in component is compiled when it is first needed.
 pub(crate) struct Sandbox {
@@ -94,7 +94,7 @@ impl Sandbox {
     /// Loads a stranger's component, of either world.
     pub(crate) async fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Loaded, Fault> {
         compiler::check_shape(&wasm)?;
-        let fingerprint = files::fingerprint(&wasm);
+        let fingerprint = names::fingerprint(&wasm);
         let (cache, cache_use) = self.cache.clone();
         let make = async || Engine::new(Author::Stranger, cache, cache_use).map(Arc::new);
         let engine = self.for_strangers.get_or_try_init(make).await.map_err(Fault::unloadable)?;

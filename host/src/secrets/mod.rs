@@ -12,8 +12,9 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::redact::{Redactor, StreamRedactor};
 use crate::environment::Environment;
-use crate::files::{self, KIB, Keep};
+use crate::files::{KIB, Keep};
 use crate::input::{FromNode, InputError, Node};
+use crate::names;
 use crate::root::{self, Root};
 
 const MAX_SIZE: usize = 64 * KIB;
@@ -151,7 +152,7 @@ impl Secrets {
 
     /// Waits until nothing else is using this refresh token, since some work only once.
     pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<()> {
-        let fingerprint = files::fingerprint(original.expose());
+        let fingerprint = names::fingerprint(original.expose());
         let turn = self
             .turns
             .lock()
@@ -210,5 +211,5 @@ impl Secrets {
 
 /// Named after the original, so that a new token from the operator starts a new line.
 fn successor_file(original: &Secret) -> String {
-    format!("{}/.rotated/{}", root::SECRETS, files::fingerprint(original.expose()))
+    format!("{}/.rotated/{}", root::SECRETS, names::fingerprint(original.expose()))
 }

@@ -16,7 +16,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::directory::Resident;
 use super::{Served, Server};
 use crate::audit::Record;
-use crate::files::fingerprint;
+use crate::names::fingerprint;
 use crate::time::Time;
 
 const REFUSALS_PER_SECOND: u32 = 10;

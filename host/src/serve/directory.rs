@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use super::limiter::Limiter;
 use super::recorder::Recorder;
-use crate::files::fingerprint;
+use crate::names::fingerprint;
 use crate::subject::Census;
 use crate::tenant::{Home, Keys, Tenant};
 use crate::time::Time;

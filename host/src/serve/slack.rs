@@ -12,7 +12,8 @@ use tokio::time::{Instant, sleep, timeout};
 use super::Server;
 use super::access::{Refusal, parameter};
 use super::directory::Resident;
-use crate::files::{self, KIB};
+use crate::files::KIB;
+use crate::names;
 use crate::replies::inbox;
 use crate::slack::{self, Incoming, Said};
 use crate::tenant::Tenant;
@@ -95,7 +96,7 @@ fn socket_settings(resident: &Resident) -> Option<(Arc<Tenant>, String)> {
     let tenant = resident.tenant()?;
     let slack = &tenant.settings.slack;
     let key = tenant.secrets.require(&slack.app_secret).ok().filter(|_| slack.channel.is_some())?;
-    let fingerprint = files::fingerprint(format!("{:?} {}", slack.base_url, key.expose()));
+    let fingerprint = names::fingerprint(format!("{:?} {}", slack.base_url, key.expose()));
     Some((tenant, fingerprint))
 }
 

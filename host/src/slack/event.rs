@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::alerts::{SlackId, Thread};
-use crate::files::fingerprint;
+use crate::names::fingerprint;
 use crate::secrets::Secret;
 use crate::time::{MINUTE, Time};
 use crate::words;

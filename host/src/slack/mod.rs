@@ -13,11 +13,11 @@ pub(crate) use self::event::{Incoming, Said, as_typed, is_signed, moment};
 pub(crate) use self::settings::SlackSettings;
 pub(crate) use self::socket::listen;
 use crate::alerts::{Attempt, Text, Thread};
-use crate::files::{self, MIB};
+use crate::files::MIB;
 use crate::net::{self, BaseUrl, Reach, Request};
 use crate::secrets::{Secret, SecretName};
 use crate::tenant::Tenant;
-use crate::words;
+use crate::{names, words};
 
 const ORIGIN: &str = "https://slack.com";
 const JSON: &str = "application/json; charset=utf-8";
@@ -87,7 +87,7 @@ impl<'a> Slack<'a> {
     /// Changes whenever a setting that could cure a refusal does.
     pub(crate) fn fingerprint(&self) -> String {
         let key = self.key.as_ref().map_or("", Secret::expose);
-        files::fingerprint(format!("{}\n{}\n{key}", self.base, self.channel))
+        names::fingerprint(format!("{}\n{}\n{key}", self.base, self.channel))
     }
 
     /// With `broadcast`, a message in a thread is shown in the channel too.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::State;
 use crate::files::{self, Keep, MIB};
+use crate::names;
 use crate::tenant::Home;
 
 pub(super) struct Fallback {
@@ -20,7 +21,7 @@ pub(super) struct Fallback {
 impl Fallback {
     pub(super) fn new(home: &Home) -> Self {
         let root = if home.is_trusted() { home.root.folder() } else { home.state.folder() };
-        let name = files::fingerprint(
+        let name = names::fingerprint(
             root.canonicalize().as_deref().unwrap_or(root).as_os_str().as_bytes(),
         );
         let folder = home.fallback_folder.clone();

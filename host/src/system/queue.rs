@@ -13,6 +13,7 @@ use crate::alerts::Notice;
 use crate::audit::{Log, Record};
 use crate::files::{self, KIB, Keep, MIB};
 use crate::input::InputError;
+use crate::names;
 use crate::process::{Ending, Helper, Identity, Leftovers, MARK};
 use crate::subject::SubjectId;
 use crate::tenant::Tenant;
@@ -88,7 +89,7 @@ impl<'a> Queue<'a> {
                 Some((id.to_string(), format!("Queued job {id} failed {MOST_ATTEMPTS} times ({why}), and holds up what is queued behind it for {needs}. Run `{drop}` to go on without it.")))
             }
             Ok(_) => None,
-            Err(error) => Some((files::fingerprint(&error.file), format!("A queued job cannot be read, and holds up all behind it. {error}."))),
+            Err(error) => Some((names::fingerprint(&error.file), format!("A queued job cannot be read, and holds up all behind it. {error}."))),
         });
         stuck
             .map(|(id, text)| Notice { subject: SubjectId::monitor(&format!("queue:{id}")), text })
@@ -169,7 +170,7 @@ impl<'a> Queue<'a> {
 
     fn mark(&self, job: &Job) -> String {
         let place = files::resolved(&self.0.home.state.path(file(job.id)));
-        files::fingerprint(format!("{} {}", place.display(), job.attempts))
+        names::fingerprint(format!("{} {}", place.display(), job.attempts))
     }
 
     fn ids(&self) -> Vec<u64> {

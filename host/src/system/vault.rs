@@ -10,7 +10,7 @@ use crate::audit::{Audit, Log};
 use crate::files::{self, Keep, MIB};
 use crate::tenant::Tenant;
 use crate::time::Time;
-use crate::words;
+use crate::{names, words};
 
 const OUTPUT: &str = "Logs/processes";
 const MAX_OUTPUT: u64 = 16 * MIB as u64;
@@ -45,7 +45,7 @@ impl Vault {
     }
 
     pub(super) fn output_path(&self, process: &str) -> PathBuf {
-        self.0.join(OUTPUT).join(format!("{}.log", files::safe_name(process)))
+        self.0.join(OUTPUT).join(format!("{}.log", names::for_file(process)))
     }
 
     pub(super) fn output_of(&self, process: &str) -> io::Result<File> {
@@ -68,7 +68,7 @@ impl Vault {
         let file = format!(
             "Needs_Action/ALERT_{}_{}.md",
             now.utc().format("%Y%m%dT%H%M%SZ"),
-            files::safe_name(name)
+            names::for_file(name)
         );
         let [title, what, remedy] = [title, what, remedy].map(cell);
         let written = files::replace(&self.0.join(&file), Keep::Flushed, |out| {
@@ -113,8 +113,7 @@ impl Vault {
 }
 
 fn try_writing(folder: PathBuf) -> io::Result<()> {
-    let (file, content) =
-        (folder.join(format!(".{}.check", std::process::id())), files::random_name());
+    let (file, content) = (folder.join(format!(".{}.check", std::process::id())), names::random());
     let read = fs::write(&file, &content).and_then(|()| fs::read_to_string(&file));
     let removed = fs::remove_file(&file);
     (read? == content)

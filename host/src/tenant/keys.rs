@@ -7,6 +7,7 @@ use super::Home;
 use crate::environment::Environment;
 use crate::files::{self, KIB, Keep};
 use crate::input::InputError;
+use crate::names;
 use crate::root::Root;
 use crate::secrets::{SecretName, Secrets};
 
@@ -53,7 +54,7 @@ impl Keys {
         let Some(ping) = self.ping.as_ref().filter(|_| self.issued) else {
             return own.map(str::to_ascii_lowercase);
         };
-        let hex = files::fingerprint(format!("{ping}\n{routine}"));
+        let hex = names::fingerprint(format!("{ping}\n{routine}"));
         Some(format!(
             "{}-{}-4{}-a{}-{}",
             &hex[..8],
@@ -96,5 +97,5 @@ fn issued(state: &Root, file: &str) -> Result<String, InputError> {
 fn random_key() -> io::Result<String> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| io::Error::other(error.to_string()))?;
-    Ok(files::fingerprint(seed))
+    Ok(names::fingerprint(seed))
 }

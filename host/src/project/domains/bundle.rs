@@ -88,7 +88,7 @@ pub(in crate::project) fn measure(
             io::Error::other(format!(
                 "{} cannot be read within the limit of {}",
                 file.display(),
-                files::size(MAX_TOTAL)
+                words::size(MAX_TOTAL)
             ))
         };
         let content = files::read(file, MAX_TOTAL - sizes.raw as usize)

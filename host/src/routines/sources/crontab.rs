@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 
 use super::command_line::{program, recorded_as, runs_monitor, shell_words, wrapper};
 use crate::routines::routine::{MONITOR, Reports, Routine};
-use crate::{files, words};
+use crate::{names, words};
 
 /// Starts the id of a job that has not been given one.
 const HASHED: &str = "cron-";
@@ -72,7 +72,7 @@ fn job(line: &str, number: usize, system: bool, zone: &str, shell: &str, root: &
     let (command, input) = rest.split_at(first_bare_percent(rest));
     if command.is_empty() || !line.starts_with(|c: char| c.is_ascii_digit() || "*@".contains(c)) {
         let unread = Routine::new(
-            format!("{HASHED}{:.8}", files::fingerprint(line)),
+            format!("{HASHED}{:.8}", names::fingerprint(line)),
             format!("Crontab line {number}"),
             Reports::Nothing,
         );
@@ -82,7 +82,7 @@ fn job(line: &str, number: usize, system: bool, zone: &str, shell: &str, root: &
 
     let user = head.get(schedule_fields).copied().unwrap_or_default();
     let hashed = |command: &str| {
-        format!("{HASHED}{:.8}", files::fingerprint(format!("{user} {command}{input}")))
+        format!("{HASHED}{:.8}", names::fingerprint(format!("{user} {command}{input}")))
     };
     let plain = command.replace("\\%", "%");
     let all = shell_words(&plain);

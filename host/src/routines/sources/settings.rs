@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono_tz::Tz;
 
 use crate::input::{FromNode, InputError, Node};
-use crate::{files, root};
+use crate::{names, root};
 
 const KEYS: &[&str] =
     &["type", "path", "list", "add", "remove", "system", "timezone", "timeout_seconds"];
@@ -71,7 +71,7 @@ impl RoutineSource {
         match &self.place {
             Place::File(path) => format!("file:{}", root::resolve(path).display()),
             Place::Command(arguments) => {
-                format!("command:{:.8}", files::fingerprint(arguments.join("\0")))
+                format!("command:{:.8}", names::fingerprint(arguments.join("\0")))
             }
             Place::OwnCrontab => "crontab".into(),
         }

@@ -9,6 +9,7 @@ use std::time::{Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, KIB};
+use crate::names;
 use crate::pattern::pattern;
 
 /// Only this much of a line is looked at.
@@ -161,7 +162,7 @@ fn sample(file: &File, offset: u64) -> io::Result<String> {
     let (head, tail) = bytes.split_at_mut(length as usize);
     file.read_exact_at(head, 0)?;
     file.read_exact_at(tail, offset - length)?;
-    Ok(files::fingerprint(bytes))
+    Ok(names::fingerprint(bytes))
 }
 
 #[cfg(test)]

@@ -25,7 +25,7 @@ use crate::process::{Daemon, Identity};
 use crate::subject::{Kind, SubjectId};
 use crate::tenant::Tenant;
 use crate::time::Clock;
-use crate::words;
+use crate::{names, words};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
@@ -289,7 +289,7 @@ impl Watchdog<'_> {
         let (root, Process { name, command, pid_file, folder, .. }) =
             (&self.tenant.root, self.process);
         let place = files::resolved(root.folder());
-        let mark = |name: &String| files::fingerprint(format!("{}\n{name}", place.display()));
+        let mark = |name: &String| names::fingerprint(format!("{}\n{name}", place.display()));
         let all = self.tenant.settings.system.iter().flat_map(|system| &system.processes);
         Daemon {
             command,
@@ -309,14 +309,14 @@ impl Watchdog<'_> {
     }
 
     fn folder(&self) -> String {
-        format!("processes/{}", files::safe_name(&self.process.name))
+        format!("processes/{}", names::for_file(&self.process.name))
     }
 
     fn load(&self) -> Ward {
         let ward: Ward =
             self.tenant.home.state.read_json(self.folder() + "/state.json").unwrap_or_default();
         let Process { command, folder, variables, .. } = self.process;
-        match files::fingerprint(serde_json::json!([command, folder, variables]).to_string()) {
+        match names::fingerprint(serde_json::json!([command, folder, variables]).to_string()) {
             recipe if recipe == ward.recipe => ward,
             recipe => Ward { recipe, attempts: 0, escalated: false, ..ward },
         }

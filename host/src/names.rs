@@ -1,0 +1,27 @@
+//! Names that the host makes up: for content, for files, and at random.
+
+use std::hash::{BuildHasher, RandomState};
+
+use sha2::{Digest, Sha256};
+
+/// A name that nothing else has.
+pub(crate) fn random() -> String {
+    format!("{:016x}", RandomState::new().hash_one(0))
+}
+
+/// A short name that stands for some content, and does not reveal it.
+pub(crate) fn fingerprint(content: impl AsRef<[u8]>) -> String {
+    let mut digest = format!("{:x}", Sha256::digest(content));
+    digest.truncate(32);
+    digest
+}
+
+/// Text as part of a file's name. Two texts never give the same.
+pub(crate) fn for_file(text: &str) -> String {
+    let safe: String = text
+        .chars()
+        .map(|c| if c.is_ascii_alphanumeric() || "-_".contains(c) { c } else { '_' })
+        .take(60)
+        .collect();
+    if safe == text { safe } else { format!("{safe}-{:.8}", fingerprint(text)) }
+}
