@@ -12,7 +12,8 @@ pub(crate) fn compile(pattern: &str) -> Regex {
 /// Joins its pieces. `with PREPARE;` first gives a function to compile them in place of [`compile`].
 macro_rules! pattern {
     (with $compile:path; $($piece:literal)+) => {{
-        static COMPILED: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| $compile(concat!($($piece),+)));
+        static COMPILED: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $compile(concat!($($piece),+)));
         &*COMPILED
     }};
     ($($piece:literal)+) => {

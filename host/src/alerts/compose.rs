@@ -55,15 +55,17 @@ fn offer(command: &str, audience: &Audience<'_>) -> Text {
 }
 
 pub(super) fn notice(text: &str, audience: &Audience<'_>) -> Text {
-    Text::default().plain(format!("ℹ️ {text} ")).mentions(audience.admins.iter().take(MOST_TAGGED))
+    let admins = audience.admins.iter().take(MOST_TAGGED);
+    Text::default().plain(format!("ℹ️ {text} ")).mentions(admins)
 }
 
 /// One subject, and whatever it took down with it.
 fn story(items: &[&Item<'_>], now: Time) -> Text {
     let Item { observation, decision, .. } = items[0];
     let age = words::span(now - decision.incident.opened_at);
-    let hidden = matches!(&observation.verdict, Verdict::Problem(seen) if seen.status < decision.incident.status);
-    let headline = match (decision.event, decision.incident.status) {
+    let status = decision.incident.status;
+    let hidden = matches!(&observation.verdict, Verdict::Problem(seen) if seen.status < status);
+    let headline = match (decision.event, status) {
         (Event::First, Status::Broken) => "has stopped working.".into(),
         (Event::First, Status::Unverifiable) => "can't be confirmed to be working.".into(),
         (Event::First, _) => "needs attention.".into(),

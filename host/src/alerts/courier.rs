@@ -52,8 +52,8 @@ impl<'a> Destination<'a> {
         (message.content, message.raised_at) = (Content { text, topics: vec![topic] }, now);
         let attempt =
             self.send(tenant, &Letter::new(tenant, &message, &message.content), &mut 0).await;
-        if !matches!((self, &attempt), (Self::Notifier(notifier), Attempt::Delivered(_)) if notifier.route.pages)
-        {
+        let pages = matches!(self, Self::Notifier(notifier) if notifier.route.pages);
+        if !(pages && matches!(attempt, Attempt::Delivered(_))) {
             return attempt;
         }
         (message.ends, message.content.topics[0].over) = (true, vec![Status::Unknown]);

@@ -98,7 +98,7 @@ pub(crate) struct Delivery {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) narrowed: Option<Content>,
     /// It is used only if Slack fails.
-    pub(crate) standby: bool,
+    pub(super) standby: bool,
     /// How many of its requests have been accepted, where it takes several.
     pub(super) parts_sent: usize,
     pub(crate) hold: Option<Hold>,

@@ -97,7 +97,7 @@ impl Incident {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct AlertView {
-    pub(crate) alerted_for_status: Option<Status>,
+    alerted_for_status: Option<Status>,
     pub(crate) first_alert_sent_at: Option<Time>,
     pub(crate) last_alert_sent_at: Option<Time>,
     pub(crate) restored_alert_sent_at: Option<Time>,

@@ -21,7 +21,7 @@ use crate::subject::SubjectId;
 use crate::time::Time;
 use crate::{names, words};
 
-pub(crate) const MAX_RECORD: usize = 64 * KIB;
+const MAX_RECORD: usize = 64 * KIB;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]

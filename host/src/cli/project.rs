@@ -50,7 +50,14 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     if args.plan {
         let row = |check: &Check| {
             let (status, reason) = check.settled(args.network).unzip();
-            json!({"name": check.name, "domain": check.domain, "mandatory": check.mandatory, "source": secrets.scrub(&check.source()), "status": status, "summary": reason})
+            json!({
+                "name": check.name,
+                "domain": check.domain,
+                "mandatory": check.mandatory,
+                "source": secrets.scrub(&check.source()),
+                "status": status,
+                "summary": reason,
+            })
         };
         super::print(|out| match args.json {
             true => report::json::print(
@@ -85,8 +92,9 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
     // A check is in a process group of its own, which only dropping it ends.
     let stop = super::stop_signal()?;
+    let unkept = || format!("evidence cannot be kept in {}", assessment.evidence.display());
     let dashboard = tokio::select! {
-        dashboard = assessment.run(&checks) => dashboard.with_context(|| format!("evidence cannot be kept in {}", assessment.evidence.display()))?,
+        dashboard = assessment.run(&checks) => dashboard.with_context(unkept)?,
         () = stop => bail!("it was interrupted, so there is no result"),
     };
     spinner.finish_and_clear();

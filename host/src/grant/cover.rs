@@ -15,13 +15,14 @@ impl Grant {
             };
             self.routes.iter().any(covers)
         };
+        let has_prefix = |(prefix, scheme)| self.key_prefixes.get(prefix) == Some(scheme);
         same_or_none(&self.default_origin, &wanted.default_origin)
             && same_or_none(&self.key, &wanted.key)
             && same_or_none(&self.renewal, &wanted.renewal)
             // Another prefix would take more off the operator's base_url, and so leave it.
             && (wanted.path_prefix.is_empty() || wanted.path_prefix == self.path_prefix)
             && wanted.headers.is_subset(&self.headers)
-            && wanted.key_prefixes.iter().all(|(prefix, scheme)| self.key_prefixes.get(prefix) == Some(scheme))
+            && wanted.key_prefixes.iter().all(has_prefix)
             && wanted.routes.iter().all(has_route)
     }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Observed {
     pub(crate) entry: Entry,
     pub(crate) probe: Option<Description>,
     /// There is a probe for its type, even if it does not load.
-    pub(crate) has_probe: bool,
+    pub(super) has_probe: bool,
     /// `None` for an integration that is not monitored.
     pub(crate) report: Option<Report>,
 }
@@ -171,11 +171,13 @@ impl Checker {
                 let types = self.catalog.types();
                 let nearest =
                     words::nearest(kind, types.iter().map(String::as_str)).unwrap_or_default();
-                Finding::unknown(format!("There is no probe for the type \"{kind}\".")).remedy(format!(
-                    "Add one, set a type that has one (the nearest is \"{nearest}\"; \"http\" suits most APIs), \
-                     or set health_monitored to false."
-                ))
-                .into()
+                let remedy = format!(
+                    "Add one, set a type that has one (the nearest is \"{nearest}\"; \
+                     \"http\" suits most APIs), or set health_monitored to false."
+                );
+                Finding::unknown(format!("There is no probe for the type \"{kind}\"."))
+                    .remedy(remedy)
+                    .into()
             }
         }
     }

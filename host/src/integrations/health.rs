@@ -63,7 +63,7 @@ pub(crate) struct AffectedRoutine {
     pub(crate) name: String,
     pub(crate) cron: String,
     pub(crate) status: Impact,
-    pub(crate) impact_note: Option<String>,
+    pub(super) impact_note: Option<String>,
     #[serde(deserialize_with = "time_or_never")]
     pub(crate) next_due: Option<Time>,
 }

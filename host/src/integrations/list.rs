@@ -47,7 +47,7 @@ pub(crate) struct Entry {
 pub(crate) struct Connection {
     pub(crate) secret: Option<SecretName>,
     pub(crate) base_url: Option<BaseUrl>,
-    pub(crate) oauth: OAuthSettings,
+    pub(super) oauth: OAuthSettings,
     pub(crate) expiry_warning: Option<Seconds>,
     /// The probe's own settings, as a JSON object.
     pub(crate) settings: String,

@@ -106,7 +106,11 @@ impl When {
     }
 
     fn take_what_cron_lacks(&mut self, sentence: &mut Sentence) {
-        sentence.take_all(phrase!(r"\b(?:starting|beginning|from) (?:today|tomorrow|now(?: on)?|(?:this|next) week)\b|\bgoing forward\b|\b(?:7|seven) days a week\b|\b(?:including|even on) weekends\b|\bweekends included\b|\baround the clock\b"));
+        sentence.take_all(phrase!(
+            r"\b(?:starting|beginning|from) (?:today|tomorrow|now(?: on)?|(?:this|next) week)\b"
+            r"|\b(?:going forward|(?:7|seven) days a week|around the clock)\b"
+            r"|\b(?:including|even on) weekends\b|\bweekends included\b"
+        ));
         let uneven = sentence.take_all(phrase!(
             r"\b(?:every (?:other|second|2nd|third|3rd|few|couple(?: of)?|so often)|alternat\w+)(?: (?:DAY|days?|weeks?|months?|hours?))"
             r"|\b(?:bi-? ?(?:weekly|monthly)|fortnightly|every fortnight|yearly|annually|EVERY year|once a year|semi-?\w+ly)\b"
@@ -115,10 +119,25 @@ impl When {
             r"|\bevery (?:[2-9]|\d\d+|two|three|four|five|six|ten) (?:days|weeks|months|years|seconds)\b"
         ));
         self.repeats |= uneven;
-        self.unclear |= uneven
-            || sentence.has(phrase!(r"\b(?:except\b|excluding|apart from|other than|unless|until|skip(?:ping)? (?:\w+ ){0,2}(?:\w*days?|week\w*|months?|MONTH|DAY)|starting|for the next|for the rest|for (?:a|one|two|three|\d+) (?:day|week|month)s?|(?:business|working|office|work) hours|between \d|from \d)"));
-        sentence.take(phrase!(r"\b(?:utc|gmt|[ecmp][sd]?t|[cew]es?t|bst|ist|jst|aest|sgt|eastern|pacific|central|mountain|\w+ time(?: ?zone)?)\b(?: time)?([+-]\d+)?"), |found, before, _| {
-            if !phrase!(r"CLOCK[ ,(]*$").is_match(before) || phrase!(r"^(?:my|our|local|the|to|lunch|each|every) ").is_match(&found[0]) {
+        let restricted = phrase!(
+            r"\b(?:except\b|excluding|apart from|other than|unless|until|starting"
+            r"|skip(?:ping)? (?:\w+ ){0,2}(?:\w*days?|week\w*|months?|MONTH|DAY)"
+            r"|for the next|for the rest|for (?:a|one|two|three|\d+) (?:day|week|month)s?"
+            r"|(?:business|working|office|work) hours|between \d|from \d)"
+        );
+        self.unclear |= uneven || sentence.has(restricted);
+        self.take_zone(sentence);
+    }
+
+    fn take_zone(&mut self, sentence: &mut Sentence) {
+        let zones = phrase!(
+            r"\b(?:utc|gmt|[ecmp][sd]?t|[cew]es?t|bst|ist|jst|aest|sgt"
+            r"|eastern|pacific|central|mountain|\w+ time(?: ?zone)?)\b(?: time)?([+-]\d+)?"
+        );
+        sentence.take(zones, |found, before, _| {
+            if !phrase!(r"CLOCK[ ,(]*$").is_match(before)
+                || phrase!(r"^(?:my|our|local|the|to|lunch|each|every) ").is_match(&found[0])
+            {
                 return false;
             }
             let zone = match found[0].trim_end_matches(" time") {
@@ -139,8 +158,13 @@ impl When {
         if sentence.take_all(phrase!(r"\bevery quarter(?: of an|-)? ?hour\b")) {
             self.repeat(Period::Minutes(15));
         }
-        sentence.take(phrase!(r"\b(?:once )?EVERY (?:(\d{1,4}|[a-z]+) ?)??(m|mins?|minutes?|h|hrs?|hours?)\b(?: on the hour)?"), |found, _, _| {
-            let Some(count) = found.get(1).map_or(Some(1), |count| number(count.as_str())).filter(|&count| count > 0) else { return false };
+        let counted = phrase!(
+            r"\b(?:once )?EVERY (?:(\d{1,4}|[a-z]+) ?)??"
+            r"(m|mins?|minutes?|h|hrs?|hours?)\b(?: on the hour)?"
+        );
+        sentence.take(counted, |found, _, _| {
+            let count = found.get(1).map_or(Some(1), |count| number(count.as_str()));
+            let Some(count @ 1..) = count else { return false };
             self.repeat(match (found[2].starts_with('m'), count) {
                 (true, _) if count % 60 != 0 => Period::Minutes(count),
                 (true, 1440) | (false, 24) => Period::Day,
@@ -280,13 +304,25 @@ impl When {
         });
         let adverbs =
             phrase!(r"\b(?:on an? )?(hourly|daily|nightly|weekly|monthly|quarterly)( basis)?\b");
+        let no_noun = phrase!(
+            r"^\s*(?:$|[^a-z0-9_\s]|CLOCK"
+            r"|(?:at|on|and|to|around|by|in|with|so|please|pls|thanks|for|about)\b)"
+        );
         sentence.take(adverbs, |found, before, after| {
-            let alone = phrase!(r"^\s*(?:$|[^a-z0-9_\s]|(?:at|on|and|to|around|by|in|with|so|please|pls|thanks|for|about)\b|CLOCK)").is_match(after);
+            let alone = no_noun.is_match(after);
             let leads = before.trim().is_empty() && phrase!(r"^ \w+ (?:me|us)\b").is_match(after);
-            let adverb = found.get(2).is_some() || leads || (alone && !phrase!(r"\b(?:the|my|our|is|are|it's) $").is_match(before));
-            let adjective = !adverb && phrase!(r"(?:^|\ban? )(?:\w+ )?$").is_match(before) && !phrase!(r"\b(?:of|for|the|about) $").is_match(before);
+            let adverb = found.get(2).is_some()
+                || leads
+                || (alone && !phrase!(r"\b(?:the|my|our|is|are|it's) $").is_match(before));
+            let adjective = !adverb
+                && phrase!(r"(?:^|\ban? )(?:\w+ )?$").is_match(before)
+                && !phrase!(r"\b(?:of|for|the|about) $").is_match(before);
             // In "the weekly report, every day", it is only part of a name.
-            if !adverb && (!adjective || self.period.is_some() || (self.repeats && period(&found[1]) != Period::Week)) {
+            if !adverb
+                && (!adjective
+                    || self.period.is_some()
+                    || (self.repeats && period(&found[1]) != Period::Week))
+            {
                 return false;
             }
             let repeats = self.repeats || adverb;

@@ -30,9 +30,13 @@ impl Web for Teams {
             "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
             "type": "AdaptiveCard",
             "version": "1.2",
-            "body": words::cut(&letter.plain(), MAX_TEXT).lines().map(paragraph).collect::<Vec<_>>(),
+            "body": Vec::from_iter(words::cut(&letter.plain(), MAX_TEXT).lines().map(paragraph)),
         });
-        let attachment = json!({"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": null, "content": card});
+        let attachment = json!({
+            "contentType": "application/vnd.microsoft.card.adaptive",
+            "contentUrl": null,
+            "content": card,
+        });
         let body = json!({"type": "message", "attachments": [attachment]});
         Ok(vec![web::post(tenant, self.0.url(tenant)?, None, &body)?])
     }

@@ -212,7 +212,7 @@ pub(crate) struct Outcome {
     pub(crate) summary: String,
     pub(crate) failure: Option<Fault>,
     /// It passed, with something that the project wants looked at.
-    pub(crate) concern: bool,
+    pub(super) concern: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) tests: Option<Counts>,
     #[serde(skip_serializing_if = "Option::is_none")]

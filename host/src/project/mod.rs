@@ -74,7 +74,7 @@ pub(crate) struct Dashboard {
     pub(crate) prior_findings: Vec<Finding>,
     pub(crate) dismissed: Vec<String>,
     /// The checks' own commands changed files that git tracks.
-    pub(crate) changed_tracked_files: bool,
+    changed_tracked_files: bool,
 }
 
 impl Assessment<'_> {

@@ -49,7 +49,7 @@ pub(crate) struct Tree {
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Revision {
     pub(crate) revision: Option<String>,
-    pub(crate) dirty: Option<bool>,
+    dirty: Option<bool>,
 }
 
 impl Tree {

@@ -52,7 +52,7 @@ impl History {
         self.print_spells(out, usize::MAX)
     }
 
-    pub(crate) fn print_spells(&self, out: &mut impl Write, most: usize) -> Result<()> {
+    pub(super) fn print_spells(&self, out: &mut impl Write, most: usize) -> Result<()> {
         self.spells.iter().take(most).try_for_each(|spell| {
             let lasted = spell.until.map_or("until now".into(), |until| {
                 format!("for {}", words::span(until - spell.from))

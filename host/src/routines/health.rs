@@ -51,7 +51,7 @@ pub(crate) struct ExecutionRecord {
     pub(crate) last_run_status: Option<Outcome>,
     pub(crate) last_run_error: Option<String>,
     /// How far the last success is behind the last fire.
-    pub(crate) lag_seconds: Option<Seconds>,
+    pub(super) lag_seconds: Option<Seconds>,
     pub(crate) duration_ms: Option<u64>,
 }
 

@@ -44,7 +44,7 @@ pub(crate) struct Record {
     pub(crate) running_since: Option<Time>,
     /// The `rid` of the ping that started the last run.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) run_id: Option<String>,
+    pub(super) run_id: Option<String>,
     pub(crate) duration_ms: Option<u64>,
     pub(crate) output_path: Option<PathBuf>,
     /// When the file was written.

@@ -23,21 +23,21 @@ pub(crate) struct Routine {
     pub(crate) timetable: Result<Timetable, String>,
     pub(crate) active: bool,
     /// The entry has nothing to know it by, so its id is made up and it is not missed.
-    pub(crate) anonymous: bool,
+    pub(super) anonymous: bool,
     /// The id that it would have had before it was wrapped in `host exec`.
-    pub(crate) former_id: Option<String>,
+    pub(super) former_id: Option<String>,
     pub(crate) created_at: Option<Time>,
     pub(crate) reports: Reports,
-    pub(crate) last_fired: Option<Time>,
+    pub(super) last_fired: Option<Time>,
     /// What the scheduler says of the last run.
-    pub(crate) last_run: Option<Box<Record>>,
+    pub(super) last_run: Option<Box<Record>>,
     pub(crate) delivered: Option<bool>,
     pub(crate) grace: Option<Seconds>,
     /// How long the scheduler may put off a run on purpose.
-    pub(crate) stagger: Seconds,
+    pub(super) stagger: Seconds,
     pub(crate) skill: Option<String>,
     /// Where present, it replaces the guess from `content`.
-    pub(crate) depends_on: Option<Vec<String>>,
+    pub(super) depends_on: Option<Vec<String>>,
     pub(crate) creator: Option<SlackId>,
     pub(crate) conversation: Option<String>,
     /// For pings.

@@ -42,7 +42,7 @@ pub(crate) enum Tracking {
 }
 
 /// Adds the step that writes the execution record, unless the skill has one.
-pub(crate) fn add_tracking(root: &Root, skill: &str) -> io::Result<Tracking> {
+pub(super) fn add_tracking(root: &Root, skill: &str) -> io::Result<Tracking> {
     let file = Path::new(skill).join(FILE);
     let Some(skills) = root.confined(root::SKILLS)? else { return Ok(Tracking::NoSuchSkill) };
     let Some((bytes, _)) = skills.read_bytes(&file, 4 * MIB)? else {

@@ -14,7 +14,7 @@ use crate::words::size;
 pub(crate) struct Limits {
     /// Includes instantiation and waiting for the network.
     pub(crate) wall: Duration,
-    pub(crate) cpu: Duration,
+    pub(super) cpu: Duration,
     /// All of its memories and tables together.
     pub(crate) memory: usize,
     pub(crate) requests: usize,
@@ -24,7 +24,7 @@ pub(crate) struct Limits {
     pub(crate) reply: usize,
     /// Its grant, report and log together.
     pub(crate) output: usize,
-    pub(crate) handles: usize,
+    pub(super) handles: usize,
 }
 
 impl Default for Limits {

@@ -24,7 +24,7 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct SystemState {
-    pub(crate) checked_at: Option<Time>,
+    checked_at: Option<Time>,
     pub(crate) score: Option<u8>,
     pub(crate) checks: Checks,
     errors: Errors,

@@ -297,7 +297,9 @@ fn writable(id: &str, name: &str, vault: &Vault, outcome: std::io::Result<()>) -
         Err(error) => {
             let reason =
                 format!("A file cannot be written under {}: {error}.", vault.path().display());
-            checked.failing(Status::Broken, reason, "Check that the folder is there, that this user may write in it, and that its disk has room.")
+            let remedy = "Check that the folder is there, that this user may write in it, \
+                          and that its disk has room.";
+            checked.failing(Status::Broken, reason, remedy)
         }
     }
 }

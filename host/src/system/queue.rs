@@ -86,10 +86,18 @@ impl<'a> Queue<'a> {
             Ok(job) if self.is_running(&job) => None,
             Ok(Job { id, attempts: MOST_ATTEMPTS.., last_error: Some(why), needs, .. }) => {
                 let drop = self.0.command(&format!("queue drop {id}"));
-                Some((id.to_string(), format!("Queued job {id} failed {MOST_ATTEMPTS} times ({why}), and holds up what is queued behind it for {needs}. Run `{drop}` to go on without it.")))
+                let text = format!(
+                    "Queued job {id} failed {MOST_ATTEMPTS} times ({why}), and holds up what is \
+                     queued behind it for {needs}. Run `{drop}` to go on without it."
+                );
+                Some((id.to_string(), text))
             }
             Ok(_) => None,
-            Err(error) => Some((names::fingerprint(&error.file), format!("A queued job cannot be read, and holds up all behind it. {error}."))),
+            Err(error) => {
+                let text =
+                    format!("A queued job cannot be read, and holds up all behind it. {error}.");
+                Some((names::fingerprint(&error.file), text))
+            }
         });
         stuck
             .map(|(id, text)| Notice { subject: SubjectId::monitor(&format!("queue:{id}")), text })

@@ -42,11 +42,11 @@ pub(super) enum Place {
 }
 
 impl RoutineSource {
-    pub(crate) fn default_file() -> Self {
+    pub(super) fn default_file() -> Self {
         Self::new(Format::List, Place::File(root::ROUTINES.into()))
     }
 
-    pub(crate) fn own_crontab() -> Self {
+    pub(super) fn own_crontab() -> Self {
         Self::new(Format::Crontab { system: false }, Place::OwnCrontab)
     }
 

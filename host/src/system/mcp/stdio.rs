@@ -116,7 +116,9 @@ impl Client {
     /// Passes over notifications, the server's own requests, and lines that are not JSON.
     async fn call(&mut self, method: &str, parameters: &Value) -> Answer<Value> {
         self.last_id += 1;
-        self.dialogue.say(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": parameters}).to_string()).await?;
+        let call =
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": parameters});
+        self.dialogue.say(&call.to_string()).await?;
         loop {
             let mut message: Value =
                 serde_json::from_slice(&self.dialogue.listen().await?).unwrap_or_default();

@@ -338,7 +338,7 @@ impl Watchdog<'_> {
     }
 }
 
-pub(crate) fn given_up(ward: &Ward) -> String {
+pub(super) fn given_up(ward: &Ward) -> String {
     format!(
         "It was {} {MOST_ATTEMPTS} times and did not stay up, so it has been left alone. The latest trouble: {}.",
         if ward.has_run { "restarted" } else { "started" },
