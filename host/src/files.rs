@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use cap_std::fs::{Dir, OpenOptionsExt as _};
 use rustix::fs::OFlags;
+use rustix::io::Errno;
 
 use crate::time::Time;
 use crate::{names, words};
@@ -48,6 +49,11 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// The process has run out of open files or of memory, which says nothing about the file.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
 }
 
 /// How a new file is kept.

@@ -2,7 +2,7 @@
 //!
 //! Many pings share one flush of this file, where each record would need a flush of its own.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::record::{self, Outcome, Record};
 use crate::files::{self, Keep, MIB};
+use crate::root::Root;
 use crate::tenant::Home;
 use crate::time::Time;
 
@@ -65,51 +66,66 @@ pub(crate) fn settle(home: &Home) -> io::Result<bool> {
         return Ok(false);
     }
     let journal = open(home, false)?;
-    let mut touched: BTreeMap<String, (Record, bool, Option<String>)> = BTreeMap::new();
-    let failed = |record: &Record| record.last_run_status == Some(Outcome::Failed);
+    let mut touched = BTreeMap::new();
     for line in BufReader::new(&journal).split(b'\n') {
         let Ok(mut ping) = serde_json::from_slice::<Ping>(&line?) else { continue };
-        let (record, _, body) = touched.entry(ping.routine.clone()).or_insert_with(|| {
-            let record = Record::load(&home.root, &ping.routine);
-            (record.clone(), failed(&record), None)
-        });
+        let Touched { record, body, .. } = match touched.entry(ping.routine.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(Touched::new(Record::load(&home.root, &ping.routine)?))
+            }
+        };
         *body = ping.body.take().or(body.take());
         ping.apply(record);
     }
 
     let keep = if touched.len() > FEW { Keep::Shared } else { Keep::Flushed };
-    for (routine, (record, _, body)) in &touched {
-        let says_something = record.last_run_status.is_some() || record.running_since.is_some();
-        let written = if says_something { record.save(&home.root, routine, keep) } else { Ok(()) };
-        let written = written.and_then(|()| {
-            body.iter()
-                .try_for_each(|body| record::keep_ping_body(&home.root, routine, body.as_bytes()))
-        });
-        use io::ErrorKind::{
-            AlreadyExists, InvalidFilename, IsADirectory, NotADirectory, PermissionDenied,
-        };
-        match written {
+    for (routine, touched) in &touched {
+        match touched.save(&home.root, routine, keep) {
             // One folder that will never take a record must not hold up every other routine's pings.
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    AlreadyExists
-                        | InvalidFilename
-                        | IsADirectory
-                        | NotADirectory
-                        | PermissionDenied
-                ) =>
-            {
+            Err(error) if is_lasting(&error) => {
                 tracing::warn!("a ping for {routine} could not be recorded: {error}");
             }
-            written => written?,
+            saved => saved?,
         }
     }
     if keep == Keep::Shared {
         rustix::fs::syncfs(File::open(home.root.folder())?)?;
     }
     journal.set_len(0)?;
-    Ok(touched.values().any(|(record, had_failed, _)| failed(record) != *had_failed))
+    Ok(touched.values().any(|touched| has_failed(&touched.record) != touched.had_failed))
+}
+
+/// A routine that the journal has pings for.
+struct Touched {
+    record: Record,
+    had_failed: bool,
+    body: Option<String>,
+}
+
+impl Touched {
+    fn new(record: Record) -> Self {
+        Self { had_failed: has_failed(&record), record, body: None }
+    }
+
+    fn save(&self, root: &Root, routine: &str, keep: Keep) -> io::Result<()> {
+        if self.record.last_run_status.is_some() || self.record.running_since.is_some() {
+            self.record.save(root, routine, keep)?;
+        }
+        self.body.iter().try_for_each(|body| record::keep_ping_body(root, routine, body.as_bytes()))
+    }
+}
+
+fn has_failed(record: &Record) -> bool {
+    record.last_run_status == Some(Outcome::Failed)
+}
+
+fn is_lasting(error: &io::Error) -> bool {
+    use io::ErrorKind::*;
+    matches!(
+        error.kind(),
+        AlreadyExists | InvalidFilename | IsADirectory | NotADirectory | PermissionDenied
+    )
 }
 
 /// Holds it alone, until the file is dropped.

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::files::{KIB, Keep};
-use crate::input::{FromNode, InputError, Node};
+use crate::files::{self, KIB, Keep};
+use crate::input::{FromNode, InputError, Node, Source};
 use crate::root::{self, Confined, Root};
 use crate::time::Time;
 use crate::{names, words};
@@ -109,15 +109,22 @@ impl Record {
         name: &str,
         change: impl FnOnce(&mut Self),
     ) -> io::Result<()> {
-        let mut record = Self::load(root, name);
+        let mut record = Self::load(root, name)?;
         change(&mut record);
         record.save(root, name, Keep::Flushed)
     }
 
-    /// An empty one, where there is none that can be read.
-    pub(super) fn load(root: &Root, name: &str) -> Self {
-        let records = root.confined(root::EXECUTIONS).ok().flatten();
-        records.and_then(|records| read(&records, &folder_name(name))?.ok()).unwrap_or_default()
+    /// An empty one, where there is none or it is damaged. A shortage of ours is no sign of either.
+    pub(super) fn load(root: &Root, name: &str) -> io::Result<Self> {
+        let file = Path::new(&folder_name(name)).join(FILE);
+        let read = |records: Confined| records.read_bytes(&file, MAX_SIZE);
+        match root.confined(root::EXECUTIONS).and_then(|records| records.map_or(Ok(None), read)) {
+            Ok(Some((bytes, _))) => {
+                Ok(Source::new(FILE, bytes).json(Self::from_node).unwrap_or_default())
+            }
+            Err(error) if files::is_shortage(&error) => Err(error),
+            Ok(None) | Err(_) => Ok(Self::default()),
+        }
     }
 
     pub(super) fn save(&self, root: &Root, name: &str, keep: Keep) -> io::Result<()> {
