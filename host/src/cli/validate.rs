@@ -1,11 +1,16 @@
 //! `host validate`: finds what a cycle would stumble on, without sending anything.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
 use super::{Context, Exit, Usage, complain};
+use crate::components::Catalog;
 use crate::integrations::{Checker, LayerStatus, Listing};
 use crate::routines::Survey;
+use crate::sandbox::CacheUse;
 use crate::store::Store;
+use crate::tenant::Tenant;
 use crate::time::Time;
 use crate::words;
 
@@ -14,9 +19,13 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
         let root = context.home()?.root.folder().display();
         return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
     }
-    let (tenant, catalog) = context.catalog().await?;
+    // Loaded without the usual warnings, since here a mistake in the settings is an error.
+    let tenant = Arc::new(Tenant::load(context.home()?)?);
+    let catalog = Catalog::load(&tenant, &context.sandbox(CacheUse::ReadWrite)?, true).await;
     let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
-    let (mut errors, mut warnings) = (Vec::new(), catalog.warnings.clone());
+    let (mut errors, mut warnings) = (Vec::new(), Vec::new());
+    warnings.extend(tenant.settings.warnings.iter().map(ToString::to_string));
+    warnings.extend(catalog.warnings.iter().cloned());
 
     let known = Store::peek(&tenant.home)?;
     let listing = Listing::load(&tenant, &catalog, &known.integrations).await?;
