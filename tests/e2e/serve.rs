@@ -1,5 +1,8 @@
 //! `host serve` on one root: its cycles, its views, and who may see them.
 
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use stand_ins::{ClosedPort, Mood, Reply, Server, Vendor};
 
@@ -234,4 +237,32 @@ fn requests_are_limited_in_size_rate_and_time() {
     assert_eq!(serving.get_with("sesame", "/").status, 200);
     idle.set_read_timeout(Some(std::time::Duration::from_secs(100))).unwrap();
     assert!(std::io::Read::read_to_end(&mut idle, &mut Vec::new()).is_ok());
+}
+
+#[test]
+fn a_hangup_stops_it_cleanly_unless_it_was_started_to_ignore_that() {
+    let (mut site, github) = Site::watching("github");
+    site.set(quickly());
+    for (disposition, stops_at) in
+        [("--default-signal=HUP", Signal::HUP), ("--ignore-signal=HUP", Signal::INT)]
+    {
+        let mut command = site.command("/usr/bin/env");
+        command.args([
+            "--default-signal=INT",
+            disposition,
+            HOST,
+            "serve",
+            "--listen",
+            "127.0.0.1:0",
+        ]);
+        let mut serving = Running(command.stdout(Stdio::null()).spawn().unwrap());
+        let id = Pid::from_child(&serving.0);
+        wait_for_cycles(&github, 0);
+        kill_process(id, Signal::HUP).unwrap();
+        if stops_at != Signal::HUP {
+            wait_for_cycles(&github, 1);
+            kill_process(id, stops_at).unwrap();
+        }
+        assert_eq!(serving.0.wait().unwrap().code(), Some(0), "{disposition}");
+    }
 }

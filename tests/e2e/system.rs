@@ -201,3 +201,19 @@ fn a_check_that_is_removed_while_it_fails_stops_counting_as_downtime() {
     _ = [25, 100].map(|minutes| machine.run(minutes));
     assert_eq!(machine.host(&["audit", "report", "--json"]).json()["uptime"], 0.75);
 }
+
+#[test]
+fn the_monitors_own_folders_are_never_cleaned() {
+    let own =
+        ["secrets/deep", "probes", ".agents", "brain/org/routine-executions/job", "Vault/Logs"];
+    let listed = own.into_iter().chain(["link", "scratch"]);
+    let listed = Vec::from_iter(listed.map(|path| json!({"path": path, "older_than_days": 0})));
+    let machine = Machine::new(json!({"min_free_percent": 100, "clean": listed}));
+    let file = |folder| format!("{folder}/old");
+    own.into_iter().chain(["scratch"]).for_each(|folder| machine.write(&file(folder), ""));
+    std::os::unix::fs::symlink(machine.path("secrets"), machine.path("link")).unwrap();
+    let ran = machine.host(&["run"]).exits(0);
+    assert_eq!(ran.stderr.matches("is not cleaned").count(), own.len() + 1);
+    assert_eq!(own.map(|folder| machine.path(&file(folder)).exists()), [true; 5]);
+    assert!(!machine.path("scratch/old").exists());
+}
