@@ -1,9 +1,9 @@
 //! An agent's conversations, and who in Slack had each.
 
-use crate::alerts::SlackId;
 use crate::files::MIB;
 use crate::input::{InputError, Node};
 use crate::root;
+use crate::slack::SlackId;
 use crate::store::{Conversation, Conversations};
 use crate::tenant::Tenant;
 use crate::time::Time;

@@ -51,9 +51,13 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// The process has run out of open files or of memory, which says nothing about the file.
-pub(crate) fn is_shortage(error: &io::Error) -> bool {
-    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM))
+/// Takes a file that cannot be read for none, unless the cause is that we have run out of open files
+/// or of memory. That says nothing about the file, which must not be replaced for it.
+pub(crate) fn unless_damaged<T>(read: io::Result<Option<T>>) -> io::Result<Option<T>> {
+    read.or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM) => Err(error),
+        _ => Ok(None),
+    })
 }
 
 /// How a new file is kept.
@@ -183,6 +187,11 @@ pub(crate) fn check_private_folder(path: &Path) -> io::Result<()> {
         true => Ok(()),
         false => Err(io::Error::other(format!("{} is not a private folder", path.display()))),
     }
+}
+
+/// The path itself, or the folder in which it would be made.
+pub(crate) fn nearest_existing(path: &Path) -> &Path {
+    path.ancestors().find(|folder| folder.exists()).unwrap_or(path)
 }
 
 /// A path with its links followed, as far as it exists.

@@ -162,15 +162,20 @@ impl Root {
             Ok(()) => Ok(true),
         };
         let _ = folder.dir.remove_file(&draft);
-        if keep != Keep::Shared {
+        let is_new = placed?;
+        if is_new && keep != Keep::Shared {
             folder.dir.open(".")?.sync_all()?;
         }
-        placed
+        Ok(is_new)
     }
 
-    /// One of the monitor's own small files, if it is there and whole.
-    pub(crate) fn read_json<T: DeserializeOwned>(&self, relative: impl AsRef<Path>) -> Option<T> {
-        serde_json::from_slice(&self.read_bytes(relative, MIB).ok()??).ok()
+    /// One of the monitor's own small files, if it is there and whole. The error is a shortage.
+    pub(crate) fn read_json<T: DeserializeOwned>(
+        &self,
+        relative: impl AsRef<Path>,
+    ) -> io::Result<Option<T>> {
+        let bytes = files::unless_damaged(self.read_bytes(relative, MIB))?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
     }
 
     pub(crate) fn write_json(

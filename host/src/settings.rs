@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use chrono_tz::Tz;
 
-use crate::alerts::{Policy, Route, SlackId, Window};
+use crate::alerts::{Policy, Route, Window};
 use crate::files::MIB;
 use crate::input::{InputError, Node, Source};
 use crate::intents::IntentSettings;
@@ -13,7 +13,7 @@ use crate::project::scheduled::Project;
 use crate::root::{self, Root};
 use crate::routines::sources::RoutineSource;
 use crate::sandbox::Limits;
-use crate::slack::SlackSettings;
+use crate::slack::{SlackId, SlackSettings};
 use crate::system::SystemSettings;
 use crate::time::{DAY, HOUR, MINUTE, Seconds};
 

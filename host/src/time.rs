@@ -82,6 +82,14 @@ impl Add<Seconds> for Time {
     }
 }
 
+impl Sub<Seconds> for Time {
+    type Output = Self;
+
+    fn sub(self, seconds: Seconds) -> Self {
+        Self::from_epoch(self.0.saturating_sub(seconds))
+    }
+}
+
 impl Sub for Time {
     type Output = Seconds;
 

@@ -168,3 +168,14 @@ fn a_policy_and_a_crontab_mean_the_same_however_they_were_saved() {
         &["policy.toml, line 3", "Example: max_routines = 3"],
     );
 }
+
+#[test]
+fn validate_tells_each_mistake_once_whichever_other_file_is_wrong() {
+    let mut site = Site::new();
+    site.set(json!({"maintenance": [{"start": "noon"}]}));
+    site.write(LIST, "[");
+    let ran = site.host(&["validate"]).exits(2);
+    let told = ["start must be a time of day", LIST].map(|said| ran.stderr.matches(said).count());
+    assert_eq!(told, [1, 1], "{}", ran.stderr);
+    assert_has(&ran.stdout, &["2 errors"]);
+}

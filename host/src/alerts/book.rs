@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Attempt, Kind, Message, MessageId, Thread};
+use super::message::{Attempt, Kind, Message, MessageId};
 use super::outbox::{Outbox, Turn};
 use super::silence::Silence;
 use super::state::{AlertState, AlertView};
+use crate::slack::Thread;
 use crate::subject::SubjectId;
 use crate::time::Time;
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::route::Route;
 use super::text::Text;
 use crate::net::NetError;
+use crate::slack::Thread;
 use crate::subject::{Status, SubjectId};
 use crate::time::{Seconds, Time};
 
@@ -114,22 +115,6 @@ pub(crate) struct Hold {
     pub(super) tried_at: Time,
     pub(super) wait: Seconds,
     pub(super) settings: String,
-}
-
-/// Where a message landed in Slack.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(crate) struct Thread {
-    /// The channel as the settings named it.
-    pub(crate) configured: String,
-    pub(crate) channel: String,
-    pub(crate) ts: String,
-}
-
-impl Thread {
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        (&self.channel, &self.ts) == (&other.channel, &other.ts)
-    }
 }
 
 /// How an attempt to deliver ended.

@@ -18,11 +18,11 @@ mod text;
 
 pub(crate) use self::book::AlertBook;
 pub(crate) use self::courier::{Courier, Destination};
-pub(crate) use self::message::{Attempt, Content, Kind, Message, MessageId, Thread, Topic};
+pub(crate) use self::message::{Attempt, Content, Kind, Message, MessageId, Topic};
 pub(crate) use self::observation::{Affected, Audience, Notice, Observation};
 pub(crate) use self::outbox::Outbox;
 pub(crate) use self::policy::{EXPIRY, Policy, Problem, Verdict};
 pub(crate) use self::route::{Route, SLACK};
 pub(crate) use self::silence::{LONGEST_SILENCE, Silence, Window};
 pub(crate) use self::state::{AlertState, AlertView};
-pub(crate) use self::text::{SlackId, Text};
+pub(crate) use self::text::Text;

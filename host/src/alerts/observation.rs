@@ -2,7 +2,7 @@
 
 use super::policy::Verdict;
 use super::route::Route;
-use super::text::SlackId;
+use crate::slack::SlackId;
 use crate::subject::SubjectId;
 use crate::tenant::Tenant;
 

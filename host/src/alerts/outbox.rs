@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Attempt, Delivery, Hold, Message, MessageId, Thread};
+use super::message::{Attempt, Delivery, Hold, Message, MessageId};
 use super::route::{Route, SLACK};
+use crate::slack::Thread;
 use crate::time::{HOUR, Time};
 use crate::words;
 

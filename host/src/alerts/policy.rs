@@ -236,7 +236,7 @@ impl Policy {
     fn next_reminder(&self, open: &mut Incident, problem: &Problem, now: Time) -> Option<Time> {
         let expiry = problem.expires_at.filter(|_| problem.causes.contains(EXPIRY));
         let milestones =
-            expiry.into_iter().flat_map(|at| EXPIRY_REMINDER_DAYS.map(|days| at + -days * DAY));
+            expiry.into_iter().flat_map(|at| EXPIRY_REMINDER_DAYS.map(|days| at - days * DAY));
         let only_expiry = expiry.is_some() && problem.causes.len() == 1;
         let usual = (!only_expiry && !problem.once).then_some(open.quiet_since(now) + self.silence);
         let told = open.expiry_told_at.unwrap_or(open.last_message_at).min(now);

@@ -5,12 +5,13 @@ use std::mem::discriminant;
 
 use super::book::AlertBook;
 use super::compose;
-use super::message::{Content, Delivery, Kind, Message, Thread, Topic};
+use super::message::{Content, Delivery, Kind, Message, Topic};
 use super::observation::{Audience, Notice, Observation};
 use super::policy::{Decision, Event, Moment, Policy, Verdict};
 use super::route::{Route, SLACK};
 use super::state::AlertState;
 use super::text::Text;
+use crate::slack::Thread;
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 

@@ -91,7 +91,7 @@ impl Window {
 
     /// When it closes, if it is open.
     pub(crate) fn open_until(&self, now: Time) -> Option<Time> {
-        let opened = self.starts.next_after(now + -self.lasts).filter(|&opened| opened <= now)?;
+        let opened = self.starts.next_after(now - self.lasts).filter(|&opened| opened <= now)?;
         Some(opened + self.lasts)
     }
 

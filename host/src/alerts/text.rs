@@ -2,46 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{InputError, Node};
+use crate::slack::SlackId;
 use crate::words;
-
-/// A Slack member or user group, safe to put in a mention.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct SlackId(String);
-
-impl SlackId {
-    /// Also reads an id that was pasted as a mention.
-    pub(crate) fn new(text: &str) -> Option<Self> {
-        let id = text.trim_matches(['<', '@', '>', ' ']);
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
-        ((1..=32).contains(&id.len()) && id.bytes().all(allowed))
-            .then(|| Self(id.to_ascii_uppercase()))
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// Reads a list, or ids between commas. One that is wrong gets a warning.
-    pub(crate) fn read_all(
-        node: Node<'_>,
-        warnings: &mut Vec<InputError>,
-    ) -> Result<Vec<Self>, InputError> {
-        let texts: Vec<String> = crate::input::FromNode::from_node(node)?;
-        let mut ids = Vec::new();
-        for text in texts.iter().flat_map(|text| text.split(',')) {
-            match Self::new(text) {
-                Some(id) => ids.push(id),
-                None => warnings.push(node.error(format!(
-                    "\"{}\" is ignored; a Slack member id looks like U0123456789",
-                    words::line(text, 40)
-                ))),
-            }
-        }
-        Ok(ids)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -120,8 +82,7 @@ impl Text {
             Span::Plain(text) => escape(text),
             Span::Strong(text) => format!("*{}*", escape(text)),
             Span::Code(text) => format!("`{}`", escape(text)),
-            Span::Mention(SlackId(id)) if id.starts_with('S') => format!("<!subteam^{id}> "),
-            Span::Mention(SlackId(id)) => format!("<@{id}> "),
+            Span::Mention(id) => id.mention() + " ",
             Span::InSlack(text) => text.to_slack(),
         })
     }

@@ -85,7 +85,7 @@ impl Audit {
         let mut mondays: Vec<_> =
             logs.iter().flat_map(|&log| weeks(&self.folder(log)).into_keys()).collect();
         mondays.retain(|monday| {
-            ((*times.start() + -6 * DAY).utc().date_naive()..=times.end().utc().date_naive())
+            ((*times.start() - 6 * DAY).utc().date_naive()..=times.end().utc().date_naive())
                 .contains(monday)
         });
         mondays.sort();

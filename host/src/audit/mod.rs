@@ -86,6 +86,15 @@ impl Record {
         Self::new(Log::Security, "request_denied", message, timestamp).graded(Severity::Medium)
     }
 
+    pub(crate) fn began(message: String, timestamp: Time) -> Self {
+        Self::new(Log::Errors, report::BEGAN, message, timestamp).graded(Severity::High)
+    }
+
+    /// Without the monitor's help.
+    pub(crate) fn resolved(message: String, timestamp: Time) -> Self {
+        Self::new(Log::Errors, report::RESOLVED, message, timestamp)
+    }
+
     pub(crate) fn about(self, subject: &SubjectId) -> Self {
         Self { subject: Some(subject.to_string()), ..self }
     }

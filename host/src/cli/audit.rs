@@ -91,7 +91,7 @@ impl Period {
 
 fn moment(text: &str, into_day: i64) -> Result<Time, &'static str> {
     let date = || Some(format!("{text}T00:00:00Z").parse::<Time>().ok()? + into_day);
-    let ago = || Some(Time::now() + -schedule::interval(text)?);
+    let ago = || Some(Time::now() - schedule::interval(text)?);
     text.parse()
         .ok()
         .or_else(date)

@@ -1,6 +1,6 @@
 //! `host forget NAME`: retires what is gone on purpose, and closes any alert about it.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
 use super::lookup::NameAndTime;
 use super::{Context, Exit, Usage};
@@ -35,7 +35,7 @@ pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
 
     let closed = Observation::new(id, &name, Verdict::Closed("forgotten"));
     state.retire(closed, &tenant.settings.policy, &Audience::of(&tenant, false), now);
-    store.save_all(&mut state).map_err(|why| anyhow!(why))?;
+    store.save_all(&mut state)?;
     anstream::println!("{name} is forgotten. If it turns up again, it will be watched again.");
     Ok(Exit::Done)
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::{Context, Exit, Usage};
@@ -72,7 +72,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let Some(mut store) = store else { return Ok(Exit::Done) };
     let raised = clerk.act(findings, &mut state).await;
-    store.save_all(&mut state).map_err(|why| anyhow!(why))?;
+    store.save_all(&mut state)?;
     drop(store);
     let sandbox = &context.sandbox(CacheUse::ReadWrite)?;
     let mut outcome =

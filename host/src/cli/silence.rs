@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use clap::Subcommand;
 
 use super::lookup::Name;
@@ -87,7 +87,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
             ended(format!("{} ended.", words::count(std::mem::take(silences).len(), "silence")))
         }
     };
-    store.save_all(&mut state).map_err(|why| anyhow!(why))?;
+    store.save_all(&mut state)?;
     tenant.audit(|| record);
     anstream::println!("{done}");
     Ok(Exit::Done)

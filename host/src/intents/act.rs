@@ -2,12 +2,13 @@
 
 use super::scan::{self, Finding, Plan};
 use super::{Created, POSTSCRIPT, Request, Tally, talk};
-use crate::alerts::{Audience, Message, Observation, SlackId, Text, Thread, Verdict};
+use crate::alerts::{Audience, Message, Observation, Text, Verdict};
 use crate::audit::{Log, Record};
 use crate::input::InputError;
 use crate::routines::sources::{self, Listing, NewRoutine};
 use crate::routines::{Known, Routine, record};
 use crate::schedule::Timetable;
+use crate::slack::{SlackId, Thread};
 use crate::store::State;
 use crate::subject::SubjectId;
 use crate::tenant::Tenant;
@@ -228,13 +229,7 @@ impl Clerk<'_> {
                 .with("user", &request.requester)
         });
 
-        // It has had no chance to report a run yet, which is no reason for an alert.
-        let mut known = Known::default();
-        let registration = &mut known.registration;
-        (registration.first_seen, registration.tracking_added_at, registration.active) =
-            (now, Some(now), true);
-        (registration.source, registration.creator) = (source.key(), request.requester.clone());
-        (known.health.short_id, known.health.name) = (routine.id.clone(), name.clone());
+        let known = Known::just_created(&routine, source.key(), request.requester.clone(), now);
         state.routines.entry(routine.id.clone()).or_insert(Box::new(known));
         let schedule = routine.timetable.as_ref().map_or(cron.clone(), Timetable::to_string);
         Ok((Created { id: routine.id, name: name.clone(), source: source.key() }, schedule))

@@ -25,7 +25,8 @@ pub(crate) use self::act::Clerk;
 use self::reading::Wish;
 pub(crate) use self::scan::{Finding, Plan};
 pub(crate) use self::settings::IntentSettings;
-use crate::alerts::{MessageId, SlackId, Thread};
+use crate::alerts::MessageId;
+use crate::slack::{SlackId, Thread};
 use crate::time::{DAY, HOUR, Seconds, Time};
 
 const SCAN_EVERY: Seconds = 20 * HOUR;

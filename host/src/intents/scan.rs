@@ -49,7 +49,7 @@ pub(super) fn find(
 ) -> Result<Vec<Finding>, InputError> {
     let unset = || InputError::new("conversations_db", "it is not set");
     let transcripts = Transcripts::open(tenant)?.ok_or_else(unset)?;
-    let since = intents.scanned_at.unwrap_or(now).clamp(now + -7 * DAY, now + -DAY);
+    let since = intents.scanned_at.unwrap_or(now).clamp(now - 7 * DAY, now - DAY);
     let mut scan = Scan { intents, routines, findings: Vec::new() };
     for conversation in transcripts.conversations_since(since)? {
         let origin = talk::origin(&conversation, &tenant.settings.intents, &transcripts);

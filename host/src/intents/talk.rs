@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{IntentSettings, Request};
-use crate::alerts::{SlackId, Thread};
 use crate::conversations::Transcripts;
+use crate::slack::{SlackId, Thread};
 use crate::store::Conversation;
 use crate::time::Time;
 use crate::{names, slack, words};

@@ -47,7 +47,7 @@ impl Web for Alertmanager {
                     "severity": if status == Status::Broken { "critical" } else { "warning" },
                 },
                 "annotations": {"name": topic.name, "summary": title, "description": text},
-                "startsAt": letter.message.raised_at.min(now + -1),
+                "startsAt": letter.message.raised_at.min(now - 1),
                 "endsAt": ends_at,
             })
         };

@@ -26,10 +26,8 @@ pub(super) fn judge(
     };
     let output = ran.output.as_str();
     let stated = command.meanings.get(&status).copied();
-    let scanned = [Domain::Dependencies, Domain::Security]
-        .contains(&domain)
-        .then(|| scanners::read(&command.arguments, status, output))
-        .flatten();
+    let scans = [Domain::Dependencies, Domain::Security].contains(&domain);
+    let scanned = scans.then(|| scanners::read(&command.arguments, status, output)).flatten();
     let mut outcome = match (stated, scanned) {
         (None, _) if let Some(line) = missing_tool(status, output) => {
             Outcome::unverified(format!("a program is missing: {}", words::line(line, 160)))
@@ -38,12 +36,8 @@ pub(super) fn judge(
         (None, _) if [129, 130, 134, 135, 137, 139, 143].contains(&status) => {
             Outcome::unverified(format!("what it ran was ended by signal {}", status - 128))
         }
+        _ if scans && let Some(offline) = scanners::offline(output) => offline,
         (None, Some(scanned)) => scanned,
-        (Some(_), Some(offline))
-            if offline.status == Status::Unverified && offline.summary.contains("reach") =>
-        {
-            offline
-        }
         (None, None) if domain == Domain::Tests => {
             tests(status == 0, status, output, junit, ran.bytes_cut > 0)
         }

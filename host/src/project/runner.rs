@@ -64,83 +64,33 @@ impl<'a> Runner<'a> {
         if let Some((status, why)) = check.settled(network) {
             return Ok(Outcome::new(status, why));
         }
-        let (scope, at, started) =
-            (check.scope(), |path: &Path| check.folder.join(path), Time::now());
-        let (mut outcome, log) = match &check.method {
-            Method::Run(_) if self.measured.contains(&scope) && self.done.contains_key(&scope) => {
-                return Ok(self.done[&scope].clone());
-            }
-            Method::Run(command) => {
-                let inputs = self.inputs_of(check, command).await;
-                if let Some(outcome) = self.reusable(&scope, inputs.as_ref(), started) {
-                    return Ok(outcome);
-                }
-                let (outcome, log) = self.run(check, command).await;
-                let outcome = self.keep(check, outcome, &log, started)?;
-                self.evidence.memory.passes.remove(&scope);
-                let pass = inputs.filter(|_| outcome.status == Status::Pass).map(|inputs| Pass {
-                    inputs,
-                    outputs: tree.outputs(&check.folder),
-                    at: started,
-                    outcome: outcome.clone(),
-                });
-                self.evidence.memory.passes.extend(pass.map(|pass| (scope, pass)));
-                return Ok(outcome);
-            }
-            Method::Routes { spec, routes: Routes::Command(command) } => {
-                match self.execute(check, command).await {
-                    (ran @ Capture { ending: Ending::Exited(0), bytes_cut: 0, .. }, log) => (
-                        api::compare(tree, &at(spec), &ran.output)
-                            .unwrap_or_else(Outcome::unverified),
-                        log,
-                    ),
-                    (ran, log) => (
-                        Outcome::unverified(format!(
-                            "the command that lists the routes {}",
-                            ran.ending
-                        )),
-                        log,
-                    ),
-                }
-            }
-            Method::Routes { spec, routes: Routes::File(file) } => {
-                let compared = tree
-                    .require(&at(file))
-                    .map_err(|error| error.to_string())
-                    .and_then(|list| api::compare(tree, &at(spec), list.text()));
-                (compared.unwrap_or_else(Outcome::unverified), String::new())
-            }
-            Method::ValidSpec(spec) => (api::validate(tree, &at(spec)), String::new()),
-            Method::Markers => (debt::markers(tree, &check.folder, started).await, String::new()),
-            Method::Migrations(folder) => (migrations::examine(tree, &at(folder)), String::new()),
-            Method::Docs => (docs::references(tree, &check.folder), String::new()),
+        let (at, started) = (|path: &Path| check.folder.join(path), Time::now());
+        let mut log = String::new();
+        let mut outcome = match &check.method {
+            Method::Run(command) => return self.run_or_reuse(check, command, started).await,
+            Method::Routes { spec, routes } => self
+                .list_routes(check, routes, &mut log)
+                .await
+                .and_then(|listing| api::compare(tree, &at(spec), &listing))
+                .unwrap_or_else(Outcome::unverified),
+            Method::ValidSpec(spec) => api::validate(tree, &at(spec)),
+            Method::Markers => debt::markers(tree, &check.folder, started).await,
+            Method::Migrations(folder) => migrations::examine(tree, &at(folder)),
+            Method::Docs => docs::references(tree, &check.folder),
             Method::Bundle { builds, paths, budget } => {
-                for build in builds {
-                    if !matches!(
-                        Box::pin(self.outcome(build)).await?.status,
-                        Status::Pass | Status::NotApplicable
-                    ) {
-                        let evidence = self
-                            .done
-                            .get(&build.scope())
-                            .and_then(|outcome| outcome.evidence.clone());
-                        return Ok(Outcome {
-                            evidence,
-                            ..Outcome::unverified("its build did not pass, so there is no size")
-                        });
-                    }
+                if let Some(unbuilt) = self.build(builds).await? {
+                    return Ok(unbuilt);
                 }
-                let previous = self.evidence.memory.sizes.get(&scope).copied();
-                let mut outcome =
-                    bundle::measure(&tree.top.join(&check.folder), paths, budget, previous)
-                        .unwrap_or_else(Outcome::unverified);
-                self.evidence.memory.sizes.extend(outcome.sizes.map(|sizes| (scope, sizes)));
-                outcome.summary += if builds.is_empty() {
-                    "; no build was run, so the files may be old"
-                } else {
-                    ""
-                };
-                (outcome, String::new())
+                let (folder, sizes) =
+                    (tree.top.join(&check.folder), &mut self.evidence.memory.sizes);
+                let previous = sizes.get(&check.scope()).copied();
+                let mut outcome = bundle::measure(&folder, paths, budget, previous)
+                    .unwrap_or_else(Outcome::unverified);
+                sizes.extend(outcome.sizes.map(|measured| (check.scope(), measured)));
+                if builds.is_empty() {
+                    outcome.summary += "; no build was run, so the files may be old";
+                }
+                outcome
             }
             Method::Settled(..) => unreachable!("it was settled above"),
         };
@@ -150,6 +100,66 @@ impl<'a> Runner<'a> {
             secrets.scrub(&outcome.observations.join("\n")).lines().map(Into::into).collect();
         let log = log + &outcome.observations.join("\n");
         self.keep(check, outcome, &log, started)
+    }
+
+    async fn run_or_reuse(
+        &mut self,
+        check: &Check,
+        command: &Command,
+        started: Time,
+    ) -> io::Result<Outcome> {
+        let scope = check.scope();
+        if let Some(built) = self.done.get(&scope).filter(|_| self.measured.contains(&scope)) {
+            return Ok(built.clone());
+        }
+        let inputs = self.inputs_of(check, command).await;
+        if let Some(outcome) = self.reusable(&scope, inputs.as_ref(), started) {
+            return Ok(outcome);
+        }
+        let (outcome, log) = self.run(check, command).await;
+        let outcome = self.keep(check, outcome, &log, started)?;
+        self.evidence.memory.passes.remove(&scope);
+        if let Some(inputs) = inputs.filter(|_| outcome.status == Status::Pass) {
+            let outputs = self.assessment.tree.outputs(&check.folder);
+            let pass = Pass { inputs, outputs, at: started, outcome: outcome.clone() };
+            self.evidence.memory.passes.insert(scope, pass);
+        }
+        Ok(outcome)
+    }
+
+    /// The error is why there is no list.
+    async fn list_routes(
+        &mut self,
+        check: &Check,
+        routes: &Routes,
+        log: &mut String,
+    ) -> Result<String, String> {
+        match routes {
+            Routes::File(file) => match self.assessment.tree.require(&check.folder.join(file)) {
+                Ok(list) => Ok(list.text().into()),
+                Err(error) => Err(error.to_string()),
+            },
+            Routes::Command(command) => {
+                let (ran, its_log) = self.execute(check, command).await;
+                *log += &its_log;
+                match ran {
+                    Capture { ending: Ending::Exited(0), bytes_cut: 0, output, .. } => Ok(output),
+                    _ => Err(format!("the command that lists the routes {}", ran.ending)),
+                }
+            }
+        }
+    }
+
+    /// Runs a bundle's builds. If one does not pass, gives what that makes of the bundle.
+    async fn build(&mut self, builds: &[Check]) -> io::Result<Option<Outcome>> {
+        for build in builds {
+            let Outcome { status, evidence, .. } = Box::pin(self.outcome(build)).await?;
+            if !matches!(status, Status::Pass | Status::NotApplicable) {
+                let why = "its build did not pass, so there is no size";
+                return Ok(Some(Outcome { evidence, ..Outcome::unverified(why) }));
+            }
+        }
+        Ok(None)
     }
 
     async fn run(&mut self, check: &Check, command: &Command) -> (Outcome, String) {

@@ -159,7 +159,7 @@ impl Project {
     }
 
     fn latest(&self, tenant: &Tenant) -> Option<Latest> {
-        tenant.home.state.read_json(self.folder() + "/latest.json")
+        tenant.home.state.read_json(self.folder() + "/latest.json").ok()?
     }
 
     /// A change to what is checked starts afresh.

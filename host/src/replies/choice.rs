@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 
 use super::command::Verb;
 use super::report::name_of;
-use crate::alerts::{Text, Thread};
+use crate::alerts::Text;
+use crate::slack::Thread;
 use crate::store::State;
 use crate::subject::SubjectId;
 use crate::words;

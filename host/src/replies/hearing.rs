@@ -6,7 +6,8 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::inbox;
-use crate::alerts::{Attempt, Thread};
+use crate::alerts::Attempt;
+use crate::slack::Thread;
 use crate::slack::{self, Said, Slack};
 use crate::store::State;
 use crate::tenant::{Home, Tenant};

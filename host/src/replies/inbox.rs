@@ -25,7 +25,7 @@ pub(crate) fn put(tenant: &Tenant, said: &Said) -> io::Result<bool> {
     Ok(true)
 }
 
-/// Each waiting file, with what it holds if that can be read.
+/// Each waiting file, with what it holds unless it is damaged. One that cannot be read now is left.
 pub(super) fn waiting(home: &Home) -> Vec<(String, Option<Said>)> {
     let names = home
         .state
@@ -34,8 +34,8 @@ pub(super) fn waiting(home: &Home) -> Vec<(String, Option<Said>)> {
         .into_iter()
         .filter(|name| name.ends_with(".json"));
     let read = |file: String| {
-        let said = home.state.read_json(&file);
-        (file, said)
+        let said = home.state.read_json(&file).ok()?;
+        Some((file, said))
     };
-    names.map(|name| read(format!("{FOLDER}/{name}"))).collect()
+    names.filter_map(|name| read(format!("{FOLDER}/{name}"))).collect()
 }

@@ -31,7 +31,7 @@ impl History {
         let timeline = Timeline { spells: spells(&subject), watching: &watching };
         let until = state.meta.last_run_at.unwrap_or_default();
         let [uptime_day, uptime_month] =
-            [1, 30].map(|days| timeline.uptime(until + -days * DAY, until));
+            [1, 30].map(|days| timeline.uptime(until - days * DAY, until));
         Self {
             subject,
             until,

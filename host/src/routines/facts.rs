@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::health::{Drift, ExecutionRecord, Known, OutputSizes};
+use super::health::{Drift, ExecutionRecord, Known, OutputSizes, Registration};
 use super::record::{Outcome, Record, Records};
 use super::routine::{Reports, Routine};
 use super::skill;
@@ -93,16 +93,8 @@ impl Gatherer<'_> {
         let record = self.record(routine, health.skill_name.as_deref());
         let found = record.as_ref().and_then(|record| record.as_ref().ok());
 
-        // Where the scheduler is silent, the job's own word is all there is, and is remembered.
-        let reported = match routine.reports {
-            Reports::Nothing => found.and_then(Record::last_sign_of_life).max(health.last_fired_at),
-            Reports::Fires | Reports::Outcomes => found.and_then(|record| record.last_fired_at),
-        };
-        let last_fire = routine.last_fired.max(reported).map(|fire| fire.min(now));
-        let watched_since = registration.restarted_at.unwrap_or(registration.first_seen);
-        // A one-off whose time had passed when it was first seen has still been missed.
-        let watched_since =
-            routine.one_off().map_or(watched_since, |at| watched_since.min(at + -HOUR));
+        let last_fire = last_fire(routine, found, health.last_fired_at).map(|fire| fire.min(now));
+        let watched_since = watched_since(routine, registration);
         // A floating interval drifts, so an earlier run counts for the nearest due time.
         let slack = match timetable.schedule {
             Schedule::Every { seconds, anchor: None } => seconds / 2,
@@ -114,10 +106,8 @@ impl Gatherer<'_> {
             |time: Time| Moment { at: time.min(now), ..timetable.moment(time.min(now) + slack) };
 
         if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
-            registration.drift = timetable.hours_off(fire).map(|hours| {
-                let before = registration.drift.filter(|drift| drift.hours == hours);
-                Drift { hours, runs: before.map_or(1, |drift| drift.runs.saturating_add(1)) }
-            });
+            registration.drift =
+                timetable.hours_off(fire).map(|hours| Drift::after(registration.drift, hours));
         }
         health.last_fired_at = last_fire;
         health.next_due_at = timetable.next_after(now);
@@ -251,4 +241,19 @@ impl Gatherer<'_> {
     fn quote(&self, outside: &str) -> String {
         words::line(&self.tenant.secrets.redact(outside), 150)
     }
+}
+
+/// Where the scheduler is silent, the job's own word is all there is, and is remembered.
+fn last_fire(routine: &Routine, record: Option<&Record>, remembered: Option<Time>) -> Option<Time> {
+    let reported = match routine.reports {
+        Reports::Nothing => record.and_then(Record::last_sign_of_life).max(remembered),
+        Reports::Fires | Reports::Outcomes => record.and_then(|record| record.last_fired_at),
+    };
+    routine.last_fired.max(reported)
+}
+
+/// A one-off whose time had passed when it was first seen has still been missed.
+fn watched_since(routine: &Routine, registration: &Registration) -> Time {
+    let since = registration.restarted_at.unwrap_or(registration.first_seen);
+    routine.one_off().map_or(since, |at| since.min(at - HOUR))
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::Finding;
 use super::record::Outcome;
-use crate::alerts::SlackId;
+use crate::slack::SlackId;
 use crate::subject::Status;
 use crate::time::{Seconds, Time};
 
@@ -95,6 +95,14 @@ pub(crate) struct Registration {
 pub(crate) struct Drift {
     pub(super) hours: i64,
     pub(super) runs: u32,
+}
+
+impl Drift {
+    /// Counts one more run that was off by `hours`.
+    pub(super) fn after(before: Option<Self>, hours: i64) -> Self {
+        let alike = before.filter(|drift| drift.hours == hours).map_or(0, |drift| drift.runs);
+        Self { hours, runs: alike.saturating_add(1) }
+    }
 }
 
 /// The output file as it was last seen, and its size before it last changed.

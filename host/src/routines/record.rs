@@ -114,17 +114,14 @@ impl Record {
         record.save(root, name, Keep::Flushed)
     }
 
-    /// An empty one, where there is none or it is damaged. A shortage of ours is no sign of either.
+    /// An empty one, where there is none or it is damaged.
     pub(super) fn load(root: &Root, name: &str) -> io::Result<Self> {
         let file = Path::new(&folder_name(name)).join(FILE);
         let read = |records: Confined| records.read_bytes(&file, MAX_SIZE);
-        match root.confined(root::EXECUTIONS).and_then(|records| records.map_or(Ok(None), read)) {
-            Ok(Some((bytes, _))) => {
-                Ok(Source::new(FILE, bytes).json(Self::from_node).unwrap_or_default())
-            }
-            Err(error) if files::is_shortage(&error) => Err(error),
-            Ok(None) | Err(_) => Ok(Self::default()),
-        }
+        let found =
+            root.confined(root::EXECUTIONS).and_then(|records| records.map_or(Ok(None), read));
+        let parse = |(bytes, _)| Source::new(FILE, bytes).json(Self::from_node).ok();
+        Ok(files::unless_damaged(found)?.and_then(parse).unwrap_or_default())
     }
 
     pub(super) fn save(&self, root: &Root, name: &str, keep: Keep) -> io::Result<()> {

@@ -2,9 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::health::{Known, Registration, Routines};
+use super::health::{Known, Registration, RoutineHealth, Routines};
 use super::routine::Routine;
-use crate::time::Time;
+use crate::slack::SlackId;
+use crate::time::{MINUTE, Time};
 
 /// One source's key, and its routines if it was read whole.
 pub(super) type Listed = (String, Option<Vec<Routine>>);
@@ -176,6 +177,29 @@ fn make_unique(routine: &mut Routine, taken: &mut HashSet<String>) {
     }
 }
 
+impl Known {
+    /// It has had no chance to report a run yet, which is no reason for an alert.
+    pub(crate) fn just_created(
+        routine: &Routine,
+        source: String,
+        creator: Option<SlackId>,
+        now: Time,
+    ) -> Self {
+        let (short_id, name) = (routine.id.clone(), routine.name.clone());
+        Self {
+            health: RoutineHealth { short_id, name, ..RoutineHealth::default() },
+            registration: Registration {
+                first_seen: now,
+                tracking_added_at: Some(now),
+                active: true,
+                source,
+                creator,
+                ..Registration::default()
+            },
+        }
+    }
+}
+
 fn register(
     routine: Box<Routine>,
     source: String,
@@ -202,7 +226,7 @@ fn register(
     (registration.last_seen, registration.dropped_at) = (now, None);
     (registration.active, registration.anonymous, registration.source) =
         (routine.active, routine.anonymous, source);
-    registration.finished_at = routine.one_off().map(|at| at + -crate::time::MINUTE);
+    registration.finished_at = routine.one_off().map(|at| at - MINUTE);
     registration.uuid.clone_from(&routine.uuid);
     registration.creator = routine.creator.clone().or(registration.creator.take());
 

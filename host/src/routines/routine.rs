@@ -2,8 +2,8 @@
 
 use super::record::Record;
 use super::sources::crontab::CronLine;
-use crate::alerts::SlackId;
 use crate::schedule::{Schedule, Timetable};
+use crate::slack::SlackId;
 use crate::time::{Seconds, Time};
 use crate::words;
 

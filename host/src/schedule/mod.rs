@@ -140,9 +140,9 @@ impl Timetable {
     /// How many whole hours late (or, if negative, early) a run was, if that explains its time.
     pub(crate) fn hours_off(&self, run: Time) -> Option<i64> {
         let due_near =
-            |time: Time| self.next_after(time + -5 * MINUTE).is_some_and(|due| due <= time + EARLY);
+            |time: Time| self.next_after(time - 5 * MINUTE).is_some_and(|due| due <= time + EARLY);
         let mut shifts = std::iter::once(0).chain((1..=12).flat_map(|hours| [hours, -hours]));
         let zoned = matches!(self.schedule, Schedule::Cron(_));
-        shifts.find(|hours| !zoned || due_near(run + -hours * HOUR)).filter(|&hours| hours != 0)
+        shifts.find(|hours| !zoned || due_near(run - hours * HOUR)).filter(|&hours| hours != 0)
     }
 }

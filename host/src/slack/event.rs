@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::alerts::{SlackId, Thread};
+use super::{SlackId, Thread};
 use crate::names::fingerprint;
 use crate::secrets::Secret;
 use crate::time::{MINUTE, Time};

@@ -1,6 +1,7 @@
 //! The Slack app: posting messages, and the three ways in which replies arrive.
 
 mod event;
+mod ids;
 mod settings;
 mod socket;
 
@@ -10,9 +11,10 @@ use url::form_urlencoded;
 
 use self::event::Utterance;
 pub(crate) use self::event::{Incoming, Said, as_typed, is_signed, moment};
+pub(crate) use self::ids::{SlackId, Thread};
 pub(crate) use self::settings::SlackSettings;
 pub(crate) use self::socket::listen;
-use crate::alerts::{Attempt, Text, Thread};
+use crate::alerts::{Attempt, Text};
 use crate::files::MIB;
 use crate::net::{self, BaseUrl, Reach, Request};
 use crate::secrets::{Secret, SecretName};

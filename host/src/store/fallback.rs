@@ -38,7 +38,8 @@ impl Fallback {
             files::check_private_folder(&self.folder).ok()?;
             files::read(&self.file, 512 * MIB).ok()?
         };
-        let state: State = serde_json::from_slice(&self.memory().clone().or_else(on_disk)?).ok()?;
+        let json = self.memory().clone().or_else(on_disk)?;
+        let state: State = serde_json::from_str(str::from_utf8(&json).ok()?).ok()?;
         (state.meta.revision > recorded.meta.revision).then_some(state)
     }
 

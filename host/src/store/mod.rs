@@ -9,6 +9,7 @@ mod sqlite;
 mod state;
 mod views;
 
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -102,7 +103,7 @@ impl Store {
         prune_at: Option<Time>,
     ) -> Result<(), String> {
         state.meta.revision = state.meta.revision.saturating_add(1);
-        let oldest = prune_at.map(|now| now + -HISTORY_KEPT);
+        let oldest = prune_at.map(|now| now - HISTORY_KEPT);
         let mut saved = self.save(state, changes, oldest);
         if let Err(DatabaseError::Corrupt(why)) = &saved {
             self.start_afresh(why);
@@ -126,8 +127,8 @@ impl Store {
     }
 
     /// Commits a change that was made between cycles, and replaces the JSON files.
-    pub(crate) fn save_all(&mut self, state: &mut State) -> Result<(), String> {
-        self.commit(state, &[], None).and(self.write_views(state))
+    pub(crate) fn save_all(&mut self, state: &mut State) -> io::Result<()> {
+        self.commit(state, &[], None).and(self.write_views(state)).map_err(io::Error::other)
     }
 
     /// Replaces the JSON files.

@@ -119,53 +119,39 @@ pub(super) async fn network(tenant: &Tenant, targets: &[Target]) -> Option<(Chec
 
 pub(super) fn disks(tenant: &Tenant, settings: &SystemSettings) -> Vec<Checked> {
     let check = |written: &PathBuf| {
-        let (id, name) = match written.to_string_lossy() {
-            path if path == "." => ("disk".into(), "Disk".into()),
-            path => (format!("disk:{path}"), words::line(&format!("Disk at {path}"), 120)),
-        };
-        let checked = Checked::healthy(SubjectId::new(Kind::System, &id), &name);
-        // A root that has not been made yet will be on its parent's disk.
-        let place = if id == "disk" {
-            tenant
-                .root
-                .folder()
-                .ancestors()
-                .find(|folder| folder.exists())
-                .unwrap_or(written)
-                .into()
-        } else {
-            tenant.root.locate(written)
-        };
-        let (space, inodes) = match free(&place) {
-            Ok(free) => free,
-            Err(error) => {
-                return checked
-                    .unknown(format!("{} cannot be looked at: {error}.", place.display()));
+        let (id, name, place) = match written.to_string_lossy() {
+            // A root that has not been made yet will be on its parent's disk.
+            path if path == "." => {
+                ("disk".into(), "Disk".into(), files::nearest_existing(tenant.root.folder()).into())
+            }
+            path => {
+                (format!("disk:{path}"), format!("Disk at {path}"), tenant.root.locate(written))
             }
         };
-        let low: Vec<_> = [(space, "space"), (inodes, "inodes")]
-            .into_iter()
-            .filter(|(free, _)| *free < settings.min_free_percent)
-            .collect();
-        match low.is_empty() {
-            true => checked.noting(format!("{:.0}% free", space.floor())),
-            false => {
-                let shares: Vec<_> =
-                    low.iter().map(|(free, what)| format!("{free:.1}% of its {what}")).collect();
-                let status =
-                    if space.min(inodes) < 1.0 { Status::Broken } else { Status::Degraded };
-                let reason = format!("It has only {} free.", words::list(&shares, 2));
-                checked
-                    .failing(
-                        status,
-                        reason,
-                        &format!("Make room on the disk that holds {}.", place.display()),
-                    )
-                    .saying("is low on room")
-            }
-        }
+        let checked = Checked::healthy(SubjectId::new(Kind::System, &id), &words::line(&name, 120));
+        disk(checked, &place, settings.min_free_percent)
     };
     settings.disks.iter().map(check).collect()
+}
+
+fn disk(checked: Checked, place: &Path, least_percent: f64) -> Checked {
+    let shown = place.display();
+    let (space, inodes) = match free(place) {
+        Ok(free) => free,
+        Err(error) => return checked.unknown(format!("{shown} cannot be looked at: {error}.")),
+    };
+    let low: Vec<_> = [(space, "space"), (inodes, "inodes")]
+        .into_iter()
+        .filter(|&(free, _)| free < least_percent)
+        .map(|(free, what)| format!("{free:.1}% of its {what}"))
+        .collect();
+    if low.is_empty() {
+        return checked.noting(format!("{:.0}% free", space.floor()));
+    }
+    let status = if space.min(inodes) < 1.0 { Status::Broken } else { Status::Degraded };
+    let reason = format!("It has only {} free.", words::list(&low, 2));
+    let remedy = format!("Make room on the disk that holds {shown}.");
+    checked.failing(status, reason, &remedy).saying("is low on room")
 }
 
 /// The percentages of space and of inodes that are free, as `df` counts them.

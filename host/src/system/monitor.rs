@@ -7,9 +7,10 @@ use super::vault::Vault;
 use super::watchdog::{self, Process, Standing, Watchdog};
 use super::{SystemSettings, SystemState, machine, mcp};
 use crate::alerts::Notice;
-use crate::audit::report::{BEGAN, CHECKED, RESOLVED};
-use crate::audit::{Haste, Log, Record, Severity};
-use crate::check::Checked;
+use crate::audit::report::CHECKED;
+use crate::audit::{Haste, Log, Record};
+use crate::check::{Check, Checked};
+use crate::files;
 use crate::integrations::Checker;
 use crate::subject::{Kind, Status, SubjectId};
 use crate::tenant::Tenant;
@@ -201,61 +202,30 @@ impl Monitor<'_> {
     /// Logs the score, and each incident that began or ended. A process's are its watchdog's to log.
     fn record(&self, checks: &[Checked], before: &SystemState, score: u8) {
         let now = self.clock.now();
+        let is_down = |check: &Check| check.status > Status::Healthy;
         for Checked { subject, check, .. } in
-            checks.iter().filter(|checked| !checked.subject.is(Kind::Process))
+            checks.iter().filter(|each| !each.subject.is(Kind::Process))
         {
-            let was_down =
-                before.checks.get(subject).is_some_and(|check| check.status > Status::Healthy);
-            let said = format!(
-                "{} {}. {}",
-                check.name,
-                check.status.in_words(),
-                check.reason.as_deref().unwrap_or_default()
-            );
-            match (was_down, check.status > Status::Healthy) {
-                (false, true) => self.audit(
-                    Record::new(Log::Errors, BEGAN, said, now)
-                        .about(subject)
-                        .graded(Severity::High),
-                ),
-                (true, false) => {
-                    self.audit(Record::new(Log::Errors, RESOLVED, said, now).about(subject))
-                }
+            let reason = check.reason.as_deref().unwrap_or_default();
+            let said = format!("{} {}. {reason}", check.name, check.status.in_words());
+            match (before.checks.get(subject).is_some_and(is_down), is_down(check)) {
+                (false, true) => self.audit(Record::began(said, now).about(subject)),
+                (true, false) => self.audit(Record::resolved(said, now).about(subject)),
                 _ => {}
             }
         }
-        for (subject, check) in &before.checks {
-            let is_gone = checks.iter().all(|checked| checked.subject != *subject)
-                && !subject.is(Kind::Error)
-                && !subject.is(Kind::Log)
-                && *subject != score_subject();
-            if is_gone && check.status > Status::Healthy {
-                self.audit(
-                    Record::new(
-                        Log::Errors,
-                        RESOLVED,
-                        format!("{} is no longer watched.", check.name),
-                        now,
-                    )
-                    .about(subject),
-                );
+        for (subject, check) in before.checks.iter().filter(|(_, check)| is_down(check)) {
+            let comes_and_goes =
+                subject.is(Kind::Error) || subject.is(Kind::Log) || *subject == score_subject();
+            if !comes_and_goes && checks.iter().all(|checked| checked.subject != *subject) {
+                let said = format!("{} is no longer watched.", check.name);
+                self.audit(Record::resolved(said, now).about(subject));
             }
         }
-        let band = Band::of(score);
-        let severity =
-            [Severity::Critical, Severity::Medium, Severity::Low, Severity::Info][band as usize];
-        let record = Record::new(
-            Log::System,
-            CHECKED,
-            format!("The health score is {score}, which is {band}."),
-            now,
-        );
-        self.audit(
-            record
-                .graded(severity)
-                .with("score", score)
-                .with("down", failing(checks, |checked| &checked.subject)),
-        );
+        let (band, down) = (Band::of(score), failing(checks, |checked| &checked.subject));
+        let said = format!("The health score is {score}, which is {band}.");
+        let record = Record::new(Log::System, CHECKED, said, now).graded(band.severity());
+        self.audit(record.with("score", score).with("down", down));
     }
 
     pub(super) fn watchdog<'a>(&'a self, process: &'a Process) -> Watchdog<'a> {
@@ -306,8 +276,7 @@ fn writable(id: &str, name: &str, vault: &Vault, outcome: std::io::Result<()>) -
 
 /// As far as can be told without writing.
 fn may_write_in(folder: &std::path::Path) -> std::io::Result<()> {
-    let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(folder);
-    Ok(rustix::fs::access(nearest.join("."), rustix::fs::Access::WRITE_OK)?)
+    Ok(rustix::fs::access(files::nearest_existing(folder).join("."), rustix::fs::Access::WRITE_OK)?)
 }
 
 fn score_subject() -> SubjectId {

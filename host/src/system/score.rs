@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::audit::Severity;
+
 /// A part of the system that earns a share of the score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Group {
@@ -56,6 +58,15 @@ impl Band {
             80.. => Self::Good,
             50.. => Self::Degraded,
             _ => Self::Critical,
+        }
+    }
+
+    pub(super) fn severity(self) -> Severity {
+        match self {
+            Self::Critical => Severity::Critical,
+            Self::Degraded => Severity::Medium,
+            Self::Good => Severity::Low,
+            Self::Excellent => Severity::Info,
         }
     }
 

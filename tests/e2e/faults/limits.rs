@@ -107,3 +107,22 @@ fn a_list_of_too_many_values_is_refused_before_it_is_built() {
     site.write(ROUTINES, format!("[{}0]", "0,".repeat(10_000_000)));
     assert_has(&capped(&site, RUN), &["routines.json", "more than 5000000 values"]);
 }
+
+#[test]
+fn a_component_that_exhausts_the_compiler_costs_only_its_own_check_and_is_not_tried_again() {
+    // The compiler keeps a table of every block for each variable that is set after them.
+    let (many, blocks) = (12_000, "(block (br 0))");
+    let sets = String::from_iter((0..many).map(|n| format!("(local.set {n} (i32.const 1))")));
+    let (locals, blocks) = (" i32".repeat(many), blocks.repeat(many));
+    let glutton =
+        format!("(component (core module (func (export \"f\") (local{locals}) {blocks} {sets})))");
+    let (mut site, _github) = Site::watching("github");
+    site.variable("XDG_CACHE_HOME", site.path("../cache"));
+    site.run(0);
+    site.write("probes/glutton.wasm", wat::parse_str(glutton).unwrap());
+    site.list(json!({"id": "glutton"}));
+    let said = capped(&site, &["run"]);
+    assert_has(&said, &["1/2 healthy", "glutton.wasm", "the compiler was stopped"]);
+    // Without the cap it would compile, if it were tried.
+    assert_has(&site.host(&["run"]).exits(0).stdout, &["the compiler was stopped"]);
+}

@@ -80,18 +80,18 @@ pub(in crate::project) fn needs_network(arguments: &[String]) -> bool {
     scanner(arguments).is_some_and(|scanner| scanner.words != PIP_CHECK)
 }
 
-/// `None` for a tool that is not known, and that does not say that it was offline.
-pub(in crate::project) fn read(arguments: &[String], status: i32, output: &str) -> Option<Outcome> {
-    let offline = pattern!(
+/// `None` unless the tool says that it could not reach its source.
+pub(in crate::project) fn offline(output: &str) -> Option<Outcome> {
+    let signs = pattern!(
         r"(?m)^.*(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH|ENOTCACHED|audit endpoint returned an error|META_FETCH_FAIL|RequestError|offline mode"
         r"|(?:couldn't|failed to) (?:fetch|download)|Retrying \(Retry|Max retries exceeded|Could not fetch URL|fetching vulnerabilities|dial tcp|(?i-u:could not resolve host|network is unreachable)).*"
     );
-    if let Some(line) = offline.find(output) {
-        return Some(Outcome::unverified(format!(
-            "it could not reach its source: {}",
-            words::line(line.as_str(), 160)
-        )));
-    }
+    let line = words::line(signs.find(output)?.as_str(), 160);
+    Some(Outcome::unverified(format!("it could not reach its source: {line}")))
+}
+
+/// `None` for a tool that is not known.
+pub(in crate::project) fn read(arguments: &[String], status: i32, output: &str) -> Option<Outcome> {
     let scanner = scanner(arguments)?;
     let finding = pattern::compile(scanner.finding);
     let observations: Vec<_> = output

@@ -2,10 +2,10 @@
 
 use chrono_tz::Tz;
 
-use crate::alerts::SlackId;
 use crate::input::{InputError, Node};
 use crate::routines::routine::{Reports, Routine};
 use crate::routines::skill;
+use crate::slack::SlackId;
 use crate::{settings, words};
 
 /// The keys that the list may be under.

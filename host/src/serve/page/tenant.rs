@@ -175,7 +175,7 @@ impl Page<'_> {
         let days = (-DAYS..0).map(|day| until + day * DAY);
         let bars: Vec<_> = days.map(|from| timeline?.worst(from, from + DAY)).collect();
         let bad_days = bars.iter().filter(|&&worst| worst >= Some(Status::Degraded)).count();
-        let uptime = timeline.and_then(|timeline| timeline.uptime(until + -DAYS * DAY, until));
+        let uptime = timeline.and_then(|timeline| timeline.uptime(until - DAYS * DAY, until));
         html! {
             td.days {
                 div.bars role="img" aria-label={ (words::count(bad_days, "day")) " with trouble" } {

@@ -5,6 +5,7 @@ mod follow;
 mod recover;
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -16,7 +17,7 @@ use self::catalogue::{Catalogue, NETWORK_ERROR};
 use self::follow::Cursor;
 use super::Monitor;
 use super::vault::Vault;
-use crate::audit::report::{BEGAN, ESCALATED, RECOVERED, RESOLVED};
+use crate::audit::report::{BEGAN, ESCALATED, RECOVERED};
 use crate::audit::{Log, Record, Severity};
 use crate::check::Checked;
 use crate::input::{FromNode, InputError, Node};
@@ -57,6 +58,16 @@ pub(super) struct Errors {
     read_at: Option<Time>,
     /// Each kind of error in each log that has been seen lately.
     spells: BTreeMap<SubjectId, Spell>,
+}
+
+impl Errors {
+    fn escalated(&self) -> impl Iterator<Item = Checked> {
+        self.spells.iter().filter_map(|(subject, spell)| {
+            let (status, reason) = spell.escalated.clone()?;
+            let checked = Checked::healthy(subject.clone(), &spell.name);
+            Some(checked.failing(status, reason, REMEDY).saying("is unresolved"))
+        })
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -104,61 +115,64 @@ impl Monitor<'_> {
             new_logs: logs.iter().filter(is_new).collect(),
             disk_was_low,
         };
-        let mut checks = Vec::new();
-        let catalogue = (!logs.is_empty() && self.may_act())
-            .then(|| Catalogue::new(&self.settings.catalogue))
-            .transpose();
-        let catalogue = catalogue
-            .inspect_err(|error| tracing::warn!("the logs are not being read: {error}"))
-            .unwrap_or_default();
-        let mut sightings = Vec::new();
-        for (log, catalogue) in logs.iter().zip(catalogue.iter().cycle()) {
-            let cursor = errors.cursors.entry(log.path.clone()).or_default();
-            let name = words::line(&log.path.to_string_lossy(), 200);
-            let checked = Checked::healthy(SubjectId::new(Kind::Log, &name), &name);
-            checks.extend(match self.read(log, cursor, catalogue, &mut sightings) {
-                Err(error) => Some(checked.unknown(format!("It cannot be read: {error}."))),
-                Ok(()) if self.tenant().root.locate(&log.path).exists() => None,
-                // Many a log is made only when there is something to put in it.
-                Ok(()) => {
-                    Some(checked.unknown("There is no such file yet.".into()).without_alert())
-                }
-            });
-        }
-        sightings.retain(|seen| !(offline && seen.rule.code == NETWORK_ERROR));
-
-        let quiet = |spell: &Spell| now - spell.last_seen.min(now) >= self.settings.error_quiet;
-        let seen_again =
-            |subject: &SubjectId| sightings.iter().any(|seen| seen.subject() == *subject);
-        for (subject, spell) in errors.spells.extract_if(.., |subject, spell| {
-            quiet(spell) && !(spell.escalated.is_some() && seen_again(subject))
-        }) {
-            if spell.escalated.is_some() {
-                self.audit(
-                    Record::new(Log::Errors, RESOLVED, format!("{} has stopped.", spell.name), now)
-                        .about(&subject),
-                );
-                checks.push(Checked::healthy(subject, &spell.name).for_the_last_time());
+        let catalogue = self.catalogue();
+        let (mut checks, mut sightings) = (Vec::new(), Vec::new());
+        if let Some(catalogue) = &catalogue {
+            for log in logs {
+                let cursor = errors.cursors.entry(log.path.clone()).or_default();
+                let read = self.read(log, cursor, catalogue, &mut sightings);
+                checks.extend(self.trouble_with(log, read));
             }
         }
+        sightings.retain(|seen| !(offline && seen.rule.code == NETWORK_ERROR));
+        checks.extend(self.end_quiet_spells(errors, &sightings, now));
+
         let handle = async |seen: &Sighting<'_>| {
-            (
-                seen.subject(),
-                self.handle(seen, errors.spells.get(&seen.subject()).cloned(), &past).await,
-            )
+            let spell = errors.spells.get(&seen.subject()).cloned();
+            (seen.subject(), self.handle(seen, spell, &past).await)
         };
         let handled = join_all(sightings.iter().map(handle)).await;
         errors.spells.extend(handled);
-        for (subject, spell) in &errors.spells {
-            let Some((status, reason)) = &spell.escalated else { continue };
-            let checked = Checked::healthy(subject.clone(), &spell.name).failing(
-                *status,
-                reason.clone(),
-                REMEDY,
-            );
-            checks.push(checked.saying("is unresolved"));
-        }
+        checks.extend(errors.escalated());
         checks
+    }
+
+    /// `None` if no log is to be read.
+    fn catalogue(&self) -> Option<Catalogue> {
+        let is_needed = !self.settings.logs.is_empty() && self.may_act();
+        let made = is_needed.then(|| Catalogue::new(&self.settings.catalogue))?;
+        made.inspect_err(|error| tracing::warn!("the logs are not being read: {error}")).ok()
+    }
+
+    fn trouble_with(&self, log: &FollowedLog, read: io::Result<()>) -> Option<Checked> {
+        let name = words::line(&log.path.to_string_lossy(), 200);
+        let checked = Checked::healthy(SubjectId::new(Kind::Log, &name), &name);
+        match read {
+            Err(error) => Some(checked.unknown(format!("It cannot be read: {error}."))),
+            Ok(()) if self.tenant().root.locate(&log.path).exists() => None,
+            // Many a log is made only when there is something to put in it.
+            Ok(()) => Some(checked.unknown("There is no such file yet.".into()).without_alert()),
+        }
+    }
+
+    /// Forgets the errors that have stayed away, and gives a last check for those that had alerted.
+    fn end_quiet_spells(
+        &self,
+        errors: &mut Errors,
+        sightings: &[Sighting<'_>],
+        now: Time,
+    ) -> Vec<Checked> {
+        let is_over = |subject: &SubjectId, spell: &mut Spell| {
+            let goes_on = spell.escalated.is_some()
+                && sightings.iter().any(|seen| seen.subject() == *subject);
+            now - spell.last_seen.min(now) >= self.settings.error_quiet && !goes_on
+        };
+        let end = |(subject, Spell { name, .. })| {
+            self.audit(Record::resolved(format!("{name} has stopped."), now).about(&subject));
+            Checked::healthy(subject, &name).for_the_last_time()
+        };
+        let ended = errors.spells.extract_if(.., is_over);
+        ended.filter(|(_, spell)| spell.escalated.is_some()).map(end).collect()
     }
 
     fn read<'a>(
@@ -167,7 +181,7 @@ impl Monitor<'_> {
         cursor: &mut Cursor,
         catalogue: &'a Catalogue,
         sightings: &mut Vec<Sighting<'a>>,
-    ) -> std::io::Result<()> {
+    ) -> io::Result<()> {
         let mut found = vec![(0, Vec::new()); catalogue.rules.len()];
         let deadline = Instant::now() + READ_WITHIN / self.settings.logs.len() as u32;
         let read = cursor.advance(&self.tenant().root.locate(&log.path), deadline, &mut |line| {

@@ -18,7 +18,7 @@ use self::policy::Step;
 pub(crate) use self::policy::{MOST_ATTEMPTS, Patience, Ward};
 pub(crate) use self::process::Process;
 use super::vault::Vault;
-use crate::audit::report::{BEGAN, ESCALATED, RECOVERED, RESOLVED};
+use crate::audit::report::{ESCALATED, RECOVERED, RESOLVED};
 use crate::audit::{Log, Record, Severity};
 use crate::files::{self, Keep};
 use crate::process::{Daemon, Identity};
@@ -50,26 +50,18 @@ impl Watchdog<'_> {
 
     /// Changes nothing.
     pub(crate) async fn look(&self) -> Standing {
-        self.examine(self.load()).await
+        self.examine(self.load().await).await
     }
 
     /// Returns once it works, or has been given up on.
     pub(crate) async fn tend(&self) -> Standing {
         let _turn = self.take_turn().await;
-        let before = self.load();
+        let before = self.load().await;
         let mut standing = self.examine(before.clone()).await;
         while let Err(why) = &standing.running {
             let (ward, now) = (&mut standing.ward, self.clock.now());
             if ward.down_since.is_none() && ward.has_run {
-                self.note(
-                    Record::new(
-                        Log::Errors,
-                        BEGAN,
-                        format!("{} is down: {why}.", self.process.name),
-                        now,
-                    )
-                    .graded(Severity::High),
-                );
+                self.note(Record::began(format!("{} is down: {why}.", self.process.name), now));
             }
             if ward.down_since.is_none() {
                 ward.trouble.clone_from(why);
@@ -258,15 +250,8 @@ impl Watchdog<'_> {
             now,
         );
         if !ward.has_run {
-            self.note(
-                Record::new(
-                    Log::Errors,
-                    BEGAN,
-                    format!("{name} has never come up."),
-                    ward.down_since.unwrap_or(now),
-                )
-                .graded(Severity::High),
-            );
+            let since = ward.down_since.unwrap_or(now);
+            self.note(Record::began(format!("{name} has never come up."), since));
         }
         self.note(
             Record::new(Log::Errors, ESCALATED, format!("{name}: {what}"), now)
@@ -312,9 +297,16 @@ impl Watchdog<'_> {
         format!("processes/{}", names::for_file(&self.process.name))
     }
 
-    fn load(&self) -> Ward {
-        let ward: Ward =
-            self.tenant.home.state.read_json(self.folder() + "/state.json").unwrap_or_default();
+    /// Waits out a shortage of open files, which must not pass for a process with no past.
+    async fn load(&self) -> Ward {
+        let (file, deadline) =
+            (self.folder() + "/state.json", Instant::now() + self.patience.verify);
+        let ward: Ward = loop {
+            match self.tenant.home.state.read_json(&file) {
+                Err(_) if Instant::now() < deadline => sleep(LOOK_AGAIN).await,
+                read => break read.ok().flatten().unwrap_or_default(),
+            }
+        };
         let Process { command, folder, variables, .. } = self.process;
         match names::fingerprint(serde_json::json!([command, folder, variables]).to_string()) {
             recipe if recipe == ward.recipe => ward,
