@@ -17,9 +17,12 @@ pub(crate) struct TlsListener {
 impl TlsListener {
     /// Also gives the certificate as PEM.
     pub(crate) fn new(tcp: TcpListener) -> (Self, String) {
-        let key = rcgen::KeyPair::generate().expect("a key");
+        let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key");
         let mut wanted = rcgen::CertificateParams::new(["127.0.0.1".into()]).expect("a valid name");
         wanted.not_after = rcgen::date_time_ymd(2090, 1, 1);
+        // Among authorities that share a name, a client would have to try each one's key.
+        let name = tcp.local_addr().expect("it is bound").to_string();
+        wanted.distinguished_name.push(rcgen::DnType::CommonName, name);
         let certificate = wanted.self_signed(&key).expect("a certificate");
         let key = PrivatePkcs8KeyDer::from(key.serialize_der());
         #[allow(deprecated, reason = "the host uses ring, and a second provider is slow to build")]
@@ -41,6 +44,7 @@ impl Listener for TlsListener {
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
             let (stream, peer) = Listener::accept(&mut self.tcp).await;
+            let _ = stream.set_nodelay(true);
             if let Ok(stream) = self.acceptor.accept(stream).await {
                 return (stream, peer);
             }
