@@ -5,11 +5,12 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::Config;
 use wasmtime::component::{Component, HasSelf, Linker};
+use wasmtime::{Config, OptLevel};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
+use super::builtin::BuiltIn;
 use super::cache::{Cache, CacheUse};
 use super::compiler::{self, Failure};
 use super::guest::Guest;
@@ -17,7 +18,6 @@ use super::heap::Heap;
 use super::limits::Fault;
 use super::stacks::Stacks;
 use crate::files::{KIB, MIB};
-use crate::names;
 
 /// How long a guest may compute before it gives way to other work.
 const TICK: Duration = Duration::from_millis(5);
@@ -83,23 +83,22 @@ impl Engine {
     /// `apart` and a child can be started.
     pub(super) async fn compile(
         self: &Arc<Self>,
-        wasm: &'static [u8],
+        &BuiltIn { fingerprint, wasm, .. }: &BuiltIn,
         apart: bool,
     ) -> Result<Component, Fault> {
-        let fingerprint = names::fingerprint(wasm);
-        if let Some(cached) = self.cache.load(&self.inner, &fingerprint) {
+        if let Some(cached) = self.cache.load(&self.inner, fingerprint) {
             return Ok(cached);
         }
         if apart {
             let _turn = self.compiling.lock().await;
             if let Ok(code) = compiler::compile(wasm, Author::Us).await {
-                return self.adopt(&fingerprint, &code);
+                return self.adopt(fingerprint, &code);
             }
         }
         let engine = self.clone();
         let compile = move || {
             let code = engine.inner.precompile_component(wasm).map_err(Fault::unloadable)?;
-            engine.adopt(&fingerprint, &code)
+            engine.adopt(fingerprint, &code)
         };
         tokio::task::spawn_blocking(compile).await.map_err(Fault::unloadable)?
     }
@@ -156,6 +155,8 @@ pub(super) fn config(author: Author) -> Config {
     match author {
         // With no guard pages behind them, its bounds checks are the only defence.
         Author::Us => config
+            // Their code is optimised already, and a first run waits for all of them.
+            .cranelift_opt_level(OptLevel::None)
             .with_host_memory(Arc::new(Heap))
             .memory_init_cow(false)
             .memory_reservation(0)

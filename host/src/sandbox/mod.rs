@@ -43,7 +43,7 @@ pub(crate) struct Sandbox {
 
 impl Sandbox {
     /// The id of the built-in routine check.
-    pub(crate) const STANDARD_CHECK: &str = builtin::ROUTINES.0;
+    pub(crate) const STANDARD_CHECK: &str = builtin::ROUTINES.id;
 
     pub(crate) fn new(cache: Option<PathBuf>, cache_use: CacheUse) -> anyhow::Result<Self> {
         let engine = Arc::new(Engine::new(Author::Us, cache.clone(), cache_use)?);
@@ -64,7 +64,7 @@ impl Sandbox {
 
     /// The types that have a built-in probe.
     pub(crate) fn builtin_types() -> impl Iterator<Item = &'static str> {
-        builtin::PROBES.iter().map(|(kind, _)| *kind)
+        builtin::PROBES.iter().map(|probe| probe.id)
     }
 
     pub(crate) fn is_builtin(id: &str) -> bool {
@@ -74,7 +74,7 @@ impl Sandbox {
     /// The routine check that holds the standard rules.
     pub(crate) async fn standard_check(&self) -> Result<Arc<RoutineCheck>, Fault> {
         let load = async || {
-            let component = self.engine.compile(builtin::ROUTINES.1, self.compiles_apart).await?;
+            let component = self.engine.compile(&builtin::ROUTINES, self.compiles_apart).await?;
             RoutineCheck::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         self.standard_check.get_or_init(load).await.clone()
@@ -85,7 +85,7 @@ impl Sandbox {
         let index = Self::builtin_types().position(|builtin| builtin == kind)?;
         let load = async || {
             let component =
-                self.engine.compile(builtin::PROBES[index].1, self.compiles_apart).await?;
+                self.engine.compile(&builtin::PROBES[index], self.compiles_apart).await?;
             Probe::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.probes[index].get_or_init(load).await.clone())

@@ -1,11 +1,11 @@
 //! What the parts share: the vendors, a root, a measured process, and a small HTTP client.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -68,12 +68,30 @@ pub(crate) fn host(folder: &Path, arguments: &[&str]) -> Command {
     command
 }
 
+/// `command`, as the last arguments of a program that runs it.
+pub(crate) fn under(mut runner: Command, command: &Command) -> Command {
+    runner.arg(command.get_program()).args(command.get_args());
+    runner.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    runner.current_dir(command.get_current_dir().unwrap_or(".".as_ref())).stdout(Stdio::piped());
+    runner
+}
+
 pub(crate) struct Used {
     pub(crate) wall: Duration,
     /// User and system time together.
     pub(crate) cpu: Duration,
     pub(crate) megabytes: f64,
+    /// From the disk, and not from the kernel's cache.
+    pub(crate) megabytes_read: f64,
     pub(crate) stdout: String,
+}
+
+impl fmt::Display for Used {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { wall, cpu, megabytes, megabytes_read, .. } = self;
+        write!(f, "{wall:.2?} of wall time, {cpu:.2?} of CPU, ")?;
+        write!(f, "{megabytes:.1} MB at peak, {megabytes_read:.0} MB read from the disk")
+    }
 }
 
 /// Runs a command that must succeed.
@@ -82,26 +100,19 @@ pub(crate) fn measure(command: &mut Command) -> Result<Used> {
     // A child's peak counts its parent's memory at the fork, so a small program stands between.
     let peak = tempfile::NamedTempFile::new()?;
     let mut timed = Command::new("/usr/bin/time");
-    timed
-        .args(["--format=%M", "--output"])
-        .arg(peak.path())
-        .arg(command.get_program())
-        .args(command.get_args());
-    timed.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    let mut child = timed
-        .current_dir(command.get_current_dir().context("no folder")?)
-        .stdout(Stdio::piped())
-        .spawn()
-        .context("GNU time is needed")?;
+    timed.args(["--format=%M %I", "--output"]).arg(peak.path());
+    let mut child = under(timed, command).spawn().context("GNU time is needed")?;
     child.stdout.take().context("no output")?.read_to_string(&mut stdout)?;
     let ended = child.wait4()?;
     let wall = started.elapsed();
     ensure!(ended.status.success(), "it failed: {stdout:.500}");
-    let kibibytes: f64 = fs::read_to_string(peak.path())?.trim().parse()?;
+    let figures = fs::read_to_string(peak.path())?;
+    let (kibibytes, blocks) = figures.trim().split_once(' ').context("no figures")?;
     Ok(Used {
         wall,
         cpu: ended.rusage.utime + ended.rusage.stime,
-        megabytes: kibibytes * 1024e-6,
+        megabytes: kibibytes.parse::<f64>()? * 1024e-6,
+        megabytes_read: blocks.parse::<f64>()? * 512e-6,
         stdout,
     })
 }

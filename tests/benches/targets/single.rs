@@ -11,24 +11,23 @@ use serde_json::{Value, json};
 use crate::rig::{Client, LIST, Running, SETTINGS, Vendors, host, measure, median, write};
 
 pub(crate) fn one_run() -> Result<()> {
-    let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(false));
-    vendors.watch_from(&folder.path().join("root"))?;
-    rustix::fs::sync();
-    let run = || {
-        let used = measure(&mut host(folder.path(), &["run"]))?;
-        ensure!(used.stdout.contains("8/8 healthy"), "not every integration was healthy");
-        Ok(used)
-    };
-    let cold = median(5, || {
-        let _ = fs::remove_dir_all(folder.path().join("cache"));
-        run()
-    })?;
-    let warm = median(21, run)?;
-    println!("  cold cache: {:.2?}, {:.0} MB at peak", cold.wall, cold.megabytes);
-    println!(
-        "  warm cache: {:.1?} in all, the network's time included, {:.0} MB at peak",
-        warm.wall, warm.megabytes
-    );
+    for (what, tls) in [("plain", false), ("TLS", true)] {
+        let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(tls));
+        vendors.watch_from(&folder.path().join("root"))?;
+        write(&folder.path().join("ca.pem"), &vendors.certificates)?;
+        rustix::fs::sync();
+        let run = || {
+            let used = measure(host(folder.path(), &["run"]).env("SSL_CERT_FILE", "ca.pem"))?;
+            ensure!(used.stdout.contains("8/8 healthy"), "not every integration was healthy");
+            Ok(used)
+        };
+        let cold = median(5, || {
+            let _ = fs::remove_dir_all(folder.path().join("cache"));
+            run()
+        })?;
+        println!("  {what}, cold cache: {cold}");
+        println!("  {what}, warm cache: {}", median(21, run)?);
+    }
     Ok(())
 }
 

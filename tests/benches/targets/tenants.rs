@@ -1,7 +1,12 @@
 //! Whole cycles of many tenants with eight integrations each.
 
+use std::fs::{self, File};
+use std::path::Path;
+
 use anyhow::{Result, ensure};
+use rustix::fs::{Advice, fadvise};
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::peer;
 use crate::rig::{Used, Vendors, host, measure, median, write};
@@ -9,60 +14,91 @@ use crate::rig::{Used, Vendors, host, measure, median, write};
 pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
     let (peer_cpu, peer_megabytes) = peer::measure(tls)?;
     println!(
-        "  the peer: {} µs of CPU a probe, {peer_megabytes:.0} MB at peak",
+        "  the peer: {} µs of CPU a probe, {peer_megabytes:.1} MB at peak",
         peer_cpu.as_micros()
     );
-    let (used, requests) = cycles(1000, tls)?;
-    let each = used.cpu / requests as u32;
+    let mut fleet = Fleet::new(1000, tls)?;
+    let each = fleet.later_cycles(Files::AsLeft)?.cpu / fleet.requests as u32;
     println!(
-        "  host: {each:.0?} of CPU a request, which is 1/{:.1} of the peer's",
+        "  host: {each:.0?} of CPU for each of {} requests, which is 1/{:.1} of the peer's",
+        fleet.requests,
         peer_cpu.div_duration_f64(each)
     );
     Ok(())
 }
 
 pub(crate) fn ten_times_as_many() -> Result<()> {
-    let ((few, _), (many, _)) = (cycles(1000, false)?, cycles(10_000, false)?);
-    println!(
-        "  {:.1} times the wall time, {:.1} times the CPU",
-        many.wall.div_duration_f64(few.wall),
-        many.cpu.div_duration_f64(few.cpu)
-    );
+    let both_ways = |tenants| -> Result<_> {
+        let mut fleet = Fleet::new(tenants, false)?;
+        Ok([fleet.later_cycles(Files::AsLeft)?, fleet.later_cycles(Files::OnDisk)?])
+    };
+    let (few, many) = (both_ways(1000)?, both_ways(10_000)?);
+    for (files, (few, many)) in [Files::AsLeft, Files::OnDisk].iter().zip(few.iter().zip(many)) {
+        println!(
+            "  {files:?}: {:.1} times the wall time, {:.1} times the CPU",
+            many.wall.div_duration_f64(few.wall),
+            many.cpu.div_duration_f64(few.cpu)
+        );
+    }
     Ok(())
 }
 
-/// The median of three cycles after the first, and how many requests each makes.
-fn cycles(tenants: usize, tls: bool) -> Result<(Used, usize)> {
-    let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(tls));
-    (0..tenants)
-        .try_for_each(|n| vendors.watch_from(&folder.path().join(format!("tenants/t{n}"))))?;
-    write(
-        &folder.path().join("policy.toml"),
-        format!(
-            "allow_origins = {}",
-            Value::from_iter(vendors.all.iter().map(|vendor| vendor.url()))
-        ),
-    )?;
-    write(&folder.path().join("ca.pem"), &vendors.certificates)?;
+/// Where the tenants' files are when a cycle starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Files {
+    /// A machine may keep a small fleet's in its cache from the last cycle, and not a large one's.
+    AsLeft,
+    OnDisk,
+}
 
-    let mut requests = 0;
-    let mut cycle = || {
-        rustix::fs::sync();
-        let used = measure(
-            host(folder.path(), &["run", "--tenants", "tenants", "--policy", "policy.toml"])
-                .env("SSL_CERT_FILE", "ca.pem"),
-        )?;
-        ensure!(
-            used.stdout.matches("8/8 healthy").count() == tenants,
-            "not every integration was healthy"
-        );
-        requests = vendors.drain();
+struct Fleet {
+    folder: TempDir,
+    vendors: Vendors,
+    tenants: usize,
+    /// In the last cycle.
+    requests: usize,
+}
+
+impl Fleet {
+    /// Also runs the first cycle, which makes the databases.
+    fn new(tenants: usize, tls: bool) -> Result<Self> {
+        let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(tls));
+        (0..tenants)
+            .try_for_each(|n| vendors.watch_from(&folder.path().join(format!("tenants/t{n}"))))?;
+        let origins = Value::from_iter(vendors.all.iter().map(|vendor| vendor.url()));
+        write(&folder.path().join("policy.toml"), format!("allow_origins = {origins}"))?;
+        write(&folder.path().join("ca.pem"), &vendors.certificates)?;
+        let mut fleet = Self { folder, vendors, tenants, requests: 0 };
+        let first = fleet.cycle(Files::AsLeft)?;
+        println!("  {tenants} tenants, first cycle: {first}");
+        Ok(fleet)
+    }
+
+    /// The median of three.
+    fn later_cycles(&mut self, files: Files) -> Result<Used> {
+        let used = median(3, || self.cycle(files))?;
+        println!("  {} tenants, {files:?}: {used}", self.tenants);
         Ok(used)
-    };
-    let (first, used) = (cycle()?, median(3, &mut cycle)?);
-    println!(
-        "  {tenants} tenants, {requests} requests: {:.2?} of wall time, {:.2?} of CPU, {:.0} MB at peak (first cycle: {:.2?}, {:.2?}, {:.0} MB)",
-        used.wall, used.cpu, used.megabytes, first.wall, first.cpu, first.megabytes
-    );
-    Ok((used, requests))
+    }
+
+    fn cycle(&mut self, files: Files) -> Result<Used> {
+        rustix::fs::sync();
+        if files == Files::OnDisk {
+            evict(&self.folder.path().join("tenants"))?;
+        }
+        let arguments = ["run", "--tenants", "tenants", "--policy", "policy.toml"];
+        let used = measure(host(self.folder.path(), &arguments).env("SSL_CERT_FILE", "ca.pem"))?;
+        let healthy = used.stdout.matches("8/8 healthy").count();
+        ensure!(healthy == self.tenants, "not every integration was healthy");
+        self.requests = self.vendors.drain();
+        Ok(used)
+    }
+}
+
+/// Takes a folder's files out of the kernel's cache.
+fn evict(path: &Path) -> Result<()> {
+    match path.is_dir() {
+        true => fs::read_dir(path)?.try_for_each(|entry| evict(&entry?.path())),
+        false => Ok(fadvise(File::open(path)?, 0, None, Advice::DontNeed)?),
+    }
 }
