@@ -15,6 +15,7 @@ mod spelling;
 mod talk;
 #[cfg(test)]
 mod tests;
+mod time_of_day;
 mod when;
 
 use std::collections::BTreeMap;
