@@ -4,15 +4,23 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinSet;
 
 use super::policy::Policy;
 use crate::sandbox::Limits;
 
+/// A cycle that is older than this is waiting for the network, and not for a processor.
+const YOUNG_FOR: Duration = Duration::from_millis(100);
+const YOUNG_PER_CORE: usize = 6;
+
 /// Shared by all tenants.
 pub(super) struct Admission {
     cycles: Arc<Semaphore>,
+    /// Where vendors answer at once, more of these would only crowd each other out of the caches.
+    young_cycles: Arc<Semaphore>,
     /// One permit for each check that could use all the memory it is allowed.
     memory: Arc<Semaphore>,
     origins: Mutex<HashMap<String, Weak<Semaphore>>>,
@@ -21,8 +29,10 @@ pub(super) struct Admission {
 
 impl Admission {
     pub(super) fn new(policy: &Policy) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new(Self {
             cycles: Semaphore::new(policy.cycles_at_once).into(),
+            young_cycles: Semaphore::new(YOUNG_PER_CORE * cores).into(),
             memory: Semaphore::new((policy.memory_budget / Limits::default().memory).max(1)).into(),
             origins: Mutex::default(),
             per_origin: policy.checks_per_origin,
@@ -60,18 +70,52 @@ impl Share {
         Self { admission: admission.clone(), checks: Semaphore::new(checks_at_once).into() }
     }
 
-    pub(super) async fn admit(&self, work: Work<'_>) -> Vec<OwnedSemaphorePermit> {
-        let (own, memory) = (self.checks.clone(), self.admission.memory.clone());
-        let queues = match work {
-            Work::Cycle => vec![self.admission.cycles.clone()],
+    pub(super) async fn admit(&self, work: Work<'_>) -> Admitted {
+        let (all, mut admitted) = (&self.admission, Admitted::default());
+        let queues: &[_] = match work {
+            Work::Cycle => &[&all.cycles],
             // Memory is taken last, so that checks queued behind a slow vendor hold none.
-            Work::Check(origin) => vec![own, self.admission.origin(origin), memory],
-            Work::Component => vec![own, memory],
+            Work::Check(origin) => &[&self.checks, &all.origin(origin), &all.memory],
+            Work::Component => &[&self.checks, &all.memory],
         };
-        let mut permits = Vec::new();
         for queue in queues {
-            permits.push(queue.acquire_owned().await.expect("the queues are never closed"));
+            admitted.places.push(place_in(queue).await);
         }
-        permits
+        if matches!(work, Work::Cycle) {
+            let place = place_in(&all.young_cycles).await;
+            admitted.while_young.spawn(async move {
+                tokio::time::sleep(YOUNG_FOR).await;
+                drop(place);
+            });
+        }
+        admitted
+    }
+}
+
+/// Gives its places up when it is dropped.
+#[derive(Default)]
+pub(crate) struct Admitted {
+    places: Vec<OwnedSemaphorePermit>,
+    while_young: JoinSet<()>,
+}
+
+async fn place_in(queue: &Arc<Semaphore>) -> OwnedSemaphorePermit {
+    queue.clone().acquire_owned().await.expect("the queues are never closed")
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::{Instant, timeout};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_slow_cycle_holds_up_the_next_only_while_it_is_young() {
+        let all = Admission::new(&Policy::default());
+        all.young_cycles.forget_permits(all.young_cycles.available_permits() - 1);
+        let (share, started) = (Share::new(&all, 1), Instant::now());
+        let _slow = share.admit(Work::Cycle).await;
+        let next = timeout(Duration::from_secs(30), share.admit(Work::Cycle)).await;
+        assert!(next.is_ok() && started.elapsed() >= YOUNG_FOR);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use url::Url;
 
-use super::admission::{Share, Work};
+use super::admission::{Admitted, Share, Work};
 use super::policy::Quotas;
 use crate::environment::Environment;
 use crate::net::{Network, Reach};
@@ -60,10 +60,10 @@ impl Home {
     }
 
     /// Waits for its turn, which lasts while the result is held. A trusted root never waits.
-    pub(crate) async fn admit(&self, work: Work<'_>) -> impl Send + use<> {
+    pub(crate) async fn admit(&self, work: Work<'_>) -> Admitted {
         match &self.fence {
             Some(fence) => fence.share.admit(work).await,
-            None => Vec::new(),
+            None => Admitted::default(),
         }
     }
 
