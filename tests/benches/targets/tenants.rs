@@ -12,7 +12,9 @@ use crate::peer;
 use crate::rig::{Used, Vendors, host, measure, median, write};
 
 pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
-    let (peer_cpu, peer_megabytes) = peer::measure(tls)?;
+    let mut peers = (0..3).map(|_| peer::measure(tls)).collect::<Result<Vec<_>>>()?;
+    peers.sort_by_key(|&(cpu, _)| cpu);
+    let (peer_cpu, peer_megabytes) = peers[1];
     println!(
         "  the peer: {} µs of CPU a probe, {peer_megabytes:.1} MB at peak",
         peer_cpu.as_micros()
