@@ -85,7 +85,7 @@ fn aliases() -> Result<HashMap<String, BTreeSet<String>>> {
             by_address.entry(address).or_default().push(name);
         }
     }
-    ensure!(!by_address.is_empty(), "it has no symbols; set CARGO_PROFILE_RELEASE_STRIP=false");
+    ensure!(!by_address.is_empty(), "the binary is stripped; see docs/architecture.md");
 
     let (ending, crate_hash) =
         (Regex::new(r"(17h)[0-9a-f]{16}E.*|\.llvm\..*")?, Regex::new("Cs[[:alnum:]]{10,11}_")?);
