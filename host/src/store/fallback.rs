@@ -39,6 +39,7 @@ impl Fallback {
             files::read(&self.file, 512 * MIB).ok()?
         };
         let json = self.memory().clone().or_else(on_disk)?;
+        // `from_slice` would compile every deserialiser of the state a second time.
         let state: State = serde_json::from_str(str::from_utf8(&json).ok()?).ok()?;
         (state.meta.revision > recorded.meta.revision).then_some(state)
     }

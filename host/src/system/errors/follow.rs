@@ -39,64 +39,82 @@ impl Cursor {
         deadline: Instant,
         visit: &mut impl FnMut(&[u8]),
     ) -> io::Result<()> {
-        let current = files::if_present(open(path))?;
-        let continues = current.as_ref().is_some_and(|current| self.is_in(current));
-        let was_written = current.as_ref().map(|(file, _)| written(file)) != Some(self.written);
+        let current = files::if_present(Log::open(path))?;
+        let continues = current.as_ref().is_some_and(|log| self.is_in(log));
+        let was_written = current.as_ref().map(Log::written) != Some(self.written);
         // A file that is empty again looks the same, though lines may have come and been copied away.
-        let has_moved =
-            !self.sample.is_empty() && (!continues || (self.offset == 0 && was_written));
+        let may_be_emptied = self.offset == 0 && was_written;
+        let has_moved = !self.sample.is_empty() && (!continues || may_be_emptied);
+
         let mut kin = if has_moved || self.previous.is_some() { kin(path) } else { Vec::new() };
-        if let Some(mut previous) = self.previous.take()
-            && let Some(at) = kin.iter().position(|each| previous.is_in(each))
-        {
-            previous.read(&kin.remove(at).0, false, deadline, visit)?;
-            self.previous = Some(previous);
-        }
+        self.read_previous(&mut kin, deadline, visit)?;
         let rotated = if has_moved { self.rotated(kin) } else { Vec::new() };
-        for (at, (file, inode)) in rotated.iter().enumerate() {
-            (self.inode, self.offset) = (*inode, if at == 0 { self.offset } else { 0 });
-            if !self.read(file, true, deadline, visit)? {
+        for (at, log) in rotated.iter().enumerate() {
+            self.enter(log, at == 0);
+            if !self.read(log, true, deadline, visit)? {
                 return Ok(());
             }
         }
-        let Some((file, inode)) = current else { return Ok(()) };
+
+        let Some(current) = current else { return Ok(()) };
         if !rotated.is_empty() {
             self.previous = Some(Box::new(Self { previous: None, ..self.clone() }));
         }
-        (self.inode, self.offset) =
-            (inode, if continues && rotated.is_empty() { self.offset } else { 0 });
-        self.read(&file, false, deadline, visit).map(drop)
+        self.enter(&current, continues && rotated.is_empty());
+        self.read(&current, false, deadline, visit).map(drop)
+    }
+
+    /// Reads on in the file that was rotated out last, and takes it from `kin`.
+    fn read_previous(
+        &mut self,
+        kin: &mut Vec<Log>,
+        deadline: Instant,
+        visit: &mut impl FnMut(&[u8]),
+    ) -> io::Result<()> {
+        if let Some(mut previous) = self.previous.take()
+            && let Some(at) = kin.iter().position(|log| previous.is_in(log))
+        {
+            previous.read(&kin.remove(at), false, deadline, visit)?;
+            self.previous = Some(previous);
+        }
+        Ok(())
     }
 
     /// The file that was being read, under its new name, and any that were rotated out after it.
-    fn rotated(&self, mut kin: Vec<(File, u64)>) -> Vec<(File, u64)> {
-        let moved = kin.iter().position(|each| self.is_in(each));
+    fn rotated(&self, mut kin: Vec<Log>) -> Vec<Log> {
+        let moved = kin.iter().position(|log| self.is_in(log));
         let copied = || match self.offset {
-            0 => kin
-                .iter()
-                .position(|(file, _)| self.written.is_some() && written(file) > self.written),
-            _ => kin.iter().rposition(|(file, _)| self.fits(file)),
+            0 => kin.iter().position(|log| self.written.is_some() && log.written() > self.written),
+            _ => kin.iter().rposition(|log| self.fits(log)),
         };
         moved.or_else(copied).map_or(Vec::new(), |at| kin.split_off(at))
     }
 
-    fn is_in(&self, (file, inode): &(File, u64)) -> bool {
-        *inode == self.inode && self.fits(file)
+    /// Moves to the start of a file, or to the same place in it if it `continues` what was read.
+    fn enter(&mut self, log: &Log, continues: bool) {
+        self.inode = log.inode;
+        if !continues {
+            self.offset = 0;
+        }
     }
 
-    fn fits(&self, file: &File) -> bool {
-        sample(file, self.offset).is_ok_and(|sample| sample == self.sample)
+    fn is_in(&self, log: &Log) -> bool {
+        log.inode == self.inode && self.fits(log)
+    }
+
+    fn fits(&self, log: &Log) -> bool {
+        log.sample(self.offset).is_ok_and(|sample| sample == self.sample)
     }
 
     /// Says whether it reached the end. A last line with no ending waits, unless the file is `finished`.
     fn read(
         &mut self,
-        file: &File,
+        log: &Log,
         finished: bool,
         deadline: Instant,
         visit: &mut impl FnMut(&[u8]),
     ) -> io::Result<bool> {
-        let mut reader = BufReader::with_capacity(256 * KIB, file);
+        let mut reader = BufReader::with_capacity(256 * KIB, &log.file);
         reader.seek(SeekFrom::Start(self.offset))?;
         let (mut line, mut in_time) = (Vec::new(), true);
         for count in 1_u64.. {
@@ -105,7 +123,7 @@ impl Cursor {
             let mut last = [line.last().copied().unwrap_or(0)];
             if length == MAX_LINE && last != [b'\n'] {
                 length += reader.skip_until(b'\n')?;
-                file.read_at(&mut last, self.offset + length as u64 - 1)?;
+                log.file.read_at(&mut last, self.offset + length as u64 - 1)?;
             }
             if length == 0 || (last != [b'\n'] && !finished) {
                 break;
@@ -117,13 +135,13 @@ impl Cursor {
                 break;
             }
         }
-        (self.sample, self.written) = (sample(file, self.offset)?, written(file));
+        (self.sample, self.written) = (log.sample(self.offset)?, log.written());
         Ok(in_time)
     }
 }
 
 /// The files that a log has been rotated to, oldest first.
-fn kin(path: &Path) -> Vec<(File, u64)> {
+fn kin(path: &Path) -> Vec<Log> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let ending =
         path.extension().map_or(String::new(), |end| format!(".{}", end.to_string_lossy()));
@@ -140,29 +158,37 @@ fn kin(path: &Path) -> Vec<(File, u64)> {
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
     kin.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
-    kin.into_iter().rev().take(50).rev().filter_map(|(_, path)| open(&path).ok()).collect()
+    kin.into_iter().rev().take(50).rev().filter_map(|(_, path)| Log::open(&path).ok()).collect()
 }
 
-fn written(file: &File) -> Option<SystemTime> {
-    file.metadata().ok()?.modified().ok()
+/// An open log file.
+struct Log {
+    file: File,
+    inode: u64,
 }
 
-fn open(path: &Path) -> io::Result<(File, u64)> {
-    let file = File::options().read(true).custom_flags(files::DO_NOT_WAIT).open(path)?;
-    let metadata = file.metadata()?;
-    metadata
-        .is_file()
-        .then_some((file, metadata.ino()))
-        .ok_or_else(|| io::Error::other("it is not a regular file"))
-}
+impl Log {
+    fn open(path: &Path) -> io::Result<Self> {
+        let file = File::options().read(true).custom_flags(files::DO_NOT_WAIT).open(path)?;
+        let metadata = file.metadata()?;
+        match metadata.is_file() {
+            true => Ok(Self { file, inode: metadata.ino() }),
+            false => Err(io::Error::other("it is not a regular file")),
+        }
+    }
 
-fn sample(file: &File, offset: u64) -> io::Result<String> {
-    let length = offset.min(SAMPLED);
-    let mut bytes = vec![0; 2 * length as usize];
-    let (head, tail) = bytes.split_at_mut(length as usize);
-    file.read_exact_at(head, 0)?;
-    file.read_exact_at(tail, offset - length)?;
-    Ok(names::fingerprint(bytes))
+    fn written(&self) -> Option<SystemTime> {
+        self.file.metadata().ok()?.modified().ok()
+    }
+
+    fn sample(&self, offset: u64) -> io::Result<String> {
+        let length = offset.min(SAMPLED);
+        let mut bytes = vec![0; 2 * length as usize];
+        let (head, tail) = bytes.split_at_mut(length as usize);
+        self.file.read_exact_at(head, 0)?;
+        self.file.read_exact_at(tail, offset - length)?;
+        Ok(names::fingerprint(bytes))
+    }
 }
 
 #[cfg(test)]
