@@ -1,10 +1,8 @@
 //! Whole cycles of many tenants with eight integrations each.
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rustix::fs::{Advice, fadvise};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -20,7 +18,9 @@ pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
         peer_cpu.as_micros()
     );
     let mut fleet = Fleet::new(1000, tls)?;
-    let each = fleet.later_cycles(Files::AsLeft)?.cpu / fleet.requests as u32;
+    let later = median(3, || fleet.cycle())?;
+    println!("  1000 tenants, later cycles: {later}");
+    let each = later.cpu / fleet.requests as u32;
     println!(
         "  host: {each:.0?} of CPU for each of {} requests, which is 1/{:.1} of the peer's",
         fleet.requests,
@@ -29,28 +29,27 @@ pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
     Ok(())
 }
 
+/// The large fleet is run in the midst of ten small ones. Both sides then do the same work in the
+/// same minutes, and their files have had as long to leave the kernel's cache.
 pub(crate) fn ten_times_as_many() -> Result<()> {
-    let both_ways = |tenants| -> Result<_> {
-        let mut fleet = Fleet::new(tenants, false)?;
-        Ok([fleet.later_cycles(Files::AsLeft)?, fleet.later_cycles(Files::OnDisk)?])
+    let mut small = (0..10).map(|_| Fleet::new(1000, false)).collect::<Result<Vec<_>>>()?;
+    let mut large = Fleet::new(10_000, false)?;
+    let in_turn = |fleets: &mut [Fleet]| -> Result<Duration> {
+        fleets.iter_mut().map(|fleet| Ok(fleet.cycle()?.wall)).sum()
     };
-    let (few, many) = (both_ways(1000)?, both_ways(10_000)?);
-    for (files, (few, many)) in [Files::AsLeft, Files::OnDisk].iter().zip(few.iter().zip(many)) {
+    for _ in 0..3 {
+        let (before, many) = (in_turn(&mut small[..5])?, large.cycle()?);
+        let few = (before + in_turn(&mut small[5..])?) / 10;
+        let cached = small[9].cycle()?.wall;
+        println!("  10000 tenants: {many}");
         println!(
-            "  {files:?}: {:.1} times the wall time, {:.1} times the CPU",
-            many.wall.div_duration_f64(few.wall),
-            many.cpu.div_duration_f64(few.cpu)
+            "    {:.1} times the mean of 1000 ({few:.2?}); \
+             {:.1} times 1000 that have just run ({cached:.2?})",
+            many.wall.div_duration_f64(few),
+            many.wall.div_duration_f64(cached)
         );
     }
     Ok(())
-}
-
-/// Where the tenants' files are when a cycle starts.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Files {
-    /// A machine may keep a small fleet's in its cache from the last cycle, and not a large one's.
-    AsLeft,
-    OnDisk,
 }
 
 struct Fleet {
@@ -71,36 +70,18 @@ impl Fleet {
         write(&folder.path().join("policy.toml"), format!("allow_origins = {origins}"))?;
         write(&folder.path().join("ca.pem"), &vendors.certificates)?;
         let mut fleet = Self { folder, vendors, tenants, requests: 0 };
-        let first = fleet.cycle(Files::AsLeft)?;
+        let first = fleet.cycle()?;
         println!("  {tenants} tenants, first cycle: {first}");
         Ok(fleet)
     }
 
-    /// The median of three.
-    fn later_cycles(&mut self, files: Files) -> Result<Used> {
-        let used = median(3, || self.cycle(files))?;
-        println!("  {} tenants, {files:?}: {used}", self.tenants);
-        Ok(used)
-    }
-
-    fn cycle(&mut self, files: Files) -> Result<Used> {
+    fn cycle(&mut self) -> Result<Used> {
         rustix::fs::sync();
-        if files == Files::OnDisk {
-            evict(&self.folder.path().join("tenants"))?;
-        }
         let arguments = ["run", "--tenants", "tenants", "--policy", "policy.toml"];
         let used = measure(host(self.folder.path(), &arguments).env("SSL_CERT_FILE", "ca.pem"))?;
         let healthy = used.stdout.matches("8/8 healthy").count();
         ensure!(healthy == self.tenants, "not every integration was healthy");
         self.requests = self.vendors.drain();
         Ok(used)
-    }
-}
-
-/// Takes a folder's files out of the kernel's cache.
-fn evict(path: &Path) -> Result<()> {
-    match path.is_dir() {
-        true => fs::read_dir(path)?.try_for_each(|entry| evict(&entry?.path())),
-        false => Ok(fadvise(File::open(path)?, 0, None, Advice::DontNeed)?),
     }
 }
