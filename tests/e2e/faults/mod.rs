@@ -2,11 +2,14 @@
 
 mod kills;
 mod limits;
+mod shortage;
 mod soak;
 mod storm;
 mod year;
 
 use fastrand::Rng;
+
+use crate::harness::{HOST, Ran, Site, at};
 
 /// The size of one part of the campaign.
 fn size<T>(short: T, long: T) -> T {
@@ -22,4 +25,10 @@ fn is_good_news(text: &str) -> bool {
     let (good, bad) = (text.contains("working normally again"), text.contains("stopped working"));
     assert_ne!(good, bad, "{text}");
     good
+}
+
+/// A cycle, as the last arguments of a program that starts it.
+fn run_under(site: &Site, wrapper: &[&str], now: i64) -> Ran {
+    let whole = [wrapper, &[HOST, "run", "--json", "--now"]].concat();
+    site.command(whole[0]).args(&whole[1..]).arg(at(now)).output().unwrap().into()
 }

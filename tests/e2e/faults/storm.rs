@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use serde_json::json;
 use stand_ins::{Mood, Reply, Vendor};
 
-use super::{dice, is_good_news, size};
+use super::{dice, is_good_news, run_under, size};
 use crate::harness::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -137,11 +137,6 @@ impl World {
             }
         }
     }
-}
-
-fn run_under(site: &Site, wrapper: &[&str], now: i64) -> Ran {
-    let whole = [wrapper, &[HOST, "run", "--json", "--now"]].concat();
-    site.command(whole[0]).args(&whole[1..]).arg(at(now)).output().unwrap().into()
 }
 
 fn run_read_only(site: &Site, now: i64) -> Ran {
