@@ -251,3 +251,26 @@ fn a_wrapped_jobs_own_report_stands() {
     let record = site.read_json(&record_path("job"));
     assert_eq!([&record["last_run_status"], &record["output_path"]], ["partial", "/out"]);
 }
+
+#[test]
+fn validate_warns_of_records_that_no_routine_reads() {
+    let site = Site::new();
+    let paused = routine("c", json!({"active": false, "skill": "digest"}));
+    site.routines(&[routine("nightly", json!({})), routine("b", json!({})), paused]);
+    for name in ["Nightly", "job B", "digest", "nihgtly"] {
+        site.host(&["record", name]).exits(0);
+    }
+    site.write("brain/org/routine-executions/README.md", "");
+    let strays = || {
+        let said = site.host(&["validate"]).stderr;
+        said.lines().filter(|line| line.contains("routine reads")).map(String::from).collect()
+    };
+    let found: Vec<_> = strays();
+    assert_eq!(found.len(), 1, "{found:?}");
+    assert_has(&found[0], &["warning", "routine-executions/nihgtly", "nearest is \"nightly\""]);
+
+    (0..12).for_each(|n| site.record(&format!("old-{n}"), json!({})));
+    assert_has(&strays()[10], &["3 more"]);
+    site.write(ROUTINES, "[");
+    assert!(strays().is_empty());
+}

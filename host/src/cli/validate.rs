@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::{Context, Exit, Usage, complain};
 use crate::components::Catalog;
 use crate::integrations::{Checker, Integrations, LayerStatus, Listing};
+use crate::root::Root;
 use crate::routines::Survey;
 use crate::sandbox::CacheUse;
 use crate::settings::Settings;
@@ -30,7 +31,8 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
     found.settings(&tenant.settings);
     found.warn(&catalog.warnings);
     let integrations = found.integrations(&checker, &known.integrations).await;
-    let routines = found.routines(&Survey::glance(&tenant, &catalog, known.routines, now).await);
+    let survey = Survey::glance(&tenant, &catalog, known.routines, now).await;
+    let routines = found.routines(&survey, &tenant.root);
     found.destinations(&tenant);
 
     found.warnings.iter().for_each(|warning| complain("warning", warning));
@@ -83,9 +85,13 @@ impl Findings {
     }
 
     /// Gives how many are listed.
-    fn routines(&mut self, survey: &Survey) -> usize {
+    fn routines(&mut self, survey: &Survey, root: &Root) -> usize {
         self.warn(&survey.warnings);
         self.fail(survey.failures.iter().map(|failure| &failure.text));
+        // A list that could not be read may hold the routines that these are for.
+        if survey.failures.is_empty() {
+            self.warn(survey.stray_records(root));
+        }
         let listed: Vec<_> = survey.routines.iter().flat_map(|judged| &judged.routine).collect();
         for routine in &listed {
             self.fail(

@@ -169,6 +169,16 @@ impl Records {
         self.names.contains_key(&folder_name(name))
     }
 
+    /// The folders of the records that are kept under none of these names, in order.
+    pub(super) fn others<'a>(mut self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+        names.for_each(|name| drop(self.names.remove(&folder_name(name))));
+        let Ok(Some(records)) = self.folder else { return Vec::new() };
+        let is_record = |folder: &String| records.exists(&Path::new(folder).join(FILE));
+        let mut others: Vec<_> = self.names.into_values().flatten().filter(is_record).collect();
+        others.sort();
+        others
+    }
+
     /// The freshest record kept under any of these names.
     pub(super) fn find<'a>(
         &self,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::facts::{Facts, Finding, Gatherer};
-use super::health::{Known, Routines};
+use super::health::{Known, RoutineHealth, Routines};
 use super::judge::{Judge, Judged};
 use super::record::{Outcome, Record, Records};
 use super::registry::{self, Member, Presence, Roster};
@@ -13,12 +13,15 @@ use super::{heal, journal, sources};
 use crate::alerts::Notice;
 use crate::components::Catalog;
 use crate::conversations::Transcripts;
+use crate::root::{self, Root};
 use crate::sandbox::{Fault, RoutineCheck};
 use crate::subject::SubjectId;
 use crate::tenant::{Tenant, Work};
 use crate::time::Time;
+use crate::words;
 
 const BATCH: usize = 250;
+const STRAYS_NAMED: usize = 10;
 const MONITOR_RECORD: &str = "integration-health-check";
 
 pub(crate) struct Surveyor<'a> {
@@ -221,6 +224,24 @@ impl Survey {
         self.routines
             .iter()
             .find(|judged| SubjectId::routine(&judged.known.health.short_id) == *subject)
+    }
+
+    /// Warns of records that no routine reads, such as a mistyped `host exec` leaves.
+    pub(crate) fn stray_records(&self, root: &Root) -> Vec<String> {
+        let names = self.routines.iter().flat_map(|Judged { known, routine, .. }| {
+            let RoutineHealth { short_id, name, skill_name, .. } = &known.health;
+            let skill = routine.as_ref().and_then(|routine| routine.skill.as_ref());
+            [short_id, name].into_iter().chain(skill.or(skill_name.as_ref())).map(String::as_str)
+        });
+        let strays = Records::open(root).others(names.clone().chain([MONITOR_RECORD]));
+        let warn = |folder: &String| {
+            let (folder, near) =
+                (words::line(folder, 200), words::suggestion(folder, names.clone()));
+            format!("{}/{folder}: no listed routine reads this record{near}", root::EXECUTIONS)
+        };
+        let more = strays.get(STRAYS_NAMED..).filter(|more| !more.is_empty());
+        let more = more.map(|more| format!("no listed routine reads {} more", more.len()));
+        strays.iter().take(STRAYS_NAMED).map(warn).chain(more).collect()
     }
 
     fn fail(&mut self, part: &str, text: String) {
