@@ -60,6 +60,12 @@ pub(crate) fn unless_damaged<T>(read: io::Result<Option<T>>) -> io::Result<Optio
     })
 }
 
+/// Fails during such a shortage. For work that cannot tell one from an answer.
+pub(crate) fn some_to_spare() -> io::Result<()> {
+    let held: io::Result<Vec<_>> = (0..4).map(|_| File::open("/dev/null")).collect();
+    unless_damaged(held.map(Some)).map(drop)
+}
+
 /// How a new file is kept.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Keep {

@@ -2,6 +2,7 @@
 //! kept waiting, and leave their results for it.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::PathBuf;
 
 use chrono_tz::Tz;
@@ -77,8 +78,8 @@ impl Project {
                 .filter(|_| latest.at <= now + DAY)
                 .or((latest.at > now).then_some(now))
         };
-        let is_due =
-            || self.latest(tenant).is_none_or(|latest| next(latest).is_some_and(|due| due <= now));
+        let has_waited = |latest| next(latest).is_some_and(|due| due <= now);
+        let is_due = || self.latest(tenant).is_ok_and(|latest| latest.is_none_or(has_waited));
         // Another cycle that is still at it will leave the result.
         let Some(Ok(Some(_alone))) =
             is_due().then(|| files::try_lock(&tenant.home.state.path(self.folder())))
@@ -112,8 +113,12 @@ impl Project {
 
     pub(crate) fn standing(&self, tenant: &Tenant) -> Checked {
         let checked = Checked::healthy(SubjectId::new(Kind::Project, &self.name), &self.name);
-        let Some(Latest { at, overall, reason, causes }) = self.latest(tenant) else {
-            return checked.unknown("It has not been checked yet.".into());
+        let Latest { at, overall, reason, causes } = match self.latest(tenant) {
+            Ok(Some(latest)) => latest,
+            Ok(None) => return checked.unknown("It has not been checked yet.".into()),
+            Err(error) => {
+                return checked.unknown(format!("Its result could not be read: {error}."));
+            }
         };
         let (status, headline) = match overall {
             None => return checked.unknown(format!("It could not be checked: {reason}.")),
@@ -158,8 +163,8 @@ impl Project {
             .map_err(|error| format!("its evidence could not be kept: {error}"))
     }
 
-    fn latest(&self, tenant: &Tenant) -> Option<Latest> {
-        tenant.home.state.read_json(self.folder() + "/latest.json").ok()?
+    fn latest(&self, tenant: &Tenant) -> io::Result<Option<Latest>> {
+        tenant.home.state.read_json(self.folder() + "/latest.json")
     }
 
     /// A change to what is checked starts afresh.

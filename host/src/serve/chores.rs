@@ -76,7 +76,10 @@ async fn supervise(resident: Arc<Resident>, (process, patience): (Process, Patie
             patience: &patience,
             clock: Clock::new(None),
         };
-        let Standing { ward, running } = watchdog.tend().await;
+        let Ok(Standing { ward, running }) = watchdog.tend().await else {
+            sleep(LOOK_EVERY).await;
+            continue;
+        };
         let standing = Some((running.clone().ok(), ward.escalated));
         if std::mem::replace(&mut last, standing.clone()) != standing {
             resident.local_news.notify_one();

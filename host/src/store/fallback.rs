@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::State;
+use super::{OpenError, State};
 use crate::files::{self, Keep, MIB};
 use crate::names;
 use crate::tenant::Home;
@@ -32,16 +32,24 @@ impl Fallback {
         }
     }
 
-    pub(super) fn newer_than(&self, recorded: &State) -> Option<State> {
-        let on_disk = || {
-            // Anyone can make a folder of this name in /tmp.
-            files::check_private_folder(&self.folder).ok()?;
-            files::read(&self.file, 512 * MIB).ok()?
-        };
-        let json = self.memory().clone().or_else(on_disk)?;
+    /// Whichever is newer, of this copy and the one that is `recorded`.
+    pub(super) fn or_newer(&self, recorded: State) -> Result<State, OpenError> {
+        let remembered = self.memory().clone();
+        let json = remembered.map_or_else(|| self.read(), |json| Ok(Some(json)))?;
         // `from_slice` would compile every deserialiser of the state a second time.
-        let state: State = serde_json::from_str(str::from_utf8(&json).ok()?).ok()?;
-        (state.meta.revision > recorded.meta.revision).then_some(state)
+        let parse = |json: Vec<u8>| serde_json::from_str(str::from_utf8(&json).ok()?).ok();
+        let is_newer = |state: &State| state.meta.revision > recorded.meta.revision;
+        Ok(json.and_then(parse).filter(is_newer).unwrap_or(recorded))
+    }
+
+    /// It may be the only copy, so a cycle that is short of open files must not go on without it.
+    fn read(&self) -> Result<Option<Vec<u8>>, OpenError> {
+        // Anyone can make a folder of this name in /tmp.
+        if files::check_private_folder(&self.folder).is_err() || !self.file.exists() {
+            return Ok(None);
+        }
+        files::unless_damaged(files::read(&self.file, 512 * MIB))
+            .map_err(|error| OpenError::Unread(self.file.clone(), error))
     }
 
     pub(super) fn write(&self, state: &State) -> io::Result<&Path> {

@@ -35,6 +35,8 @@ pub(crate) enum OpenError {
     Busy(PathBuf),
     #[error("{} was written by a newer release of probehost", .0.display())]
     Newer(PathBuf),
+    #[error("the state in {} could not be read: {}", .0.display(), .1)]
+    Unread(PathBuf, io::Error),
 }
 
 /// The right to change one root's state. Only one exists at a time, across processes.
@@ -73,7 +75,7 @@ impl Store {
             }
             state
         });
-        let state = store.fallback.newer_than(&recorded).unwrap_or(recorded);
+        let state = store.fallback.or_newer(recorded)?;
         Ok((store, state))
     }
 
@@ -85,7 +87,7 @@ impl Store {
             Err(DatabaseError::Newer) => return Err(OpenError::Newer(path)),
             Ok(None) | Err(_) => import::from_views(&home.root).0,
         };
-        Ok(Fallback::new(home).newer_than(&recorded).unwrap_or(recorded))
+        Fallback::new(home).or_newer(recorded)
     }
 
     /// The changes of one subject or of all, by subject and then oldest first.

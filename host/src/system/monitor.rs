@@ -136,11 +136,15 @@ impl Monitor<'_> {
 
     async fn process(&self, process: &Process) -> Checked {
         let watchdog = self.watchdog(process);
-        let Standing { ward, running } = match self.role {
+        let standing = match self.role {
             Role::Alone => watchdog.tend().await,
             Role::Looks | Role::Supervised => watchdog.look().await,
         };
         let checked = Checked::healthy(watchdog.subject(), &process.name);
+        let Standing { ward, running } = match standing {
+            Ok(standing) => standing,
+            Err(error) => return checked.unknown(format!("It could not be looked at: {error}.")),
+        };
         match running {
             // Its watchdog has yet to see it last.
             Ok(_) if ward.down_since.is_some() && self.role == Role::Supervised => {

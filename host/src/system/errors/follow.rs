@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ impl Cursor {
         let may_be_emptied = self.offset == 0 && was_written;
         let has_moved = !self.sample.is_empty() && (!continues || may_be_emptied);
 
-        let mut kin = if has_moved || self.previous.is_some() { kin(path) } else { Vec::new() };
+        let mut kin = if has_moved || self.previous.is_some() { kin(path)? } else { Vec::new() };
         self.read_previous(&mut kin, deadline, visit)?;
         let rotated = if has_moved { self.rotated(kin) } else { Vec::new() };
         for (at, log) in rotated.iter().enumerate() {
@@ -141,7 +141,7 @@ impl Cursor {
 }
 
 /// The files that a log has been rotated to, oldest first.
-fn kin(path: &Path) -> Vec<Log> {
+fn kin(path: &Path) -> io::Result<Vec<Log>> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let ending =
         path.extension().map_or(String::new(), |end| format!(".{}", end.to_string_lossy()));
@@ -150,15 +150,17 @@ fn kin(path: &Path) -> Vec<Log> {
     let is_kin = |name: &str| {
         name.strip_prefix(&*stem).is_some_and(|rest| marks.is_match(&rest.replacen(&ending, "", 1)))
     };
-    let entries =
-        path.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+    let folder = files::unless_damaged(path.parent().map(fs::read_dir).transpose())?;
+    let entries = folder.into_iter().flatten().flatten();
     let kin = entries
         .filter(|entry| entry.path() != path && is_kin(&entry.file_name().to_string_lossy()));
     let mut kin: Vec<(SystemTime, _)> = kin
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
     kin.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
-    kin.into_iter().rev().take(50).rev().filter_map(|(_, path)| Log::open(&path).ok()).collect()
+    let open =
+        |(_, path): (_, PathBuf)| files::unless_damaged(Log::open(&path).map(Some)).transpose();
+    kin.into_iter().rev().take(50).rev().filter_map(open).collect()
 }
 
 /// An open log file.

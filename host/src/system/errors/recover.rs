@@ -56,7 +56,9 @@ impl Monitor<'_> {
         past: &Past<'_>,
     ) -> bool {
         let Some(Cure::Restart(process)) = cure else { return false };
-        let Standing { ward, running } = self.watchdog(process).look().await;
+        let Ok(Standing { ward, running }) = self.watchdog(process).look().await else {
+            return false;
+        };
         let was_restarted = ward.attempts > 0 && ward.started_at >= past.read_at;
         running.is_err()
             || ward.down_since.is_some()
@@ -101,7 +103,7 @@ impl Monitor<'_> {
         match *cure {
             Cure::Restart(process) => {
                 let watchdog = self.watchdog(process);
-                let standing = watchdog.look().await;
+                let standing = watchdog.look().await.map_err(|error| error.to_string())?;
                 // The line may be the last words of a copy that has been replaced already.
                 match standing.running.is_ok() && standing.ward.started_at > read_before {
                     true => Ok(()),

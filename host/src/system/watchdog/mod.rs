@@ -2,6 +2,8 @@
 //!
 //! It keeps a file and a lock for each process, apart from the cycle's, so that `serve`, `run` and
 //! `system restart` take turns at a process without waiting for one another's cycles.
+//!
+//! Its one error is a shortage of open files, in which a live process would look dead.
 
 mod policy;
 mod process;
@@ -49,15 +51,15 @@ impl Watchdog<'_> {
     }
 
     /// Changes nothing.
-    pub(crate) async fn look(&self) -> Standing {
-        self.examine(self.load().await).await
+    pub(crate) async fn look(&self) -> io::Result<Standing> {
+        self.examine(self.load()?).await
     }
 
     /// Returns once it works, or has been given up on.
-    pub(crate) async fn tend(&self) -> Standing {
-        let _turn = self.take_turn().await;
-        let before = self.load().await;
-        let mut standing = self.examine(before.clone()).await;
+    pub(crate) async fn tend(&self) -> io::Result<Standing> {
+        let _turn = self.take_turn().await?;
+        let before = self.load()?;
+        let mut standing = self.examine(before.clone()).await?;
         while let Err(why) = &standing.running {
             let (ward, now) = (&mut standing.ward, self.clock.now());
             if ward.down_since.is_none() && ward.has_run {
@@ -76,7 +78,7 @@ impl Watchdog<'_> {
                     self.save(ward);
                     sleep(after).await;
                     // Something else may have started it meanwhile, or it may have come round.
-                    standing = self.examine(standing.ward).await;
+                    standing = self.examine(standing.ward).await?;
                     if standing.running.is_err() {
                         standing.running = self.attempt(&mut standing.ward).await;
                     }
@@ -88,13 +90,13 @@ impl Watchdog<'_> {
         if standing.ward != before {
             self.save(&standing.ward);
         }
-        standing
+        Ok(standing)
     }
 
     /// Stops any copy and starts another, once. With `afresh`, earlier failures are forgotten.
     pub(crate) async fn restart(&self, afresh: bool) -> Result<Identity, String> {
-        let _turn = self.take_turn().await;
-        let mut ward = self.look().await.ward;
+        let _turn = self.take_turn().await.map_err(|error| error.to_string())?;
+        let mut ward = self.look().await.map_err(|error| error.to_string())?.ward;
         let attempts = if afresh { 0 } else { ward.attempts };
         let running = self.attempt(&mut ward).await;
         ward.attempts = attempts;
@@ -110,10 +112,17 @@ impl Watchdog<'_> {
         self.tenant.home.state.stamp(self.folder() + "/state.json")
     }
 
-    async fn examine(&self, mut ward: Ward) -> Standing {
-        let Some(copy) = self.daemon().find(ward.identity.as_ref()) else {
-            return Standing { ward, running: Err("it is not running".into()) };
-        };
+    async fn examine(&self, mut ward: Ward) -> io::Result<Standing> {
+        files::some_to_spare()?;
+        let running = self.working_copy(&mut ward).await;
+        if running.is_err() {
+            files::some_to_spare()?;
+        }
+        Ok(Standing { ward, running })
+    }
+
+    async fn working_copy(&self, ward: &mut Ward) -> Result<Identity, String> {
+        let copy = self.daemon().find(ward.identity.as_ref()).ok_or("it is not running")?;
         let hung = self.process.hung(self.tenant, copy.age(), self.patience.verify).await;
         // One that never showed that it works is not taken at its word for being young.
         let unproven = match ward.down_since.is_some() && ward.identity.as_ref() == Some(&copy) {
@@ -125,7 +134,7 @@ impl Watchdog<'_> {
             false => None,
         };
         ward.identity = Some(copy.clone());
-        Standing { ward, running: hung.or(unproven).map_or(Ok(copy), Err) }
+        hung.or(unproven).map_or(Ok(copy), Err)
     }
 
     async fn attempt(&self, ward: &mut Ward) -> Result<Identity, String> {
@@ -289,29 +298,25 @@ impl Watchdog<'_> {
     }
 
     /// Without a folder to lock, the marks on its processes still keep a second copy from starting.
-    async fn take_turn(&self) -> Option<File> {
-        files::wait_for_lock(&self.tenant.home.state.path(self.folder())).await.ok()
+    async fn take_turn(&self) -> io::Result<Option<File>> {
+        let lock = files::wait_for_lock(&self.tenant.home.state.path(self.folder())).await;
+        files::unless_damaged(lock.map(Some))
     }
 
     fn folder(&self) -> String {
         format!("processes/{}", names::for_file(&self.process.name))
     }
 
-    /// Waits out a shortage of open files, which must not pass for a process with no past.
-    async fn load(&self) -> Ward {
-        let (file, deadline) =
-            (self.folder() + "/state.json", Instant::now() + self.patience.verify);
-        let ward: Ward = loop {
-            match self.tenant.home.state.read_json(&file) {
-                Err(_) if Instant::now() < deadline => sleep(LOOK_AGAIN).await,
-                read => break read.ok().flatten().unwrap_or_default(),
-            }
-        };
+    fn load(&self) -> io::Result<Ward> {
+        let ward: Ward =
+            self.tenant.home.state.read_json(self.folder() + "/state.json")?.unwrap_or_default();
         let Process { command, folder, variables, .. } = self.process;
-        match names::fingerprint(serde_json::json!([command, folder, variables]).to_string()) {
-            recipe if recipe == ward.recipe => ward,
-            recipe => Ward { recipe, attempts: 0, escalated: false, ..ward },
-        }
+        let recipe =
+            names::fingerprint(serde_json::json!([command, folder, variables]).to_string());
+        Ok(match recipe == ward.recipe {
+            true => ward,
+            false => Ward { recipe, attempts: 0, escalated: false, ..ward },
+        })
     }
 
     fn save(&self, ward: &Ward) {
