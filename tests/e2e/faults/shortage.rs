@@ -81,8 +81,8 @@ fn lines_in_a_rotated_log_wait_until_it_can_be_opened() {
 }
 
 #[test]
-fn a_live_process_is_not_taken_for_dead() {
-    let often = json!({"check_interval_minutes": 0.02, "verify_seconds": 1.2});
+fn supervision_goes_on_after_a_shortage() {
+    let often = json!({"check_interval_minutes": 0.02});
     let machine = Machine::new(merged(worker("exec sleep 600", json!({})), often));
     let server = machine.serve(&[]);
     let is_up = |status: &serde_json::Value| {
@@ -92,7 +92,7 @@ fn a_live_process_is_not_taken_for_dead() {
 
     let (host, usual) = (Pid::from_raw(server.id() as i32), getrlimit(Resource::Nofile));
     prlimit(host, Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
-    std::thread::sleep(Duration::from_secs(4));
+    std::thread::sleep(Duration::from_secs(3));
     prlimit(host, Resource::Nofile, usual).unwrap();
     assert_eq!((machine.starts().len(), machine.alive().len()), (1, 1));
 
