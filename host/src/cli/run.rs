@@ -126,6 +126,18 @@ pub(super) fn print_undelivered(
     outcome: &Outcome,
     dry_run: bool,
 ) -> io::Result<()> {
+    print_unqueued(out, tenant, outcome, dry_run)?;
+    let queue = outcome.state.alerts.outbox.queue.iter();
+    summary::messages(out, "Alerts not delivered yet:", queue.filter(|_| !dry_run))
+}
+
+/// The alerts that will never be sent. If there are any, a line break comes first.
+pub(super) fn print_unqueued(
+    out: &mut impl Write,
+    tenant: &Tenant,
+    outcome: &Outcome,
+    dry_run: bool,
+) -> io::Result<()> {
     let queue = &outcome.state.alerts.outbox.queue;
     let undelivered = outcome.alerts.iter().filter(|message| !message.sent);
     if dry_run {
@@ -143,6 +155,5 @@ pub(super) fn print_undelivered(
         out,
         title,
         undelivered.filter(|message| queue.iter().all(|queued| queued.id != message.id)),
-    )?;
-    summary::messages(out, "Alerts not delivered yet:", queue.iter())
+    )
 }

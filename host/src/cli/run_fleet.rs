@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::task::JoinSet;
 
-use super::run::Args;
+use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
 use crate::cycle::{self, Cycle, Scope};
 use crate::report::json;
@@ -19,6 +19,7 @@ use crate::tenant::{Fleet, Home, Tenant};
 struct Finished {
     exit: Exit,
     line: String,
+    unqueued: Vec<u8>,
     failures: Vec<String>,
     json: Option<Box<RawValue>>,
 }
@@ -39,6 +40,7 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     let not_run = |why: String| Finished {
         exit: Exit::PartlyFailed,
         line: "not checked".into(),
+        unqueued: Vec::new(),
         json: to_raw_value(&serde_json::json!({"error": why})).ok(),
         failures: vec![why],
     };
@@ -61,8 +63,16 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
                 all.iter().map(|(name, finished)| (name, &finished.json)).collect();
             writeln!(out, "{}", serde_json::to_string(&BTreeMap::from([("tenants", tenants)]))?)
         }
-        Args { quiet: true, .. } => Ok(()),
-        _ => all.iter().try_for_each(|(name, finished)| writeln!(out, "{name}: {}", finished.line)),
+        Args { quiet, .. } => all.iter().try_for_each(|(name, finished)| {
+            match (finished.unqueued.is_empty(), quiet) {
+                (true, true) => Ok(()),
+                (true, false) => writeln!(out, "{name}: {}", finished.line),
+                (false, _) => {
+                    write!(out, "{name}: {}", finished.line)?;
+                    out.write_all(&finished.unqueued)
+                }
+            }
+        }),
     })?;
     let any = |exit: &Exit| all.values().any(|finished| finished.exit == *exit);
     Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
@@ -74,11 +84,13 @@ async fn one(home: &Arc<Home>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Fin
         Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, sandbox) }
             .run(Scope::All)
             .await?;
-    let sent = outcome.alerts.iter().filter(|message| message.sent).count();
-    let alerts = &outcome.alerts;
+    let (alerts, mut unqueued) = (&outcome.alerts, Vec::new());
+    let sent = alerts.iter().filter(|message| message.sent).count();
+    print_unqueued(&mut unqueued, &tenant, &outcome, args.dry_run)?;
     Ok(Finished {
         exit: args.exit(&outcome),
         line: format!("{}, alerts sent: {sent}", outcome.state.census()),
+        unqueued,
         json: args
             .json
             .then(|| to_raw_value(&json::Result::new(&outcome.state, alerts)))
