@@ -1,6 +1,6 @@
 //! What every command starts from: the root or the tenants that were chosen, and the environment.
 
-use std::path::{PathBuf, absolute};
+use std::path::{Path, PathBuf, absolute};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -52,6 +52,22 @@ impl Context {
         Ok(Self { environment, chosen })
     }
 
+    /// A forgotten `--policy` would otherwise go unnoticed, since every command still works.
+    pub(super) fn warn_if_once_untrusted(&self) {
+        if let Chosen::One(home) = &self.chosen
+            && home.is_trusted()
+            && let Some(state) = usual_state(home.root.folder(), &self.environment)
+            && state.is_dir()
+        {
+            let warning = format!(
+                "this root has been run with --policy. Without it, the root is trusted and its \
+                 state is a different one. If that is what you want, delete {}",
+                state.display()
+            );
+            complain("warning", warning);
+        }
+    }
+
     /// The tenants, if no one of them was picked.
     pub(super) fn whole_fleet(&self) -> Option<&Arc<Fleet>> {
         if let Chosen::All(fleet) = &self.chosen { Some(fleet) } else { None }
@@ -101,8 +117,12 @@ impl Context {
 
 impl Place {
     fn single_root(&self, environment: &Environment) -> Result<Arc<Home>> {
-        if self.tenant.is_some() || (self.state.is_some() && self.policy.is_none()) {
-            return Err(Usage("--tenant and --state go with --tenants DIR".into()).into());
+        if self.tenant.is_some() {
+            let why = "--tenant needs the --tenants, --policy and --state that the host runs with";
+            return Err(Usage(why.into()).into());
+        }
+        if self.state.is_some() && self.policy.is_none() {
+            return Err(Usage("--state goes with --tenants DIR or --policy FILE".into()).into());
         }
         let implied = environment.path("HOST_ROOT").or_else(|| environment.default_root());
         let folder = self.root.as_ref().or(implied.as_ref());
@@ -128,8 +148,7 @@ impl Place {
             return Ok(Home::trusted(folder, environment, flags));
         }
 
-        let own_name = names::fingerprint(folder.canonicalize()?.as_os_str().as_encoded_bytes());
-        let state = self.state.clone().or_else(|| Some(environment.state_folder()?.join(own_name)));
+        let state = self.state.clone().or_else(|| usual_state(&folder, environment));
         let state =
             absolute(state.ok_or_else(|| {
                 Usage("there is no HOME to keep state in; pass --state DIR".into())
@@ -172,4 +191,10 @@ impl Place {
     fn policy(&self) -> Result<Policy> {
         Ok(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default())
     }
+}
+
+/// Where the state of a single root goes when that root is not trusted.
+fn usual_state(root: &Path, environment: &Environment) -> Option<PathBuf> {
+    let own_name = names::fingerprint(root.canonicalize().ok()?.as_os_str().as_encoded_bytes());
+    Some(environment.state_folder()?.join(own_name))
 }

@@ -156,6 +156,12 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow::Result<u8> {
+    // A job's report goes to the same place with a policy and without.
+    if let Ok(context) = &context
+        && !matches!(command, Command::Exec(_) | Command::Record(_))
+    {
+        context.warn_if_once_untrusted();
+    }
     let exit = match command {
         // A job runs even where there is no root to record it in, and its status is passed on.
         Command::Exec(args) => return Ok(exec::exec(&context, args).await),
