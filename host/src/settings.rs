@@ -44,6 +44,7 @@ const KEYS: &[&str] = &[
 ];
 
 const MOST_PROJECTS: usize = 100;
+const ADMIN_KEYS: [&str; 2] = ["admin_slack_channel", "admin_slack_ids"];
 const MOST_WINDOWS: usize = 100;
 
 #[derive(Debug)]
@@ -112,7 +113,11 @@ impl Settings {
     }
 
     fn read(node: Node<'_>) -> Result<Self, InputError> {
-        let mut warnings = node.unknown_keys(&[KEYS, &IntentSettings::KEYS].concat());
+        let mut warnings = node.unknown_keys(&[KEYS, &IntentSettings::KEYS, &ADMIN_KEYS].concat());
+        for key in ADMIN_KEYS {
+            let misplaced = format!("\"{key}\" is ignored here; it belongs in {}", root::ADMIN[0]);
+            warnings.extend(node.get(key)?.map(|value| value.error(misplaced)));
+        }
         let slack = SlackSettings::read(node, &mut warnings)?;
         let timezone = node.field("timezone")?.unwrap_or(Tz::UTC);
         let notifiers = Notifier::read_all(node)?;
@@ -128,12 +133,12 @@ impl Settings {
         let (mut projects, mut unread_projects) = (Vec::<Project>::new(), Vec::new());
         for entry in node.entries("projects", MOST_PROJECTS)? {
             match Project::read(entry, timezone) {
-                Ok(project) if projects.iter().all(|other| other.name() != project.name()) => {
+                Ok(project) if projects.iter().all(|other| other.name != project.name) => {
                     projects.push(project)
                 }
                 Ok(project) => unread_projects.push(entry.error(format!(
                     "two projects are called \"{}\"; give one a name",
-                    project.name()
+                    project.name
                 ))),
                 Err(mistake) => unread_projects.push(mistake),
             }

@@ -170,6 +170,17 @@ fn a_policy_and_a_crontab_mean_the_same_however_they_were_saved() {
 }
 
 #[test]
+fn validate_warns_of_what_a_cycle_would_not_find_or_use() {
+    let mut site = Site::new();
+    site.set(json!({"projects": ["gone", "brain"], "admin_slack_ids": ["U1"]}));
+    site.routines(&[crate::routine_site::routine("a", json!({}))]);
+    site.write(&crate::routine_site::record_path("a"), "{");
+    let said = site.host(&["validate"]).exits(0).stderr;
+    assert_has(&said, &["project gone has no folder", "belongs in brain/admin", "cannot be read"]);
+    assert!(!said.contains("project brain"));
+}
+
+#[test]
 fn validate_tells_each_mistake_once_whichever_other_file_is_wrong() {
     let mut site = Site::new();
     site.set(json!({"maintenance": [{"start": "noon"}]}));

@@ -207,6 +207,39 @@ fn a_policy_makes_a_single_root_untrusted() {
         &["policy does not allow"],
     );
     assert!(github.requests().is_empty() && !site.path(DATABASE).exists());
+
+    assert_has(&site.host(&["status"]).stderr, &["has been run with --policy"]);
+    assert_eq!(site.host(&["status", "--policy", "policy.toml"]).stderr, "");
+    assert_eq!(site.host(&["record", "job"]).stderr, "");
+}
+
+#[test]
+fn the_alerts_of_a_tenant_with_no_destination_are_printed_once() {
+    let site = fleet(&[], "");
+    site.tenant("empty", json!([]));
+    for (name, flags) in [("loud", &["run"][..]), ("quiet", &["run", "--quiet"])] {
+        site.tenant(name, json!([{"id": "github"}]));
+        let run = || site.host(&[flags, &FLEET].concat()).exits(0).stdout;
+        let first = run();
+        assert_has(&first, &[&format!("{name}: 0/1 healthy"), "There is no key"]);
+        assert_eq!(first.contains("empty:"), name == "loud");
+        assert!(!run().contains("There is no key"));
+    }
+}
+
+#[test]
+fn validate_goes_through_every_tenant_and_the_policy() {
+    let site = fleet(&[], "[tenants.good]\n[tenants.goood]");
+    site.tenant("good", json!([]));
+    let validate = || site.host(&[&["validate"], &FLEET[..]].concat());
+    let said = validate().exits(0).stderr;
+    assert_has(&said, &["[tenants.goood] is for no tenant", "nearest is \"good\""]);
+    assert!(!said.contains("[tenants.good]"));
+
+    site.write(&format!("bad/{SETTINGS}"), "{");
+    let ran = validate().exits(2);
+    assert_has(&ran.stderr, &["error: bad: ", "health-config.json"]);
+    assert_has(&ran.stdout, &["bad: 0 integrations and 0 routines listed, 1 error.", "good: 0"]);
 }
 
 #[test]

@@ -113,7 +113,7 @@ impl<'a> Cycle<'a> {
     /// It comes before the root's lock is taken, since a project's checks may take long.
     async fn run_due_projects(&self) {
         for project in &self.tenant.settings.projects {
-            self.show(&format!("Checking {}", project.name()));
+            self.show(&format!("Checking {}", project.name));
             project.run_if_due(self.tenant, self.pretend_time.unwrap_or_else(Time::now)).await;
         }
     }

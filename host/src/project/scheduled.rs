@@ -21,8 +21,8 @@ use crate::{names, words};
 
 #[derive(Debug)]
 pub(crate) struct Project {
-    name: String,
-    path: PathBuf,
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
     timetable: Timetable,
     only: Vec<Domain>,
     network: bool,
@@ -62,10 +62,6 @@ impl Project {
             }
         }
         Ok(project)
-    }
-
-    pub(crate) fn name(&self) -> &str {
-        &self.name
     }
 
     /// Checks it if it is due, and says whether it did.

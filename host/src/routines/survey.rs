@@ -226,6 +226,14 @@ impl Survey {
             .find(|judged| SubjectId::routine(&judged.known.health.short_id) == *subject)
     }
 
+    pub(crate) fn unreadable_records(&self) -> impl Iterator<Item = String> {
+        self.routines.iter().flat_map(|Judged { known, .. }| {
+            let findings = known.registration.findings.iter();
+            let unreadable = findings.filter(|found| found.cause == "unreadable");
+            unreadable.map(|found| format!("{}: {}", known.health.name, found.observation))
+        })
+    }
+
     /// Warns of records that no routine reads, such as a mistyped `host exec` leaves.
     pub(crate) fn stray_records(&self, root: &Root) -> Vec<String> {
         let names = self.routines.iter().flat_map(|Judged { known, routine, .. }| {

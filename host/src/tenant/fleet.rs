@@ -58,6 +58,11 @@ impl Fleet {
         Ok(names)
     }
 
+    /// Those that have quotas of their own, whether or not they exist.
+    pub(crate) fn named_in_policy(&self) -> impl Iterator<Item = &String> {
+        self.policy.tenants.keys()
+    }
+
     pub(crate) fn is_name(name: &str) -> bool {
         !name.is_empty()
             && !name.starts_with('.')

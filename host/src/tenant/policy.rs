@@ -1,6 +1,6 @@
 //! The operator's policy file: what untrusted tenants may reach and use.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ const HOST_KEYS: [&str; 4] =
 
 pub(crate) struct Policy {
     usual: Quotas,
-    tenants: HashMap<String, Quotas>,
+    pub(super) tenants: BTreeMap<String, Quotas>,
     pub(super) memory_budget: usize,
     pub(super) checks_per_origin: usize,
     pub(super) cycles_at_once: usize,
@@ -62,7 +62,7 @@ impl Default for Policy {
         };
         Self {
             usual,
-            tenants: HashMap::new(),
+            tenants: BTreeMap::new(),
             memory_budget: 8192 * MIB,
             checks_per_origin: 32,
             cycles_at_once: 64,
