@@ -71,3 +71,13 @@ fn a_maintenance_window_recurs_in_its_own_zone() {
         site.host(&["validate"]).exits(2);
     }
 }
+
+#[test]
+fn status_shows_a_silence_while_it_lasts() {
+    let (site, _github) = Site::watching("github");
+    site.run(0);
+    silence(&site, 0, &["github", "--for", "4h"]).exits(0);
+    assert!(!site.host(&["status"]).stdout.contains("silenced"));
+    site.host(&["silence", "github", "--for", "4h"]).exits(0);
+    assert_has(&site.host(&["status"]).stdout, &["GitHub: silenced until"]);
+}

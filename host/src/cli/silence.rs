@@ -9,6 +9,7 @@ use super::lookup::Name;
 use super::{Context, Exit, Usage};
 use crate::alerts::{LONGEST_SILENCE, Silence};
 use crate::audit::{Log, Record};
+use crate::report::summary;
 use crate::schedule;
 use crate::store::Store;
 use crate::tenant::Tenant;
@@ -100,14 +101,7 @@ fn list(tenant: &Tenant, now: Time) -> Result<Exit> {
         if silences.is_empty() {
             writeln!(out, "Nothing is silenced.")?;
         }
-        for Silence { name, until, reason } in silences.values() {
-            let reason = reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
-            writeln!(
-                out,
-                "{}",
-                words::line(&format!("{name}: silenced until {}{reason}", until.readable()), 400)
-            )?;
-        }
+        summary::silences(out, silences.values())?;
         for window in &tenant.settings.policy.maintenance {
             let open = window.open_until(now).map_or(String::new(), |until| {
                 format!(" It is open now, until {}.", until.readable())

@@ -34,10 +34,12 @@ fn summarise(out: &mut impl Write, tenant: &Tenant, state: &State, run_at: Time)
     summary::subjects(out, state, run_at)?;
     summary::messages(out, "Alerts not delivered yet:", state.alerts.outbox.queue.iter())?;
     writeln!(out)?;
+    let now = Time::now();
+    summary::silences(out, state.alerts.silences.values().filter(|silence| silence.until > now))?;
     for failure in &state.meta.failures {
         writeln!(out, "Failed: {}", words::line(failure, 2000))?;
     }
-    let age = Time::now() - run_at;
+    let age = now - run_at;
     match age > 2 * tenant.settings.check_interval {
         true => writeln!(
             out,

@@ -5,7 +5,7 @@ use std::io::{Result, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, DIM, padded, paint, safe, status};
-use crate::alerts::Message;
+use crate::alerts::{Message, Silence};
 use crate::store::{Details, State, Subject};
 use crate::subject::Census;
 use crate::system::Band;
@@ -85,6 +85,18 @@ pub(crate) fn messages<'a>(
             let fate = if hold.parked { "Parked, and tried hourly" } else { "Queued" };
             writeln!(out, "  {}", paint(DIM, format!("{fate}: {}.", safe(&hold.why))))?;
         }
+    }
+    Ok(())
+}
+
+pub(crate) fn silences<'a>(
+    out: &mut impl Write,
+    silences: impl Iterator<Item = &'a Silence>,
+) -> Result<()> {
+    for Silence { name, until, reason } in silences {
+        let reason = reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
+        let line = format!("{name}: silenced until {}{reason}", until.readable());
+        writeln!(out, "{}", words::line(&line, 400))?;
     }
     Ok(())
 }
