@@ -93,5 +93,7 @@ fn every_command_has_completions_a_man_page_and_a_row_in_the_manual() {
         assert_has(&site.read(&format!("../pages/host-{command}.1")), &[".SH SYNOPSIS"]);
         assert_has(&manual, &[&format!("`host {command}")]);
     }
-    assert_has(&site.host(&["man"]).exits(0).stdout, &[".TH host 1", "host\\-run(1)"]);
+    let page = site.host(&["man"]).exits(0).stdout;
+    assert_has(&page, &[".TH host 1", "host\\-run(1)", "The exit status is"]);
+    assert!(!page.contains("host\\-help"));
 }

@@ -27,25 +27,26 @@ enum Command {
     /// Send a test message to every destination, whatever its limits
     Test {
         /// Only to the destination of this name
+        #[arg(value_name = "DESTINATION")]
         name: Option<String>,
     },
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let tenant = context.tenant()?;
+    let names: Vec<_> = tenant.settings.routes.iter().map(|route| &route.name).collect();
+    let goes_to = match names.is_empty() {
+        true => "No channel or notifier is set, so alerts are only printed.".into(),
+        false => format!("Alerts go to {}.", words::list(&names, names.len())),
+    };
     let Some(Command::Test { name }) = args.command else {
         let queue = Store::peek(&tenant.home)?.alerts.outbox.queue;
-        let names: Vec<_> = tenant.settings.routes.iter().map(|route| &route.name).collect();
+
         super::print(|out| {
             if args.json {
                 return json::print(out, &Vec::from_iter(queue.iter().map(json::Alert::from)));
             }
-            match names.is_empty() {
-                true => {
-                    writeln!(out, "No channel or notifier is set, so alerts are only printed.")?
-                }
-                false => writeln!(out, "Alerts go to {}.", words::list(&names, names.len()))?,
-            }
+            writeln!(out, "{goes_to}")?;
             match queue.is_empty() {
                 true => writeln!(out, "Nothing is waiting to be delivered."),
                 false => summary::messages(out, "Waiting to be delivered:", queue.iter()),
@@ -58,9 +59,10 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     destinations
         .retain(|each| name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(each.name())));
     if destinations.is_empty() {
-        let which = name.map_or("no channel or notifier is set".into(), |name| {
-            format!("no destination is called \"{name}\"")
-        });
+        let which = match name.filter(|_| !names.is_empty()) {
+            Some(name) => format!("no destination is called \"{name}\". {goes_to}"),
+            None => "no channel or notifier is set".into(),
+        };
         return Err(Usage(which).into());
     }
     let attempts = join_all(destinations.iter().map(|each| each.test(&tenant, Time::now()))).await;

@@ -59,7 +59,7 @@ impl Fixer<'_> {
                 .strong(name)
                 .plain(" already runs through `host exec`, and has not reported yet.\n")
                 .plain("If it has been due since, check that its line names this root, as in:\n")
-                .plain(exec);
+                .plain(exec + " -- COMMAND");
         }
         let replacement = match private {
             true => line.wrapped_in(&exec),
