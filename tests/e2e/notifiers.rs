@@ -151,7 +151,8 @@ fn a_limited_notifier_hears_only_its_part_of_a_digest_and_hears_it_out() {
         {"type": "webhook", "url": format!("{}/one", server.url()), "subjects": ["job R3"]},
     ]));
     site.routines(&Vec::from_iter((1..=6).map(|n| routine(&format!("r{n}"), json!({})))));
-    assert_eq!(site.run(0).alerts().len(), 1);
+    // The rest, which neither takes, are printed.
+    assert_eq!(site.run(0).alerts().len(), 2);
     let [broken, one] = &server.requests()[..] else { panic!() };
     assert_eq!(
         (&broken.json()["subjects"], &one.json()["subjects"]),
@@ -165,6 +166,25 @@ fn a_limited_notifier_hears_only_its_part_of_a_digest_and_hears_it_out() {
     }
     assert_eq!(kinds(&server, "/broken"), ["first", "first", "restored"]);
     assert_eq!(kinds(&server, "/one"), ["first"]);
+}
+
+#[test]
+fn what_no_notifier_took_is_sent_once_one_does() {
+    for limit in [json!({"subjects": ["githb"]}), json!({"statuses": ["degraded"]})] {
+        let server = receiver();
+        let hook = json!({"type": "webhook", "url": server.url()});
+        let (mut site, github) = failing(json!([merged(hook.clone(), limit)]));
+        site.write(ROUTINES, "[");
+        assert_eq!(site.try_run(0).alerts().len(), 2);
+        assert_eq!(site.try_run(1).alerts(), SILENCE);
+
+        site.set(json!({"notifiers": [hook]}));
+        for (minutes, mood) in [(2, Mood::DeadKey), (3, Mood::DeadKey), (4, Mood::Healthy)] {
+            github.set(mood);
+            site.try_run(minutes);
+        }
+        assert_eq!(kinds(&server, "/"), ["first", "notice", "restored"]);
+    }
 }
 
 #[test]

@@ -58,7 +58,7 @@ pub(crate) struct Audience<'a> {
     pub(crate) admins: &'a [SlackId],
     /// What a command in a message needs in order to find the root.
     pub(crate) command_flags: &'a str,
-    /// With none, messages are raised for printing and not queued.
+    /// A message that none of them takes is raised for printing, and not queued.
     pub(crate) routes: &'a [Route],
     /// A reply in Slack would be read.
     pub(crate) can_reply: bool,
@@ -68,9 +68,5 @@ impl<'a> Audience<'a> {
     pub(crate) fn of(tenant: &'a Tenant, can_reply: bool) -> Self {
         let (settings, command_flags) = (&tenant.settings, &tenant.home.command_flags);
         Self { admins: &settings.admins, command_flags, routes: &settings.routes, can_reply }
-    }
-
-    pub(super) fn can_send(&self) -> bool {
-        !self.routes.is_empty()
     }
 }

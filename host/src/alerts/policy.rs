@@ -84,7 +84,7 @@ pub(super) struct Moment {
     pub(super) now: Time,
     /// An earlier message about the subject has not been delivered.
     pub(super) waiting: bool,
-    /// There is somewhere to send messages.
+    /// Some destination would take a message about this verdict.
     pub(super) can_send: bool,
     /// A silence or a maintenance window holds back all but good news until then.
     pub(super) quiet_until: Option<Time>,

@@ -43,7 +43,7 @@ impl AlertBook {
     ) -> Vec<Message> {
         // Any still on standby were cut off by a crash, and must know of an incident before its end.
         self.engage_fallbacks();
-        let items = self.decide_all(observations, policy, audience.can_send(), now);
+        let items = self.decide_all(observations, policy, audience.routes, now);
         batches(items).iter().map(|items| self.raise_one(items, audience, now)).collect()
     }
 
@@ -58,10 +58,12 @@ impl AlertBook {
         let mut messages = Vec::new();
         for Notice { subject, text } in current {
             let said = before.get(subject).copied();
-            self.notices.insert(subject.clone(), audience.can_send() || said == Some(true));
-            if said.is_none_or(|queued| audience.can_send() && !queued) {
-                let topics = vec![Topic::monitor(subject.clone())];
-                let mut message = self.new_message(compose::notice(text, audience), topics, now);
+            let topic = Topic::monitor(subject.clone());
+            let can_send = audience.routes.iter().any(|route| route.takes(&topic));
+            self.notices.insert(subject.clone(), can_send || said == Some(true));
+            if said.is_none_or(|queued| can_send && !queued) {
+                let mut message =
+                    self.new_message(compose::notice(text, audience), vec![topic], now);
                 message.address_to(audience.routes);
                 messages.push(self.queued(message));
             }
@@ -88,7 +90,7 @@ impl AlertBook {
         &mut self,
         observations: &'a [Observation],
         policy: &Policy,
-        can_send: bool,
+        routes: &[Route],
         now: Time,
     ) -> Vec<Item<'a>> {
         let unsent = self.outbox.queue.iter().filter(|message| !message.sent);
@@ -108,10 +110,18 @@ impl AlertBook {
             });
             let silence =
                 concerned().filter_map(|(id, _)| Some(self.silences.get(id)?.until)).max();
+            let status = if let Verdict::Problem(problem) = verdict {
+                problem.status
+            } else {
+                Status::Unknown
+            };
+            let hears = |route: &Route| {
+                told.contains(&route.name) || route.takes_news_of(subject, name, status)
+            };
             let moment = Moment {
                 now,
                 waiting: waiting.contains(subject),
-                can_send,
+                can_send: routes.iter().any(hears),
                 quiet_until: windows.chain(silence).max().filter(|&until| until > now),
                 silence_ended: silence.filter(|&until| until <= now),
             };

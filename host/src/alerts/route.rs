@@ -1,7 +1,7 @@
 //! Which messages a destination takes. Pure.
 
 use super::message::Topic;
-use crate::subject::{Selection, Status};
+use crate::subject::{Selection, Status, SubjectId};
 
 /// The name of the Slack channel among the destinations.
 pub(crate) const SLACK: &str = "slack";
@@ -24,8 +24,12 @@ impl Route {
     }
 
     pub(super) fn takes(&self, topic: &Topic) -> bool {
-        (self.statuses.is_empty() || self.statuses.contains(&topic.status))
-            && self.subjects.covers(&topic.subject, &topic.name)
+        self.takes_news_of(&topic.subject, &topic.name, topic.status)
+    }
+
+    pub(super) fn takes_news_of(&self, subject: &SubjectId, name: &str, status: Status) -> bool {
+        (self.statuses.is_empty() || self.statuses.contains(&status))
+            && self.subjects.covers(subject, name)
     }
 
     pub(super) fn takes_conversation(&self) -> bool {
