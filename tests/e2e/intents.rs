@@ -236,6 +236,7 @@ fn a_locked_or_missing_database_puts_off_only_the_scan() {
     site.set(json!({"conversations_db": "missing.db"}));
     site.run(20);
     assert_has(text(&error(&site)), &["DB unavailable", "missing.db"]);
+    assert_has(&site.host(&["validate"]).exits(0).stderr, &["missing.db"]);
 
     site.set(json!({"conversations_db": "talk.db", "intent_scan_enabled": false}));
     site.run(30);

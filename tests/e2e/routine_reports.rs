@@ -256,8 +256,9 @@ fn a_wrapped_jobs_own_report_stands() {
 fn validate_warns_of_records_that_no_routine_reads() {
     let site = Site::new();
     let paused = routine("c", json!({"active": false, "skill": "digest"}));
-    site.routines(&[routine("nightly", json!({})), routine("b", json!({})), paused]);
-    for name in ["Nightly", "job B", "digest", "nihgtly"] {
+    let by_text = routine("d", json!({"active": false, "content": "Run the recap skill."}));
+    site.routines(&[routine("nightly", json!({})), routine("b", json!({})), paused, by_text]);
+    for name in ["Nightly", "job B", "digest", "recap", "nihgtly"] {
         site.host(&["record", name]).exits(0);
     }
     site.write("brain/org/routine-executions/README.md", "");

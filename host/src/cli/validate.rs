@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{Context, Exit, Usage, complain};
 use crate::components::Catalog;
+use crate::conversations::Transcripts;
 use crate::integrations::{Checker, Integrations, LayerStatus, Listing};
 use crate::project::scheduled::Project;
 use crate::root::Root;
@@ -32,6 +33,9 @@ pub(super) async fn run(context: &Context) -> Result<Exit> {
 
 async fn every_tenant(fleet: &Fleet, sandbox: &Arc<Sandbox>) -> Result<Exit> {
     let (names, mut exit) = (fleet.names()?, Exit::Done);
+    if names.is_empty() {
+        complain("warning", format!("there are no tenants in {}", fleet.folder.display()));
+    }
     for stranger in fleet.named_in_policy().filter(|name| !names.contains(name)) {
         let near = words::suggestion(stranger, names.iter().map(String::as_str));
         complain("warning", format!("the policy's [tenants.{stranger}] is for no tenant{near}"));
@@ -65,6 +69,7 @@ impl Findings {
 
         let mut found = Self::default();
         found.settings(&tenant.settings, &tenant.root);
+        found.warn(Transcripts::open(&tenant).err());
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
         found.routines(&Survey::glance(&tenant, &catalog, known.routines, now).await, &tenant.root);

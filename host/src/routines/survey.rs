@@ -9,7 +9,7 @@ use super::health::{Known, RoutineHealth, Routines};
 use super::judge::{Judge, Judged};
 use super::record::{Outcome, Record, Records};
 use super::registry::{self, Member, Presence, Roster};
-use super::{heal, journal, sources};
+use super::{heal, journal, skill, sources};
 use crate::alerts::Notice;
 use crate::components::Catalog;
 use crate::conversations::Transcripts;
@@ -236,12 +236,21 @@ impl Survey {
 
     /// Warns of records that no routine reads, such as a mistyped `host exec` leaves.
     pub(crate) fn stray_records(&self, root: &Root) -> Vec<String> {
+        // A paused routine's skill is not looked for until it runs.
+        let records = Records::open(root);
+        let listed = self.routines.iter().flat_map(|judged| &judged.routine);
+        let dormant: Vec<_> = listed
+            .filter(|routine| !routine.active)
+            .filter_map(|routine| skill::named_in(&routine.content, |name| records.has(name)))
+            .collect();
         let names = self.routines.iter().flat_map(|Judged { known, routine, .. }| {
             let RoutineHealth { short_id, name, skill_name, .. } = &known.health;
             let skill = routine.as_ref().and_then(|routine| routine.skill.as_ref());
             [short_id, name].into_iter().chain(skill.or(skill_name.as_ref())).map(String::as_str)
         });
-        let strays = Records::open(root).others(names.clone().chain([MONITOR_RECORD]));
+        let strays = records.others(
+            names.clone().chain(dormant.iter().map(String::as_str)).chain([MONITOR_RECORD]),
+        );
         let warn = |folder: &String| {
             let (folder, near) =
                 (words::line(folder, 200), words::suggestion(folder, names.clone()));
