@@ -210,7 +210,10 @@ fn a_policy_makes_a_single_root_untrusted() {
 
     assert_has(&site.host(&["status"]).stderr, &["has been run with --policy"]);
     assert_eq!(site.host(&["status", "--policy", "policy.toml"]).stderr, "");
-    assert_eq!(site.host(&["record", "job"]).stderr, "");
+    assert_eq!(
+        site.host(&["record", "job"]).stderr + &site.host(&["completions", "zsh"]).stderr,
+        ""
+    );
 }
 
 #[test]

@@ -156,9 +156,12 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow::Result<u8> {
-    // A job's report goes to the same place with a policy and without.
+    // These few do the same with a policy and without.
     if let Ok(context) = &context
-        && !matches!(command, Command::Exec(_) | Command::Record(_))
+        && !matches!(
+            command,
+            Command::Exec(_) | Command::Record(_) | Command::Completions(_) | Command::Man(_)
+        )
     {
         context.warn_if_once_untrusted();
     }
