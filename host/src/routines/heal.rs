@@ -38,7 +38,8 @@ pub(super) async fn heal(
     let Some(source) =
         listings.iter().map(|listing| &listing.source).find(|source| source.can_add())
     else {
-        let why = "the monitor's routine is missing, and no routine source can be written";
+        let why = "the monitor's routine is missing, and no routine source can be written. \
+                   List it yourself, or give a command source its `add`";
         return Err(InputError::new("self_heal_routine", why));
     };
     let content = format!(
