@@ -7,6 +7,7 @@ use serde_json::json;
 use stand_ins::{Mood, Vendor};
 
 use crate::harness::*;
+use crate::routine_site::*;
 
 /// A site with one alerted incident, its GitHub, and its Slack.
 fn alerted() -> (Site, Vendor, Vendor) {
@@ -29,6 +30,32 @@ fn the_state_file_has_the_documented_shape() {
     assert_eq!(health["layers"][1]["id"], 2);
     assert_eq!(health["layers"][1]["detail"], "GET /user answered 401");
     assert_has(text(&health["layers"][1]["remediationHint"]), &["Replace the key"]);
+}
+
+#[test]
+fn a_quiet_cycle_rewrites_no_subject_and_each_keeps_the_time_it_was_seen() {
+    let (site, _github) = Site::watching("github");
+    let [kept, gone] = ["kept", "gone"].map(|id| routine(id, json!({})));
+    let rows = || -> Vec<String> {
+        let database = rusqlite::Connection::open(site.path(DATABASE)).unwrap();
+        let all = "SELECT body FROM integrations UNION SELECT body FROM routines";
+        let mut select = database.prepare(all).unwrap();
+        select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    site.healthy_routines(&[kept.clone(), gone]);
+    site.run(1);
+    let before = rows();
+    site.run(2);
+    assert_eq!((before.len(), rows()), (3, before));
+    let status = site.host(&["status", "--json"]).exits(0);
+    assert_eq!(status.integration("github")["lastChecked"], at(2));
+
+    site.routines(&[kept]);
+    for minute in [3, 4] {
+        site.run(minute);
+        let seen = |id: &str| site.read_json(REGISTRY)["routines"][id]["last_seen"].take();
+        assert_eq!([seen("kept"), seen("gone")], [at(minute), at(2)]);
+    }
 }
 
 #[test]

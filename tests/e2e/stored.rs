@@ -9,11 +9,15 @@ use stand_ins::Mood;
 use crate::harness::*;
 use crate::routine_site::*;
 
-fn stored(release: &str) -> Site {
-    let (site, folder) =
-        (Site::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(release));
-    for file in files_under(&folder) {
-        site.write(file.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&file).unwrap());
+/// Each of the `folders` is laid over those before it.
+fn stored(folders: &[&str]) -> Site {
+    let site = Site::new();
+    for folder in folders {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(folder);
+        for file in files_under(&folder) {
+            let name = file.strip_prefix(&folder).unwrap().to_str().unwrap();
+            site.write(name, fs::read(&file).unwrap());
+        }
     }
     site
 }
@@ -21,9 +25,10 @@ fn stored(release: &str) -> Site {
 /// GitHub's key died at minute 0, and was told of in Slack, as was a process that never started.
 /// Notion is silenced. At minute 30 a routine was dropped, with Slack down. A ping and a job wait.
 #[test]
-fn a_root_of_the_first_release_carries_on_from_its_database_or_from_its_json_files() {
-    for has_database in [true, false] {
-        let mut site = stored("0.1.0");
+fn a_stored_root_carries_on_from_either_schema_or_from_its_json_files() {
+    let (first, second) = (&["0.1.0"][..], &["0.1.0", "schema-2"][..]);
+    for (folders, has_database) in [(first, true), (second, true), (first, false)] {
+        let mut site = stored(folders);
         let (github, notion) = (site.watch("github", json!({})), site.watch("notion", json!({})));
         let slack = site.slack();
         site.set(json!({"system": {"min_free_percent": 0, "processes": [{"name": "worker", "command": ["/bin/false"]}]}}));

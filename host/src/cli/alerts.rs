@@ -41,7 +41,6 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     };
     let Some(Command::Test { name }) = args.command else {
         let queue = Store::peek(&tenant.home)?.alerts.outbox.queue;
-
         super::print(|out| {
             if args.json {
                 return json::print(out, &Vec::from_iter(queue.iter().map(json::Alert::from)));

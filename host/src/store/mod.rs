@@ -5,6 +5,7 @@ mod conversations;
 mod fallback;
 mod import;
 mod lock;
+mod rows;
 mod sqlite;
 mod state;
 mod views;

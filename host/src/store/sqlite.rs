@@ -1,22 +1,22 @@
-//! The database. Each subject is one row of JSON, and a commit writes the rows that changed.
+//! The database. Each subject is one row of JSON, and a commit is one transaction.
 
-use std::collections::{BTreeMap, HashMap};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, params};
-use serde::Serialize;
+use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::{Change, State};
+use super::rows::{Rows, Table};
+use super::{Change, Meta, State};
 use crate::alerts::AlertBook;
 use crate::subject::SubjectId;
 use crate::time::Time;
 
 /// `user_version` counts how many have been applied. A released one never changes.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE documents (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE integrations (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE routines (key TEXT PRIMARY KEY, body TEXT NOT NULL);
@@ -24,7 +24,9 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE history (subject TEXT NOT NULL, at INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT);
     CREATE INDEX history_by_subject ON history (subject, at);
     CREATE INDEX history_by_time ON history (at);
-"];
+    ",
+    "-- From this version on, a row may have `true` for the last cycle's time.",
+];
 
 /// For each subject, however recent the rest are.
 const CHANGES_KEPT: u32 = 1000;
@@ -39,7 +41,7 @@ pub(super) enum DatabaseError {
     Newer,
 }
 
-type Result<T, E = DatabaseError> = std::result::Result<T, E>;
+pub(super) type Result<T, E = DatabaseError> = std::result::Result<T, E>;
 
 impl From<rusqlite::Error> for DatabaseError {
     fn from(error: rusqlite::Error) -> Self {
@@ -68,14 +70,9 @@ pub(super) enum Access {
 
 pub(super) struct Database {
     connection: Connection,
-    /// What each table holds, so that unchanged rows are not written again.
+    /// How many migrations it was found to have had.
+    version: usize,
     rows: Rows,
-}
-
-#[derive(Default)]
-struct Rows {
-    hasher: RandomState,
-    hashes: HashMap<&'static str, HashMap<String, u64>>,
 }
 
 impl Database {
@@ -88,40 +85,34 @@ impl Database {
                 OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE
             }
         };
-        let mut connection =
+        let connection =
             Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.busy_timeout(Duration::from_secs(2))?;
-        if access == Access::Write {
-            // Making and deleting a journal for each commit costs more than the commit.
-            connection.execute_batch(
-                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144",
-            )?;
-        }
-
-        let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        let pending = MIGRATIONS.get(version as usize..).ok_or(DatabaseError::Newer)?;
-        if !pending.is_empty() && access == Access::Write {
-            let transaction = connection.transaction()?;
-            pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
-            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-            transaction.commit()?;
-        }
-        Ok(Self { connection, rows: Rows::default() })
+        Ok(Self { connection, version: 0, rows: Rows::default() })
     }
 
-    /// `None` if nothing has been saved yet.
+    /// Reads any earlier version as it is, so that a full disk does not stop an upgrade. `None` if
+    /// nothing has been saved yet.
     pub(super) fn load(&mut self) -> Result<Option<State>> {
         let (transaction, rows) = (&self.connection.transaction()?, &mut self.rows);
-        let documents: Documents = rows.load(transaction, "documents")?;
+        let version: u32 =
+            transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        self.version = version as usize;
+        let documents: Documents = match self.version {
+            0 => return Ok(None),
+            newer if newer > MIGRATIONS.len() => return Err(DatabaseError::Newer),
+            _ => rows.load(transaction, &Table::named("documents"))?,
+        };
         if documents.is_empty() {
             return Ok(None);
         }
+        let meta = document(&documents, "meta")?;
         Ok(Some(State {
-            meta: document(&documents, "meta")?,
-            integrations: rows.load(transaction, "integrations")?,
-            routines: rows.load(transaction, "routines")?,
+            integrations: rows.load(transaction, &integrations(&meta))?,
+            routines: rows.load(transaction, &routines(&meta))?,
+            meta,
             alerts: AlertBook {
-                subjects: rows.load(transaction, "alerts")?,
+                subjects: rows.load(transaction, &Table::named("alerts"))?,
                 notices: document(&documents, "notices")?,
                 silences: document(&documents, "silences")?,
                 outbox: document(&documents, "outbox")?,
@@ -141,7 +132,14 @@ impl Database {
     ) -> Result<()> {
         // After a failure nothing is known about the rows, and all are written again.
         let mut rows = std::mem::take(&mut self.rows);
+        // Making and deleting a journal for each commit costs more than the commit.
+        self.connection
+            .execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144")?;
         let transaction = self.connection.transaction()?;
+        if self.version < MIGRATIONS.len() {
+            MIGRATIONS[self.version..].iter().try_for_each(|sql| transaction.execute_batch(sql))?;
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        }
         let documents = BTreeMap::from([
             ("meta", to_raw_value(&state.meta)?),
             ("notices", to_raw_value(&state.alerts.notices)?),
@@ -152,10 +150,10 @@ impl Database {
             ("system", to_raw_value(&state.system)?),
             ("projects", to_raw_value(&state.projects)?),
         ]);
-        rows.save(&transaction, "documents", &documents)?;
-        rows.save(&transaction, "integrations", &state.integrations)?;
-        rows.save(&transaction, "routines", &state.routines)?;
-        rows.save(&transaction, "alerts", &state.alerts.subjects)?;
+        rows.save(&transaction, &Table::named("documents"), &documents)?;
+        rows.save(&transaction, &integrations(&state.meta), &state.integrations)?;
+        rows.save(&transaction, &routines(&state.meta), &state.routines)?;
+        rows.save(&transaction, &Table::named("alerts"), &state.alerts.subjects)?;
 
         for Change { subject, at, status, reason } in changes {
             let mut insert =
@@ -164,16 +162,16 @@ impl Database {
         }
         if let Some(oldest) = oldest {
             transaction.execute("DELETE FROM history WHERE at < ?", [oldest.epoch()])?;
-            let mut trim = transaction.prepare_cached(
-                "DELETE FROM history WHERE rowid IN
-                 (SELECT rowid FROM history WHERE subject = ? ORDER BY at DESC LIMIT -1 OFFSET ?)",
-            )?;
+            let trim = "DELETE FROM history WHERE rowid IN
+                (SELECT rowid FROM history WHERE subject = ? ORDER BY at DESC LIMIT -1 OFFSET ?)";
             for change in changes {
-                trim.execute(params![change.subject.as_str(), CHANGES_KEPT])?;
+                transaction
+                    .prepare_cached(trim)?
+                    .execute(params![change.subject.as_str(), CHANGES_KEPT])?;
             }
         }
         transaction.commit()?;
-        self.rows = rows;
+        (self.version, self.rows) = (MIGRATIONS.len(), rows);
         Ok(())
     }
 
@@ -204,52 +202,10 @@ fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str) -> Result
     Ok(all.get(key).map(|body| serde_json::from_str(body.get())).transpose()?.unwrap_or_default())
 }
 
-impl Rows {
-    fn load<K: Ord + From<String>, V: DeserializeOwned>(
-        &mut self,
-        transaction: &Transaction<'_>,
-        table: &'static str,
-    ) -> Result<BTreeMap<K, V>> {
-        let hashes = self.hashes.entry(table).or_default();
-        let entry = |row: &rusqlite::Row<'_>| {
-            let (key, body): (String, String) = row.try_into()?;
-            hashes.insert(key.clone(), self.hasher.hash_one(&body));
-            Ok((key.into(), serde_json::from_str(&body)?))
-        };
-        let mut select = transaction.prepare(&format!("SELECT key, body FROM {table}"))?;
-        select.query_and_then([], entry)?.collect()
-    }
+fn integrations(meta: &Meta) -> Table {
+    Table::stamped("integrations", "lastChecked", meta.last_run_at)
+}
 
-    /// Makes a table hold exactly `entries`.
-    fn save<K: AsRef<str>, V: Serialize>(
-        &mut self,
-        transaction: &Transaction<'_>,
-        table: &'static str,
-        entries: &BTreeMap<K, V>,
-    ) -> Result<()> {
-        let mut before = match self.hashes.remove(table) {
-            Some(known) => known,
-            None => {
-                transaction.execute(&format!("DELETE FROM {table}"), []).map(|_| HashMap::new())?
-            }
-        };
-        let after = self.hashes.entry(table).or_default();
-        let mut upsert = transaction.prepare_cached(&format!(
-            "INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body"
-        ))?;
-        for (key, value) in entries {
-            let (key, body) = (key.as_ref(), serde_json::to_string(value)?);
-            let hash = self.hasher.hash_one(&body);
-            if before.remove(key) != Some(hash) {
-                upsert.execute([key, &body])?;
-            }
-            after.insert(key.into(), hash);
-        }
-        for key in before.keys() {
-            transaction
-                .prepare_cached(&format!("DELETE FROM {table} WHERE key = ?"))?
-                .execute([key])?;
-        }
-        Ok(())
-    }
+fn routines(meta: &Meta) -> Table {
+    Table::stamped("routines", "last_seen", meta.last_run_at)
 }
