@@ -114,8 +114,11 @@ impl Cycle<'_> {
         state: &State,
         findings: &mut Findings,
     ) -> Result<Vec<Observed>, InputError> {
-        let listing = Listing::load(self.tenant, &checker.catalog, &state.integrations).await?;
+        let mut listing = Listing::load(self.tenant, &checker.catalog, &state.integrations).await?;
         findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
+        if !self.tenant.home.is_trusted() {
+            listing.read_keys(&self.tenant.secrets, &checker.catalog).await;
+        }
         if self.progress.is_none() {
             // With no progress to show, this thread need not wake for each result.
             let checker = checker.clone();

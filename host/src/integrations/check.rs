@@ -14,7 +14,7 @@ use crate::components::{Catalog, Unusable, Waiting};
 use crate::grant::Grant;
 use crate::input::InputError;
 use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Trace};
-use crate::secrets::{Secret, SecretName, Secrets};
+use crate::secrets::{Secret, SecretName};
 use crate::tenant::{Tenant, Work};
 use crate::time::Time;
 use crate::words;
@@ -38,8 +38,6 @@ pub(crate) struct Checker {
     pub(crate) now: Time,
     pub(crate) dry_run: bool,
     pub(crate) trace: Option<Trace>,
-    /// Where keys are looked for, in place of the tenant's secrets.
-    pub(crate) keys: Option<Arc<Secrets>>,
 }
 
 /// A check that has everything it needs, and has sent nothing yet.
@@ -63,7 +61,7 @@ impl Checker {
         now: Time,
         dry_run: bool,
     ) -> Self {
-        Self { tenant, catalog, now, dry_run, trace: None, keys: None }
+        Self { tenant, catalog, now, dry_run, trace: None }
     }
 
     /// Checks every entry, and tells `waiting` whose results are still to come.
@@ -151,8 +149,7 @@ impl Checker {
             Finding::unknown("Its entry does not say where the service is.")
                 .remedy("Add a base_url to the entry.")
         })?;
-        let name = connection.secret.as_ref().or(probe.description.default_secret.as_ref());
-        let key = match name.filter(|_| grant.key.is_some()) {
+        let key = match connection.key_name(&probe.description).filter(|_| grant.key.is_some()) {
             Some(name) => self.find_key(entry, connection, name, &grant, &origin)?,
             None => Key::Unneeded,
         };
@@ -195,14 +192,14 @@ impl Checker {
         grant: &Grant,
         origin: &Origin,
     ) -> Result<Key, Box<Finding>> {
-        let secrets = self.keys.as_deref().unwrap_or(&self.tenant.secrets);
         let renewal = grant.renewal.as_ref();
         if let Some(refresh) =
             Refresh::find(&connection.oauth, name, renewal, origin, &self.tenant)?
         {
             return Ok(Key::Renewable(refresh));
         }
-        if let Some(secret) = secrets.get(name).map_err(unreadable)? {
+        let found = connection.key.clone().unwrap_or_else(|| self.tenant.secrets.get(name));
+        if let Some(secret) = found.map_err(unreadable)? {
             return Ok(Key::Given(name.clone(), secret));
         }
         let file = self.tenant.root.path(name.file());

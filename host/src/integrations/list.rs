@@ -11,7 +11,8 @@ use crate::files::MIB;
 use crate::input::{InputError, Node, Source};
 use crate::net::BaseUrl;
 use crate::root;
-use crate::secrets::{SecretName, Secrets};
+use crate::sandbox::Description;
+use crate::secrets::{Secret, SecretName, Secrets};
 use crate::settings::{self, Settings};
 use crate::tenant::Tenant;
 use crate::time::Seconds;
@@ -46,6 +47,8 @@ pub(crate) struct Entry {
 #[derive(Clone, Debug)]
 pub(crate) struct Connection {
     pub(crate) secret: Option<SecretName>,
+    /// What came of looking for its key, if that has been done.
+    pub(crate) key: Option<Result<Option<Secret>, InputError>>,
     pub(crate) base_url: Option<BaseUrl>,
     pub(super) oauth: OAuthSettings,
     pub(crate) expiry_warning: Option<Seconds>,
@@ -88,6 +91,19 @@ impl Listing {
         };
         let entries = watched.into_iter().map(entry).collect();
         Ok(Self { entries, warnings: Vec::new() })
+    }
+
+    /// Reads the keys on this thread. Checks run on threads that all tenants share, and one that
+    /// waited there for the disk would hold up the others.
+    pub(crate) async fn read_keys(&mut self, secrets: &Secrets, catalog: &Catalog) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.monitored) {
+            if let Ok(connection) = &mut entry.connection
+                && let Ok(probe) = catalog.probe(&entry.kind).await
+            {
+                connection.key =
+                    connection.key_name(&probe.description).map(|name| secrets.get(name));
+            }
+        }
     }
 }
 
@@ -205,6 +221,10 @@ impl Entry {
 }
 
 impl Connection {
+    pub(super) fn key_name<'a>(&'a self, probe: &'a Description) -> Option<&'a SecretName> {
+        self.secret.as_ref().or(probe.default_secret.as_ref())
+    }
+
     /// The secrets that the entry names.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &SecretName> {
         let OAuthSettings { refresh_token, client_id, client_secret, .. } = &self.oauth;
@@ -214,6 +234,7 @@ impl Connection {
     fn plain(kind: &str, settings: &Settings) -> Self {
         Self {
             secret: None,
+            key: None,
             base_url: None,
             oauth: OAuthSettings::default(),
             expiry_warning: None,
@@ -228,6 +249,7 @@ impl Connection {
         }
         Ok(Self {
             secret: node.field("secret")?,
+            key: None,
             base_url: node.field("base_url")?,
             oauth: node.field("oauth")?.unwrap_or_default(),
             expiry_warning: settings::expiry_warning(node)?,

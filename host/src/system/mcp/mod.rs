@@ -3,8 +3,6 @@
 mod entry;
 mod stdio;
 
-use std::sync::Arc;
-
 use futures_util::{StreamExt, stream};
 use serde_json::json;
 use url::Url;
@@ -15,7 +13,6 @@ use crate::check::Checked;
 use crate::input::InputError;
 use crate::integrations::{self, Checker, Entry};
 use crate::net;
-use crate::secrets::Secrets;
 use crate::subject::{Kind, Status, SubjectId};
 use crate::words;
 
@@ -83,7 +80,7 @@ async fn through_probe(
     let secrets = &checker.tenant.secrets;
     let url =
         Url::parse(&secrets.expand(url)?).map_err(|error| format!("its url has an {error}"))?;
-    let mut key_alone = Secrets::only(KEY, &secrets.adopt(""));
+    let mut own_key = None;
     let mut auth = json!("none");
     if let Some((name, value)) = header {
         let value = secrets.expand(value)?;
@@ -92,10 +89,10 @@ async fn through_probe(
             .filter(|_| name.eq_ignore_ascii_case("authorization"))
             .unwrap_or(("", &value));
         auth = json!({"header": name, "prefix": scheme});
-        key_alone = Secrets::only(KEY, &secrets.adopt(key));
+        own_key = Some(secrets.adopt(key));
     } else if let Some((name, key)) = url.query_pairs().next() {
         auth = json!({"query": name});
-        key_alone = Secrets::only(KEY, &secrets.adopt(&key));
+        own_key = Some(secrets.adopt(&key));
     }
     let settings =
         json!({"path": url.path(), "auth": auth, "expected_tools": server.expected_tools});
@@ -106,9 +103,11 @@ async fn through_probe(
         "secret": KEY,
         "settings": settings,
     });
-    let entry = Entry::unlisted("mcp_servers", &entry, &checker.tenant.settings)
+    let mut entry = Entry::unlisted("mcp_servers", &entry, &checker.tenant.settings)
         .map_err(|error| error.message)?;
-    let checker = Checker { keys: Some(Arc::new(key_alone)), ..checker.clone() };
+    if let Ok(connection) = &mut entry.connection {
+        connection.key = Some(Ok(own_key.filter(|key| !key.expose().is_empty())));
+    }
     let observed = checker.check(entry).await;
 
     let (health, _) = integrations::judge(observed, None, 0, checker.now);
