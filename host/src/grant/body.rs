@@ -1,5 +1,6 @@
 //! What a request's body may be. Pinning it tells a GraphQL query from a mutation.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use jsonc_parser::{CollectOptions, ast};
@@ -29,18 +30,35 @@ impl BodyRule {
     }
 
     /// The bytes to send, if the rule allows this body.
-    pub(super) fn admit(&self, body: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn admit(&self, body: &Body<'_>) -> Option<Vec<u8>> {
+        let bytes = body.bytes;
         match self {
-            Self::Empty => body.is_empty().then(Vec::new),
-            Self::Any => Some(body.to_vec()),
-            Self::Exact(exact) => (exact == body).then(|| body.to_vec()),
+            Self::Empty => bytes.is_empty().then(Vec::new),
+            Self::Any => Some(bytes.to_vec()),
+            Self::Exact(exact) => (exact == bytes).then(|| bytes.to_vec()),
             Self::Json(template) => {
-                let value: Value = serde_json::from_slice(body).ok()?;
                 // Written afresh, so that the server's parser sees what ours saw.
-                (fits(template, &value) && has_distinct_keys(body))
-                    .then(|| value.to_string().into())
+                let afresh = serde_json::to_vec(body.json().filter(|json| fits(template, json))?);
+                // Had a key been there twice, writing it afresh would have left one out.
+                afresh.ok().filter(|afresh| afresh == bytes || has_distinct_keys(bytes))
             }
         }
+    }
+}
+
+/// A request's body. It is parsed once, however many rules look at it.
+pub(super) struct Body<'a> {
+    bytes: &'a [u8],
+    json: OnceCell<Option<Value>>,
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, json: OnceCell::new() }
+    }
+
+    fn json(&self) -> Option<&Value> {
+        self.json.get_or_init(|| serde_json::from_slice(self.bytes).ok()).as_ref()
     }
 }
 
@@ -78,7 +96,7 @@ mod tests {
 
     fn admit(body: &str) -> Option<String> {
         let rule = BodyRule::Json(json!({"query": "{ viewer }", "variables": "*"}));
-        rule.admit(body.as_bytes()).map(|sent| String::from_utf8(sent).unwrap())
+        rule.admit(&Body::new(body.as_bytes())).map(|sent| String::from_utf8(sent).unwrap())
     }
 
     #[test]
@@ -109,6 +127,8 @@ mod tests {
         for body in [
             r#"{"query": "mutation { x }"}"#,
             r#"{"query": "mutation { x }", "query": "{ viewer }"}"#,
+            r#"{"query":"mutation { x }","query":"{ viewer }"}"#,
+            r#"{"query":"{ viewer }","variables":{"n":1,"n":1}}"#,
             r#"{"query": "{ viewer }", "Query": "mutation { x }"}"#,
             r#"[{"query": "{ viewer }"}, {"query": "mutation { x }"}]"#,
             r#"{"query": "{ viewer }"} {"query": "mutation { x }"}"#,

@@ -10,6 +10,7 @@ use http::Method;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 
+use self::body::Body;
 pub(crate) use self::body::BodyRule;
 pub(crate) use self::path::Pattern;
 use self::path::Target;
@@ -146,8 +147,9 @@ impl Grant {
             .filter(|route| route.method == wanted.method && route.pattern.matches(&target))
             .peekable();
         routes.peek().ok_or("it is not in the probe's grant")?;
+        let offered = Body::new(&wanted.body);
         let (route, body) = routes
-            .find_map(|route| Some((route, route.body.admit(&wanted.body)?)))
+            .find_map(|route| Some((route, route.body.admit(&offered)?)))
             .ok_or("its body is not one that the probe's grant allows")?;
 
         let mut headers = HeaderMap::new();
