@@ -47,6 +47,9 @@ pub(crate) fn list<S: AsRef<str>>(items: &[S], limit: usize) -> String {
 
 /// Outside text as one line of at most `limit` characters, with nothing that a terminal obeys.
 pub(crate) fn line(text: &str, limit: usize) -> String {
+    if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.trim().into();
+    }
     let hidden =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut characters = text.trim().chars().map(|c| if hidden(c) { ' ' } else { c });

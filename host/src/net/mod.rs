@@ -200,6 +200,8 @@ impl Network {
             .tls_backend_preconfigured(tls)
             .tls_info(true)
             .redirect(reqwest::redirect::Policy::none())
+            // Retries are ours, and it would copy each request in case of one.
+            .retry(reqwest::retry::never().max_retries_per_request(0))
             .connect_timeout(CONNECT_TIMEOUT)
             .connector_layer(Spares::default())
             .pool_max_idle_per_host(MOST_IDLE)

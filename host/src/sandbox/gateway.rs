@@ -147,19 +147,22 @@ impl Gateway {
     }
 
     pub(super) async fn send(&mut self, wanted: Wanted) -> Result<Reply, SendError> {
-        let label = words::line(&format!("{} {}", wanted.method, wanted.target), 200);
+        let (method, target) = (wanted.method.clone(), wanted.target.clone());
+        let label = || words::line(&format!("{method} {target}"), 200);
         let outcome = self.follow(wanted).await;
-        let line = match &outcome {
-            Ok(reply) => format!("allowed  {label}: answered {}", reply.response.status().as_u16()),
-            Err(SendError::Net(error)) => format!("allowed  {label}: {error}"),
-            Err(SendError::Denied(why)) => {
-                self.denial.get_or_insert(format!("{label}: {why}"));
-                format!("DENIED   {label}: {why}")
+        if let Err(SendError::Denied(why)) = &outcome {
+            self.denial.get_or_insert_with(|| format!("{}: {why}", label()));
+        }
+        let line = || match &outcome {
+            Ok(reply) => {
+                format!("allowed  {}: answered {}", label(), reply.response.status().as_u16())
             }
-            Err(SendError::Flood(fault)) => format!("DENIED   {label}: the probe {fault}"),
+            Err(SendError::Net(error)) => format!("allowed  {}: {error}", label()),
+            Err(SendError::Denied(why)) => format!("DENIED   {}: {why}", label()),
+            Err(SendError::Flood(fault)) => format!("DENIED   {}: the probe {fault}", label()),
         };
-        tracing::debug!("{line}");
-        self.trace.iter().for_each(|trace| trace.lines().push(line.clone()));
+        tracing::debug!("{}", line());
+        self.trace.iter().for_each(|trace| trace.lines().push(line()));
         outcome
     }
 
