@@ -40,6 +40,7 @@ build() {
     fi
 }
 
-# A built-in component's memory is cleared for every run, and the usual stack is 1 MiB of it.
-guest_flags="-Clink-arg=-zstack-size=65536" build host/builtin probes/*/Cargo.toml
+# A built-in component's memory is cleared for every run, and the usual stack is 1 MiB of it. This
+# one holds the deepest JSON that the SDK parses, and shares one page with most probes' data.
+guest_flags="-Clink-arg=-zstack-size=40960" build host/builtin probes/*/Cargo.toml
 build tests/components/built tests/components/*/Cargo.toml examples/probes/*/Cargo.toml

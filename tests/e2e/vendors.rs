@@ -127,6 +127,23 @@ fn json_that_is_not_the_vendors_is_unknown() {
 }
 
 #[test]
+fn no_depth_of_json_overflows_a_probes_stack() {
+    for (open, close, depth) in [("[", "]", 126), (r#"{"a":"#, "}", 126), (r#"{"a":"#, "}", 9999)] {
+        let deep = format!(r#"{{"data":{}1{}}}"#, open.repeat(depth), close.repeat(depth));
+        let (mut site, vendors) = all_vendors(Mood::Healthy);
+        vendors.iter().for_each(|vendor| vendor.answer("/", stand_ins::Reply::text(200, &*deep)));
+        let (url, quotes_it) = (vendors[0].url(), json!({"read": {"json": {"/data": 1}}}));
+        site.list(json!({"id": "http", "base_url": url, "settings": quotes_it}));
+        site.list(json!({"id": "mcp", "base_url": url, "settings": {"auth": "none"}}));
+        let ran = site.run(0);
+        for kind in TYPES.iter().map(|(kind, _)| *kind).chain(["http", "mcp"]) {
+            let summary = ran.integration(kind)["degradationSummary"].to_string();
+            assert!(!summary.contains("The probe"), "{kind}: {summary}");
+        }
+    }
+}
+
+#[test]
 fn a_proxys_plain_refusal_is_unknown() {
     use stand_ins::Reply;
     let challenge =
