@@ -3,7 +3,6 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::SystemTime;
 
 use cap_std::fs::{Dir, Metadata, OpenOptions, OpenOptionsExt as _};
@@ -50,18 +49,16 @@ pub(crate) struct Root {
     folder: PathBuf,
     /// For a fenced root, the size of the largest text file that is read.
     fence: Option<usize>,
-    /// A fenced root's folder, for as long as anything uses it.
-    open: Arc<Mutex<Weak<Confined>>>,
 }
 
 impl Root {
     /// `folder` is absolute, and need not exist yet.
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, fence: None, open: Arc::default() }
+        Self { folder, fence: None }
     }
 
     pub(crate) fn fenced(folder: PathBuf, max_text: usize) -> Self {
-        Self { folder, fence: Some(max_text), open: Arc::default() }
+        Self { folder, fence: Some(max_text) }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -199,7 +196,7 @@ impl Root {
 
     pub(crate) fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         match self.inside()? {
-            Some(inside) => inside.dir.rename(from, &inside.dir, to),
+            Some(Confined { dir, .. }) => dir.rename(from, &dir, to),
             None => fs::rename(self.path(from), self.path(to)),
         }
     }
@@ -226,21 +223,10 @@ impl Root {
         }
     }
 
-    /// Saves opening a fenced root's folder for each use, while the result is held.
-    pub(crate) fn keep_open(&self) -> Option<Arc<Confined>> {
-        self.inside().ok()?
-    }
-
-    /// A fenced root's folder. It is closed between uses, as there may be thousands.
-    fn inside(&self) -> io::Result<Option<Arc<Confined>>> {
-        if self.fence.is_none() {
-            return Ok(None);
-        }
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let reopen = || Confined::open(self.folder.clone()).map(Arc::new);
-        let inside = open.upgrade().map_or_else(reopen, Ok)?;
-        *open = Arc::downgrade(&inside);
-        Ok(Some(inside))
+    /// A fenced root's folder. It is opened for each use, as there may be thousands, and a deploy
+    /// may replace it at any moment.
+    fn inside(&self) -> io::Result<Option<Confined>> {
+        self.fence.map(|_| Confined::open(self.folder.clone())).transpose()
     }
 }
 

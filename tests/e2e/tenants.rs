@@ -65,6 +65,25 @@ fn run_checks_every_tenant_and_one_with_bad_settings_stops_no_other() {
 }
 
 #[test]
+fn a_folder_that_is_replaced_during_a_cycle_is_the_one_that_is_then_used() {
+    let site = Site::new();
+    let [live, next, retired] = ["acme", "../next", "../retired"].map(|name| site.path(name));
+    let deploys = Server::start(move |_| {
+        if next.exists() {
+            std::fs::rename(&live, &retired).and(std::fs::rename(&next, &live)).unwrap();
+        }
+        Reply::text(200, "")
+    });
+    site.write("../policy.toml", format!("allow_origins = {:?}", [deploys.url()]));
+    for name in ["acme", "../next"] {
+        site.tenant(name, json!([{"id": "http", "base_url": deploys.url()}]));
+    }
+    site.on_tenant("acme", &["run"]).exits(0);
+    let has_state = |name| site.path(&format!("{name}/{HEALTH}")).exists();
+    assert_eq!(["acme", "../retired"].map(has_state), [true, false]);
+}
+
+#[test]
 fn a_tenant_gets_no_secret_from_the_environment_or_another_tenant() {
     let catcher = Server::start(|_| Reply::text(200, ""));
     let mut site = fleet(&[catcher.url()], "");

@@ -206,10 +206,8 @@ pub(crate) async fn on_its_own_thread<T: Send + 'static>(
     work: impl AsyncFnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
     let _admitted = home.admit(Work::Cycle).await;
-    let (runtime, root) = (tokio::runtime::Handle::current(), home.root.clone());
-    let run = move || {
-        let _open = root.keep_open();
-        runtime.block_on(work())
-    };
-    tokio::task::spawn_blocking(run).await.map_err(|error| error.to_string())
+    let runtime = tokio::runtime::Handle::current();
+    tokio::task::spawn_blocking(move || runtime.block_on(work()))
+        .await
+        .map_err(|error| error.to_string())
 }
