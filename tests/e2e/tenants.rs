@@ -78,7 +78,7 @@ fn a_folder_that_is_replaced_during_a_cycle_is_the_one_that_is_then_used() {
     for name in ["acme", "../next"] {
         site.tenant(name, json!([{"id": "http", "base_url": deploys.url()}]));
     }
-    site.on_tenant("acme", &["run"]).exits(0);
+    site.host(&[&["run"], &FLEET[..]].concat()).exits(0);
     let has_state = |name| site.path(&format!("{name}/{HEALTH}")).exists();
     assert_eq!(["acme", "../retired"].map(has_state), [true, false]);
 }
