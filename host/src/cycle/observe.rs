@@ -116,6 +116,7 @@ impl Cycle<'_> {
     ) -> Result<Vec<Observed>, InputError> {
         let mut listing = Listing::load(self.tenant, &checker.catalog, &state.integrations).await?;
         findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
+        // A lone root holds up no one, and its probes then load side by side, not in turn.
         if !self.tenant.home.is_trusted() {
             listing.read_keys(&self.tenant.secrets, &checker.catalog).await;
         }
