@@ -1,9 +1,10 @@
-//! Names the built-in components by their content, and lays out a release build's code.
+//! Compiles the built-in components, and lays out a release build's code.
 
-use std::collections::BTreeMap;
+#[path = "src/sandbox/codegen.rs"]
+mod codegen;
+
 use std::error::Error;
 use std::fmt::Write;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -20,7 +21,7 @@ fn main() -> Result<()> {
     println!("cargo::rerun-if-changed={HOT_CODE}");
     println!("cargo::rerun-if-env-changed={PLAIN_LINK}");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    println!("cargo::rustc-env=BUILT_IN_EDITION={:016x}", copy_components(&out)?);
+    compile_components(&out)?;
 
     let is_native = env::var("TARGET")? == env::var("HOST")?;
     if env::var("PROFILE")? == "release" && is_native && env::var_os(PLAIN_LINK).is_none() {
@@ -39,20 +40,23 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Gives a hash of the copies that are embedded, so that no run has to read them all to know
-/// whether its cache is of these.
-fn copy_components(out: &Path) -> Result<u64> {
-    let mut components = BTreeMap::new();
+/// Makes machine code for any processor of the target's kind, so that no run waits for it.
+fn compile_components(out: &Path) -> Result<()> {
+    let target = match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
+        "x86_64" | "aarch64" | "riscv64" | "s390x" => env::var("TARGET")?,
+        // Wasmtime interprets on the rest.
+        _ => format!("pulley{}", env::var("CARGO_CFG_TARGET_POINTER_WIDTH")?),
+    };
+    let mut config = codegen::for_any();
+    let engine = wasmtime::Engine::new(codegen::for_the_heap(&mut config).target(&target)?)?;
     for entry in fs::read_dir(BUILT_IN)? {
         let path = entry?.path();
         if path.extension().is_some_and(|extension| extension == "wasm") {
-            components.insert(path.strip_prefix(BUILT_IN)?.to_owned(), fs::read(path)?);
+            let compiled = out.join(path.strip_prefix(BUILT_IN)?).with_extension("cwasm");
+            fs::write(compiled, engine.precompile_component(&fs::read(path)?)?)?;
         }
     }
-    components.iter().try_for_each(|(name, wasm)| fs::write(out.join(name), wasm))?;
-    let mut hasher = DefaultHasher::new();
-    components.hash(&mut hasher);
-    Ok(hasher.finish())
+    Ok(())
 }
 
 /// Puts the listed functions side by side. The kernel maps a binary in large pieces, so code

@@ -17,10 +17,6 @@ const CYCLES: usize = 3;
 fn main() -> Result<()> {
     // In a tree each routine needs one with half its number; in a chain, the one before it.
     let tree: fn(usize) -> usize = |n| n / 2;
-    // Otherwise the first row would pay for compiling the components.
-    let warm_up = tempfile::tempdir()?;
-    write_routines(warm_up.path(), 1, tree)?;
-    cycle(warm_up.path(), 1, 0)?;
 
     println!("routines  shape  first cycle  later cycles (median)  peak memory");
     for (count, shape, upstream) in [

@@ -27,6 +27,23 @@ fn summary(site: &Site, id: &str) -> String {
 }
 
 #[test]
+fn only_a_dropped_in_probe_is_compiled_and_only_once() {
+    let (mut site, _github) = Site::watching("github");
+    site.variable("XDG_CACHE_HOME", site.path("../cache"));
+    assert_eq!(site.run(0).integration("github")["status"], "healthy");
+    assert!(!site.path("../cache/probehost").exists());
+
+    site.write("probes/airtable.wasm", AIRTABLE);
+    let compiled_after_a_run = || {
+        site.run(0);
+        let files = files_under(&site.path("../cache"));
+        Vec::from_iter(files.iter().map(|file| file.metadata().unwrap().modified().unwrap()))
+    };
+    let first = compiled_after_a_run();
+    assert_eq!((first.len(), compiled_after_a_run()), (1, first));
+}
+
+#[test]
 fn a_dropped_in_probe_gets_nothing_until_it_is_approved() {
     let (site, server) = with_rogue_listed();
     site.write("probes/anything.wasm", rogue("rogue modest"));

@@ -75,16 +75,9 @@ fn the_host_runs_within_4_gib_of_address_space() {
 }
 
 #[test]
-fn a_check_reuses_its_connection_and_a_later_run_its_compiled_probe() {
-    let (mut site, github) = Site::watching("github");
-    site.variable("XDG_CACHE_HOME", site.path("../cache"));
-    let compiled_after_a_run = || {
-        site.run(0);
-        let files = files_under(&site.path("../cache"));
-        files.iter().map(|file| file.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>()
-    };
-    let first = compiled_after_a_run();
-    assert_eq!((first.len(), compiled_after_a_run()), (1, first));
+fn a_check_reuses_its_connection() {
+    let (site, github) = Site::watching("github");
+    site.run(0);
     // A pool may open a second connection while the first is on its way back.
     let requests = github.requests();
     let connections: std::collections::HashSet<_> = requests.iter().map(|r| r.connection).collect();

@@ -102,11 +102,6 @@ impl Context {
         Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
     }
 
-    /// The same, for serving or for a cycle of many tenants.
-    pub(super) fn lasting_sandbox(&self, cache_use: CacheUse) -> Result<Arc<Sandbox>> {
-        Ok(Arc::new(Sandbox::new(self.environment.cache_folder(), cache_use)?.compiling_apart()))
-    }
-
     /// The tenant, and all the components that it has.
     pub(super) async fn catalog(&self) -> Result<(Arc<Tenant>, Arc<Catalog>)> {
         let tenant = self.tenant()?;

@@ -131,8 +131,7 @@ struct Usage(String);
 /// Runs the `host` command with this process's arguments and environment.
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|word| word == sandbox::COMPILE_COMMAND) {
-        let compiled = sandbox::compile_as_child(std::env::args_os().nth(2))
-            .inspect_err(|why| eprintln!("{why}"));
+        let compiled = sandbox::compile_as_child().inspect_err(|why| eprintln!("{why}"));
         return ExitCode::from(u8::from(compiled.is_err()));
     }
     let cli = Cli::parse();

@@ -42,7 +42,7 @@ enum Threshold {
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let cache_use = if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite };
     if let Some(fleet) = context.whole_fleet() {
-        return super::run_fleet::run(fleet, context.lasting_sandbox(cache_use)?, args).await;
+        return super::run_fleet::run(fleet, context.sandbox(cache_use)?, args).await;
     }
     let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(cache_use)?);
     let spinner = super::spinner();

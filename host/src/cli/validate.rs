@@ -21,7 +21,7 @@ use crate::words::{self, count};
 
 pub(super) async fn run(context: &Context) -> Result<Exit> {
     if let Some(fleet) = context.whole_fleet() {
-        return every_tenant(fleet, &context.lasting_sandbox(CacheUse::ReadWrite)?).await;
+        return every_tenant(fleet, &context.sandbox(CacheUse::ReadWrite)?).await;
     }
     let home = context.home()?;
     if !home.root.folder().exists() {

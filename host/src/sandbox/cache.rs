@@ -1,4 +1,4 @@
-//! Compiled components, kept between runs in a folder that only this user can write.
+//! Strangers' compiled components, kept between runs in a folder that only this user can write.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};

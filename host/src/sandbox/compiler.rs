@@ -1,6 +1,5 @@
-//! Compiling a component, in a child process that can be limited and killed.
+//! Compiling a stranger's component, in a child process that can be limited and killed.
 
-use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -16,9 +15,6 @@ use crate::words::size;
 
 /// The hidden subcommand that the child is started with.
 pub(crate) const COMPILE_COMMAND: &str = "compile-component";
-
-/// Follows it, for a built-in component.
-const OUR_OWN: &str = "built-in";
 
 const MEMORY: usize = 2048 * MIB;
 const TIME: Duration = Duration::from_secs(180);
@@ -66,12 +62,10 @@ fn skip_sections(mut rest: &[u8]) -> Option<()> {
 }
 
 /// The parent's side. The child gets no environment, so it holds no secret.
-pub(super) async fn compile(wasm: &[u8], author: Author) -> Result<Vec<u8>, Failure> {
+pub(super) async fn compile(wasm: &[u8]) -> Result<Vec<u8>, Failure> {
     let this = own_binary().map_err(|error| Failure::Refused(Fault::unloadable(error)))?;
-    let mut arguments = vec![this, COMPILE_COMMAND.into()];
-    arguments.extend((author == Author::Us).then(|| OUR_OWN.into()));
     let helper = Helper {
-        arguments: &arguments,
+        arguments: &[this, COMPILE_COMMAND.into()],
         input: wasm,
         folder: Path::new("/"),
         environment: &Environment::default(),
@@ -103,9 +97,7 @@ fn own_binary() -> io::Result<String> {
 }
 
 /// The child's side: a component on stdin, machine code on stdout.
-pub(crate) fn compile_as_child(argument: Option<OsString>) -> Result<(), String> {
-    let author =
-        if argument.is_some_and(|word| word == OUR_OWN) { Author::Us } else { Author::Stranger };
+pub(crate) fn compile_as_child() -> Result<(), String> {
     let limit = |resource, most: u64| {
         setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) })
     };
@@ -118,7 +110,8 @@ pub(crate) fn compile_as_child(argument: Option<OsString>) -> Result<(), String>
     let work = || -> wasmtime::Result<()> {
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm)?;
-        let code = wasmtime::Engine::new(&engine::config(author))?.precompile_component(&wasm)?;
+        let code = wasmtime::Engine::new(&engine::config(Author::Stranger))?
+            .precompile_component(&wasm)?;
         let mut stdout = io::stdout();
         stdout.write_all(&code)?;
         Ok(stdout.flush()?)

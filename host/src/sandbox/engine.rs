@@ -1,21 +1,18 @@
-//! The wasmtime engine: its configuration, compilation, and the ticker that interrupts guests.
+//! The wasmtime engine: its configuration, and the ticker that interrupts guests.
 
-use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use wasmtime::component::{Component, HasSelf, Linker};
-use wasmtime::{Config, OptLevel};
+use wasmtime::Config;
+use wasmtime::component::{HasSelf, Linker};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
-use super::builtin::BuiltIn;
-use super::cache::{Cache, CacheUse};
-use super::compiler::{self, Failure};
+use super::builtin::InPlace;
+use super::codegen;
 use super::guest::Guest;
 use super::heap::Heap;
-use super::limits::Fault;
 use super::stacks::Stacks;
 use crate::files::{KIB, MIB};
 
@@ -34,9 +31,6 @@ pub(super) struct Engine {
     pub(super) author: Author,
     pub(super) inner: wasmtime::Engine,
     pub(super) linker: Linker<Guest>,
-    cache: Cache,
-    /// Held while a child process compiles.
-    compiling: tokio::sync::Mutex<()>,
     ticker: Thread,
     /// Each running guest holds a clone, so the count tells the ticker when it may sleep.
     running: Arc<()>,
@@ -49,27 +43,18 @@ pub(super) struct Ticking {
 }
 
 impl Engine {
-    pub(super) fn new(
-        author: Author,
-        cache: Option<PathBuf>,
-        usage: CacheUse,
-    ) -> anyhow::Result<Self> {
-        let inner = wasmtime::Engine::new(&config(author)).map_err(anyhow::Error::msg)?;
+    pub(super) fn new(author: Author) -> anyhow::Result<Self> {
+        let mut config = config(author);
+        if author == Author::Us {
+            config.with_custom_code_memory(Some(Arc::new(InPlace)));
+        }
+        let inner = wasmtime::Engine::new(&config).map_err(anyhow::Error::msg)?;
         let linker = linker(&inner, author).map_err(anyhow::Error::msg)?;
         let running = Arc::new(());
         let (engine, guests) = (inner.clone(), Arc::downgrade(&running));
         let ticker =
             thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &guests))?;
-        let cache = Cache::new(&inner, cache, usage);
-        Ok(Self {
-            author,
-            inner,
-            linker,
-            cache,
-            compiling: Default::default(),
-            ticker: ticker.thread().clone(),
-            running,
-        })
+        Ok(Self { author, inner, linker, ticker: ticker.thread().clone(), running })
     }
 
     /// Keeps the ticker going for as long as the result is held.
@@ -77,66 +62,6 @@ impl Engine {
         let running = Ticking { _running: self.running.clone(), _engine: self.clone() };
         self.ticker.unpark();
         running
-    }
-
-    /// Compiles a component that ships with the host: in this process, unless it is to be done
-    /// `apart` and a child can be started.
-    pub(super) async fn compile(
-        self: &Arc<Self>,
-        &BuiltIn { fingerprint, wasm, .. }: &BuiltIn,
-        apart: bool,
-    ) -> Result<Component, Fault> {
-        if let Some(cached) = self.cache.load(&self.inner, fingerprint) {
-            return Ok(cached);
-        }
-        if apart {
-            let _turn = self.compiling.lock().await;
-            if let Ok(code) = compiler::compile(wasm, Author::Us).await {
-                return self.adopt(fingerprint, &code);
-            }
-        }
-        let engine = self.clone();
-        let compile = move || {
-            let code = engine.inner.precompile_component(wasm).map_err(Fault::unloadable)?;
-            engine.adopt(fingerprint, &code)
-        };
-        tokio::task::spawn_blocking(compile).await.map_err(Fault::unloadable)?
-    }
-
-    /// Compiles a stranger's component in a child process, one at a time.
-    pub(super) async fn compile_untrusted(
-        &self,
-        wasm: &[u8],
-        fingerprint: &str,
-    ) -> Result<Component, Fault> {
-        let known = || {
-            let failure =
-                || self.cache.recent_failure(fingerprint).map(|why| Err(Fault::Unloadable(why)));
-            self.cache.load(&self.inner, fingerprint).map(Ok).or_else(failure)
-        };
-        if let Some(known) = known() {
-            return known;
-        }
-        let _turn = self.compiling.lock().await;
-        if let Some(known) = known() {
-            return known;
-        }
-        match compiler::compile(wasm, Author::Stranger).await {
-            Ok(code) => self.adopt(fingerprint, &code),
-            Err(Failure::Refused(fault)) => Err(fault),
-            Err(Failure::Exhausted(why)) => {
-                self.cache.store_failure(fingerprint, &why);
-                Err(Fault::Unloadable(why))
-            }
-        }
-    }
-
-    fn adopt(&self, fingerprint: &str, code: &[u8]) -> Result<Component, Fault> {
-        self.cache.store(fingerprint, code);
-        // SAFETY: the code is what this binary's wasmtime has just made, here or in a child.
-        let in_memory =
-            || unsafe { Component::deserialize(&self.inner, code) }.map_err(Fault::unloadable);
-        self.cache.load(&self.inner, fingerprint).map_or_else(in_memory, Ok)
     }
 }
 
@@ -148,19 +73,11 @@ impl Drop for Engine {
 }
 
 pub(super) fn config(author: Author) -> Config {
-    let mut config = Config::new();
-    config.epoch_interruption(true).max_wasm_stack(512 * KIB).async_stack_size(MIB);
+    let mut config = codegen::for_any();
+    config.max_wasm_stack(512 * KIB).async_stack_size(MIB).wasm_backtrace_max_frames(None);
     config.with_host_stack(Arc::new(Stacks::default()));
-    config.wasm_backtrace_max_frames(None).generate_address_map(false).native_unwind_info(false);
     match author {
-        // With no guard pages behind them, its bounds checks are the only defence.
-        Author::Us => config
-            // Their code is optimised already, and a first run waits for all of them.
-            .cranelift_opt_level(OptLevel::None)
-            .with_host_memory(Arc::new(Heap))
-            .memory_init_cow(false)
-            .memory_reservation(0)
-            .memory_guard_size(0),
+        Author::Us => codegen::for_the_heap(&mut config).with_host_memory(Arc::new(Heap)),
         // The default reserves 4 GiB of address space for each memory, to save on bounds checks.
         Author::Stranger => config
             .memory_reservation(8 * MIB as u64)

@@ -3,6 +3,7 @@
 mod bindings;
 mod builtin;
 mod cache;
+mod codegen;
 mod compiler;
 mod component;
 mod engine;
@@ -10,6 +11,7 @@ mod gateway;
 mod guest;
 mod heap;
 mod imports;
+mod intake;
 mod limits;
 mod probe;
 mod routine_check;
@@ -25,18 +27,18 @@ pub(crate) use self::compiler::{COMPILE_COMMAND, compile_as_child};
 pub(crate) use self::component::{Component, Description, Loaded, is_valid_id};
 use self::engine::{Author, Engine};
 pub(crate) use self::gateway::{Credential, Gateway, Origin, Trace};
+use self::intake::Intake;
 pub(crate) use self::limits::{Fault, Limits};
 pub(crate) use self::probe::{Instance, Probe};
 pub(crate) use self::routine_check::RoutineCheck;
 use crate::names;
 
-/// Shared by all tenants. A built-in component is compiled when it is first needed.
+/// Shared by all tenants. A built-in component is loaded when it is first needed.
 pub(crate) struct Sandbox {
     engine: Arc<Engine>,
     /// Made when the first dropped-in component is met.
-    for_strangers: OnceCell<Arc<Engine>>,
+    intake: OnceCell<Intake>,
     cache: (Option<PathBuf>, CacheUse),
-    compiles_apart: bool,
     probes: [OnceCell<Result<Arc<Probe>, Fault>>; builtin::PROBES.len()],
     standard_check: OnceCell<Result<Arc<RoutineCheck>, Fault>>,
 }
@@ -46,20 +48,13 @@ impl Sandbox {
     pub(crate) const STANDARD_CHECK: &str = builtin::ROUTINES.id;
 
     pub(crate) fn new(cache: Option<PathBuf>, cache_use: CacheUse) -> anyhow::Result<Self> {
-        let engine = Arc::new(Engine::new(Author::Us, cache.clone(), cache_use)?);
         Ok(Self {
-            engine,
-            for_strangers: OnceCell::new(),
+            engine: Arc::new(Engine::new(Author::Us)?),
+            intake: OnceCell::new(),
             cache: (cache, cache_use),
-            compiles_apart: false,
             probes: Default::default(),
             standard_check: OnceCell::new(),
         })
-    }
-
-    /// For a process that runs long. Compiling in a child is slower, but gives the memory back.
-    pub(crate) fn compiling_apart(self) -> Self {
-        Self { compiles_apart: true, ..self }
     }
 
     /// The types that have a built-in probe.
@@ -74,7 +69,7 @@ impl Sandbox {
     /// The routine check that holds the standard rules.
     pub(crate) async fn standard_check(&self) -> Result<Arc<RoutineCheck>, Fault> {
         let load = async || {
-            let component = self.engine.compile(&builtin::ROUTINES, self.compiles_apart).await?;
+            let component = builtin::ROUTINES.load(&self.engine)?;
             RoutineCheck::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         self.standard_check.get_or_init(load).await.clone()
@@ -84,8 +79,7 @@ impl Sandbox {
     pub(crate) async fn probe(&self, kind: &str) -> Option<Result<Arc<Probe>, Fault>> {
         let index = Self::builtin_types().position(|builtin| builtin == kind)?;
         let load = async || {
-            let component =
-                self.engine.compile(&builtin::PROBES[index], self.compiles_apart).await?;
+            let component = builtin::PROBES[index].load(&self.engine)?;
             Probe::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.probes[index].get_or_init(load).await.clone())
@@ -96,10 +90,11 @@ impl Sandbox {
         compiler::check_shape(&wasm)?;
         let fingerprint = names::fingerprint(&wasm);
         let (cache, cache_use) = self.cache.clone();
-        let make = async || Engine::new(Author::Stranger, cache, cache_use).map(Arc::new);
-        let engine = self.for_strangers.get_or_try_init(make).await.map_err(Fault::unloadable)?;
-        let compiled = engine.compile_untrusted(&wasm, &fingerprint).await?;
+        let make = async || Intake::new(cache, cache_use);
+        let intake = self.intake.get_or_try_init(make).await.map_err(Fault::unloadable)?;
+        let compiled = intake.compile(&wasm, &fingerprint).await?;
         drop(wasm);
-        Ok(Loaded { fingerprint, component: Component::new(engine, &compiled, limits).await? })
+        let component = Component::new(&intake.engine, &compiled, limits).await?;
+        Ok(Loaded { fingerprint, component })
     }
 }

@@ -12,14 +12,10 @@ pub(super) fn unmap_code() {
     let Some(code) = mappings.iter().find(|each| (each.start..each.end).contains(&here)) else {
         return;
     };
-    // The later read-only part holds relocated addresses, which are not in the file.
-    let is_unchanged =
-        |each: &&Mapping<'_>| each.access == "r-xp" || (each.access == "r--p" && each.offset == 0);
-    for each in mappings
-        .iter()
-        .filter(|each| each.file == code.file && code.file.1 != "0")
-        .filter(is_unchanged)
-    {
+    let ours = |each: &&Mapping<'_>| each.file == code.file && code.file.1 != "0";
+    // A read-only part after the last code holds relocated addresses, which are not in the file.
+    let to_last_code = mappings.iter().filter(ours).rev().skip_while(|each| each.access != "r-xp");
+    for each in to_last_code.filter(|each| matches!(each.access, "r-xp" | "r--p")) {
         // SAFETY: nothing has written to these pages, so reading them again gives the same bytes.
         let _ =
             unsafe { madvise(each.start as *mut _, each.end - each.start, Advice::LinuxDontNeed) };
@@ -30,7 +26,6 @@ struct Mapping<'a> {
     start: usize,
     end: usize,
     access: &'a str,
-    offset: usize,
     /// Its device and inode.
     file: (&'a str, &'a str),
 }
@@ -44,8 +39,7 @@ impl<'a> Mapping<'a> {
             start: hex(start)?,
             end: hex(end)?,
             access,
-            offset: hex(fields.next()?)?,
-            file: (fields.next()?, fields.next()?),
+            file: (fields.nth(1)?, fields.next()?),
         })
     }
 }

@@ -55,7 +55,7 @@ fn executed(busy: bool) -> Result<HashSet<String>> {
         write(&root.join("secrets/SLACK_BOT_TOKEN"), KEY)?;
     }
     let (mut names, github) = (HashSet::new(), &vendors.all[1]);
-    // The first run compiles the components, and does not count.
+    // The first run makes the database, and does not count.
     for run in 0..=RUNS {
         github.set(if busy && run % 2 == 1 { Mood::DeadKey } else { Mood::Healthy });
         let mut valgrind = Command::new("/usr/bin/valgrind");
