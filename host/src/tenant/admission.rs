@@ -13,8 +13,8 @@ use super::policy::Policy;
 use crate::sandbox::Limits;
 
 /// A cycle that is older than this is waiting for the network, and not for a processor.
-const YOUNG_FOR: Duration = Duration::from_millis(100);
-const YOUNG_PER_CORE: usize = 6;
+const YOUNG_FOR: Duration = Duration::from_millis(66);
+const YOUNG_PER_CORE: usize = 4;
 
 /// Shared by all tenants.
 pub(super) struct Admission {
