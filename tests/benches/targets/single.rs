@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use crate::rig::{Client, LIST, Running, SETTINGS, Vendors, host, measure, median, write};
 
 pub(crate) fn one_run() -> Result<()> {
+    const DELAY: Duration = Duration::from_millis(20);
     for (what, tls) in [("plain", false), ("TLS", true)] {
         let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(tls));
         vendors.watch_from(&folder.path().join("root"))?;
@@ -27,6 +28,16 @@ pub(crate) fn one_run() -> Result<()> {
         })?;
         println!("  {what}, cold cache: {cold}");
         println!("  {what}, warm cache: {}", median(21, run)?);
+
+        // The probe with the most requests, each of which waits for the one before.
+        let slowest =
+            vendors.all.iter().max_by_key(|vendor| vendor.count()).context("no vendor")?;
+        slowest.drain();
+        run()?;
+        let network = DELAY * slowest.count() as u32;
+        slowest.delay(DELAY);
+        let beyond = median(21, run)?.wall - network;
+        println!("  {what}, one vendor that takes {network:?} in all: {beyond:.1?} more than that");
     }
     Ok(())
 }

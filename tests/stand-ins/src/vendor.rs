@@ -1,6 +1,7 @@
 //! One vendor's stand-in, whose mood a test can change.
 
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -41,6 +42,7 @@ pub struct Vendor {
 struct Script {
     mood: Mood,
     ends_streams: bool,
+    delay: Option<Duration>,
     overrides: Vec<Override>,
     complaints: Vec<String>,
     posted: Vec<Value>,
@@ -101,6 +103,11 @@ impl Vendor {
         self.script.lock().unwrap().ends_streams = true;
     }
 
+    /// Waits this long before each answer, as a distant server seems to.
+    pub fn delay(&self, delay: Duration) {
+        self.script.lock().unwrap().delay = Some(delay);
+    }
+
     /// What was wrong with the form of the requests so far.
     pub fn complaints(&self) -> Vec<String> {
         self.script.lock().unwrap().complaints.clone()
@@ -137,6 +144,7 @@ fn answerer(kind: &'static str, script: &Arc<Mutex<Script>>) -> impl Fn(&Request
 
 impl Script {
     fn answer(&mut self, kind: &str, request: &Request) -> Reply {
+        self.delay.inspect(|&delay| tokio::task::block_in_place(|| std::thread::sleep(delay)));
         let applies =
             |o: &Override| request.path.contains(&o.needle) || request.body.contains(&o.needle);
         match (self.overrides.iter().position(applies), self.mood) {
