@@ -1,11 +1,16 @@
 //! Retries, redirects, TLS and proxies.
 
+use std::io::Write;
 use std::time::Duration;
 
+use flate2::write::GzEncoder;
 use serde_json::json;
-use stand_ins::{KEY, Reply, Server, Vendor};
+use stand_ins::{KEY, Reply, Server, Tunnel, Vendor};
 
 use crate::harness::*;
+
+/// `me:p@ss`.
+const PROXY_LOGIN: &str = "Basic bWU6cEBzcw==";
 
 #[test]
 fn a_5xx_or_a_short_retry_after_is_retried() {
@@ -50,7 +55,7 @@ fn a_private_authority_is_trusted_only_through_ca_file() {
 fn proxy_variables_are_used_except_for_loopback() {
     let (mut site, github) = Site::watching("github");
     let proxy = Vendor::start("openai");
-    site.variable("http_proxy", proxy.url());
+    site.variable("http_proxy", proxy.url().replace("//", "//me:p%40ss@"));
     site.secret("OPENAI_API_KEY", KEY);
     site.list(json!({"id": "openai", "base_url": "http://openai.invalid"}));
     let ran = site.run(0);
@@ -59,7 +64,48 @@ fn proxy_variables_are_used_except_for_loopback() {
         ["healthy"; 2]
     );
     assert_eq!(proxy.requests()[0].header("host"), "openai.invalid");
-    assert!(!github.requests().is_empty());
+    assert_eq!(proxy.requests()[0].header("proxy-authorization"), PROXY_LOGIN);
+    assert_eq!(github.requests()[0].header("proxy-authorization"), "");
+}
+
+#[test]
+fn through_a_tunnel_the_proxy_alone_gets_its_login_and_the_certificate_is_the_servers() {
+    let (server, certificate) = Server::start_tls(|_| Reply::text(200, "ok"));
+    for (proxy, its_own) in
+        [(Tunnel::start(server.url()), String::new()), Tunnel::start_tls(server.url())]
+    {
+        let mut site = Site::new();
+        site.variable("ALL_PROXY", proxy.url().replace("//", "//me:p%40ss@"));
+        site.write("ca.pem", certificate.clone() + &its_own);
+        site.set(json!({"ca_file": "ca.pem"}));
+        for (id, name) in [("api", Tunnel::NAME), ("impostor", "other.invalid")] {
+            site.list(json!({"id": id, "type": "http", "base_url": format!("https://{name}")}));
+        }
+        let ran = site.host(&["run", "--json", "--now", "2089-12-23T00:00:00Z"]);
+        let said = &ran.integration("api")["degradationSummary"];
+        assert_eq!(said, "Its TLS certificate runs out in 9 days.");
+        assert_has(&ran.integration("impostor").to_string(), &["not valid for name"]);
+        assert_has(&proxy.heads().concat(), &["CONNECT vendor.invalid:443 ", PROXY_LOGIN]);
+    }
+    for request in server.requests() {
+        let headers = ["host", "proxy-authorization"].map(|name| request.header(name));
+        assert_eq!(headers, [Tunnel::NAME, ""]);
+    }
+}
+
+#[test]
+fn a_request_says_who_asks_and_a_compressed_reply_is_read() {
+    let mut packed = GzEncoder::new(Vec::new(), Default::default());
+    packed.write_all(br#"{"data": [{"id": "gpt"}]}"#).unwrap();
+    let (site, openai) = Site::watching("openai");
+    let reply = Reply::text(200, packed.finish().unwrap()).header("content-encoding", "gzip");
+    openai.answer_once("models", reply);
+    assert_eq!(site.run(0).integration("openai")["layers"][1]["status"], "pass");
+    let request = &openai.requests()[0];
+    assert_eq!(
+        ["user-agent", "accept", "accept-encoding"].map(|name| request.header(name)),
+        [concat!("probehost/", env!("CARGO_PKG_VERSION")), "*/*", "gzip"]
+    );
 }
 
 #[cfg(target_os = "linux")]

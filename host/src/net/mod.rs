@@ -3,12 +3,15 @@
 mod address;
 mod base_url;
 mod canned;
+mod client;
+mod connector;
 mod proxy;
 mod resolver;
 mod retry;
 mod socket;
 mod spares;
 mod tls;
+mod wire;
 
 use std::error::Error;
 use std::sync::OnceLock;
@@ -19,26 +22,24 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, StatusCode};
-use reqwest::Client;
+use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub(crate) use self::address::is_loopback;
 pub(crate) use self::base_url::BaseUrl;
 use self::canned::Canned;
+use self::client::{Client, Received, classify};
 pub(crate) use self::proxy::Proxies;
-use self::resolver::PublicOnly;
 pub(crate) use self::resolver::public_address;
 pub(crate) use self::socket::Socket;
-use self::spares::Spares;
 use self::tls::Authorities;
 pub(crate) use self::tls::{install_tls_provider, read_authorities};
+use self::wire::Certificate;
 use crate::time::Time;
 use crate::words;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
-/// For each origin.
-const MOST_IDLE: usize = 40;
+type BoxError = Box<dyn Error + Send + Sync>;
 
 /// What a request may connect to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -91,19 +92,6 @@ impl Request {
             headers: HeaderMap::from_iter(headers),
             body: body.into(),
         }
-    }
-}
-
-impl From<&Request> for reqwest::Request {
-    fn from(request: &Request) -> Self {
-        let mut outgoing = Self::new(request.method.clone(), request.url.clone());
-        *outgoing.headers_mut() = request.headers.clone();
-        if !request.body.is_empty() {
-            *outgoing.body_mut() = Some(request.body.clone().into());
-        } else if request.method == Method::POST {
-            outgoing.headers_mut().insert(header::CONTENT_LENGTH, 0.into());
-        }
-        outgoing
     }
 }
 
@@ -165,12 +153,8 @@ impl Network {
     ) -> Result<Response, NetError> {
         let started = Instant::now();
         let inner = match &self.canned {
-            Some(replies) => canned::answer(replies, request).ok_or(NetError::NoReply)?.into(),
-            None => {
-                let client = self.client(request)?;
-                spares::watched(async { within(deadline, client.execute(request.into())).await })
-                    .await?
-            }
+            Some(replies) => canned::answer(replies, request).ok_or(NetError::NoReply)?,
+            None => within(deadline, self.client(request)?.send(request)).await??,
         };
         Ok(Response { inner, latency: started.elapsed(), deadline, max_body, received: 0 })
     }
@@ -180,44 +164,22 @@ impl Network {
             let all = || [tls::system_authorities(), self.extra_authorities.clone()].concat();
             self.tls.get_or_init(|| tls::client_config(all())).clone()
         };
+        let client = |tls| Client::new(tls, request.reach, &self.proxies);
         Ok(match request.reach {
             Reach::Public => match address::refusal(&request.url) {
                 Some(why) => return Err(NetError::Forbidden(why)),
-                None => self.public.get_or_init(|| self.build(tls(), Reach::Public)),
+                None => self.public.get_or_init(|| client(tls())),
             },
-            Reach::Named if request.url.scheme() == "https" || self.proxies.http_needs_tls() => {
-                self.named.get_or_init(|| self.build(tls(), Reach::Named))
+            Reach::Named if request.url.scheme() == "https" || self.proxies.http_needs_tls => {
+                self.named.get_or_init(|| client(tls()))
             }
-            Reach::Named => {
-                self.plain.get_or_init(|| self.build(tls::client_config(Vec::new()), Reach::Named))
-            }
+            Reach::Named => self.plain.get_or_init(|| client(tls::client_config(Vec::new()))),
         })
-    }
-
-    fn build(&self, tls: rustls::ClientConfig, reach: Reach) -> Client {
-        let mut client = Client::builder()
-            .user_agent(concat!("probehost/", env!("CARGO_PKG_VERSION")))
-            .tls_backend_preconfigured(tls)
-            .tls_info(true)
-            .redirect(reqwest::redirect::Policy::none())
-            // Retries are ours, and it would copy each request in case of one.
-            .retry(reqwest::retry::never().max_retries_per_request(0))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .connector_layer(Spares::default())
-            .pool_max_idle_per_host(MOST_IDLE)
-            .no_proxy();
-        if reach == Reach::Public {
-            client = client.dns_resolver(PublicOnly { proxy: self.proxies.https_host() });
-        }
-        if let Some(rule) = self.proxies.rule() {
-            client = client.proxy(rule);
-        }
-        client.build().expect("the TLS configuration is ready-made")
     }
 }
 
 pub(crate) struct Response {
-    inner: reqwest::Response,
+    inner: Received,
     pub(crate) latency: Duration,
     deadline: Instant,
     max_body: usize,
@@ -247,12 +209,15 @@ impl Response {
     }
 
     pub(crate) fn certificate_expiry(&self) -> Option<Time> {
-        tls::expiry(self.inner.extensions().get::<reqwest::tls::TlsInfo>()?.peer_certificate()?)
+        tls::expiry(&self.inner.extensions().get::<Certificate>()?.0)
     }
 
     /// The next piece of the body, decompressed.
     pub(crate) async fn piece(&mut self) -> Result<Option<Bytes>, NetError> {
-        let piece = within(self.deadline, self.inner.chunk()).await?;
+        let frame = within(self.deadline, self.inner.frame()).await?.transpose();
+        let frame = frame.map_err(|error| classify(&*error, NetError::Interrupted))?;
+        // Trailers come last.
+        let piece = frame.and_then(|frame| frame.into_data().ok());
         self.received += piece.as_ref().map_or(0, Bytes::len);
         match self.received > self.max_body {
             true => Err(NetError::TooLarge(self.max_body)),
@@ -269,21 +234,6 @@ impl Response {
     }
 }
 
-async fn within<T>(
-    deadline: Instant,
-    work: impl Future<Output = reqwest::Result<T>>,
-) -> Result<T, NetError> {
-    timeout_at(deadline, work).await.map_err(|_| NetError::Timeout)?.map_err(classify)
-}
-
-/// Keeps only the innermost cause. The outer ones repeat the URL, which may hold a secret.
-fn classify(error: reqwest::Error) -> NetError {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
-    let innermost = causes.last().unwrap_or(&error);
-    match innermost.downcast_ref::<NetError>() {
-        Some(ours) => ours.clone(),
-        None if error.is_connect() => NetError::Unreachable(innermost.to_string()),
-        None => NetError::Interrupted(innermost.to_string()),
-    }
+async fn within<T>(deadline: Instant, work: impl Future<Output = T>) -> Result<T, NetError> {
+    timeout_at(deadline, work).await.map_err(|_| NetError::Timeout)
 }

@@ -1,6 +1,9 @@
 //! Proxies, as the environment of a trusted root names them.
 
-use reqwest::{NoProxy, Proxy};
+use std::sync::Arc;
+
+use http::Uri;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use url::Url;
 
 use super::address;
@@ -9,9 +12,10 @@ use crate::environment::Environment;
 /// The usual proxy variables. Loopback addresses never go through a proxy.
 #[derive(Clone, Default)]
 pub(crate) struct Proxies {
-    http: Option<Url>,
-    https: Option<Url>,
-    except: String,
+    /// `None` if no proxy is set.
+    matcher: Option<Arc<Matcher>>,
+    /// Even a plain request needs TLS, to reach its proxy.
+    pub(super) http_needs_tls: bool,
 }
 
 impl From<&Environment> for Proxies {
@@ -23,30 +27,45 @@ impl From<&Environment> for Proxies {
             let url = Url::parse(&format!("{scheme}{value}"));
             url.inspect_err(|error| tracing::warn!("{name} is ignored: {error}")).ok()
         };
-        let except = get("no_proxy").unwrap_or_default().into();
-        Self { http: proxy("http_proxy"), https: proxy("https_proxy"), except }
+        let [http, https] = ["http_proxy", "https_proxy"].map(proxy);
+        let text = |url: &Option<Url>| url.as_ref().map_or("", Url::as_str).to_owned();
+        let matcher = Matcher::builder().http(text(&http)).https(text(&https));
+        let matcher = matcher.no(get("no_proxy").unwrap_or_default());
+        Self {
+            matcher: (http.is_some() || https.is_some()).then(|| matcher.build().into()),
+            http_needs_tls: http.is_some_and(|url| url.scheme() == "https"),
+        }
     }
 }
 
 impl Proxies {
-    /// The name of the proxy that HTTPS requests go through.
-    pub(super) fn https_host(&self) -> Option<String> {
-        self.https.as_ref()?.host_str().map(Into::into)
+    pub(super) fn on_the_way_to(&self, server: &Uri) -> Option<Intercept> {
+        let is_loopback = || server.to_string().parse().is_ok_and(|url| address::is_loopback(&url));
+        self.matcher.as_ref()?.intercept(server).filter(|_| !is_loopback())
     }
+}
 
-    /// Whether even a plain request needs TLS, to reach its proxy.
-    pub(super) fn http_needs_tls(&self) -> bool {
-        self.http.as_ref().is_some_and(|url| url.scheme() == "https")
-    }
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    pub(super) fn rule(&self) -> Option<Proxy> {
-        let Self { http, https, except } = self.clone();
-        http.as_ref().or(https.as_ref())?;
-        let proxy = Proxy::custom(move |url| match url.scheme() {
-            _ if address::is_loopback(url) => None,
-            "https" => https.clone(),
-            _ => http.clone(),
-        });
-        Some(proxy.no_proxy(NoProxy::from_string(&except)))
+    #[test]
+    fn each_scheme_has_its_proxy_except_for_loopback_and_what_is_listed() {
+        let proxies = Proxies::from(&Environment::of("ALL_PROXY", "all.example:3128").with([
+            ("https_proxy", "https://secure.example"),
+            ("NO_PROXY", "inside.example, 10.0.0.0/8"),
+        ]));
+        for (server, proxy) in [
+            ("http://api.example", Some("http://all.example:3128/")),
+            ("https://api.example", Some("https://secure.example/")),
+            ("https://notinside.example", Some("https://secure.example/")),
+            ("https://api.inside.example", None),
+            ("http://10.1.2.3:8080", None),
+            ("https://localhost", None),
+            ("http://[::1]:8080/health", None),
+        ] {
+            let found = proxies.on_the_way_to(&server.parse().unwrap());
+            assert_eq!(found.map(|found| found.uri().to_string()).as_deref(), proxy, "{server}");
+        }
     }
 }

@@ -6,11 +6,13 @@ mod message;
 mod server;
 mod socket;
 mod tls;
+mod tunnel;
 mod vendor;
 mod vendors;
 
 pub use message::{Reply, Request};
 pub use server::{ClosedPort, Server};
 pub use socket::SocketMode;
+pub use tunnel::Tunnel;
 pub use vendor::{KEY, Mood, Vendor};
 pub use vendors::TYPES;

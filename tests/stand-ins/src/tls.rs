@@ -9,6 +9,8 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
+use crate::Tunnel;
+
 pub(crate) struct TlsListener {
     tcp: TcpListener,
     acceptor: TlsAcceptor,
@@ -18,7 +20,8 @@ impl TlsListener {
     /// Also gives the certificate as PEM.
     pub(crate) fn new(tcp: TcpListener) -> (Self, String) {
         let key = rcgen::KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a key");
-        let mut wanted = rcgen::CertificateParams::new(["127.0.0.1".into()]).expect("a valid name");
+        let names = ["127.0.0.1", Tunnel::NAME].map(String::from);
+        let mut wanted = rcgen::CertificateParams::new(names).expect("valid names");
         wanted.not_after = rcgen::date_time_ymd(2090, 1, 1);
         // Among authorities that share a name, a client would have to try each one's key.
         let name = tcp.local_addr().expect("it is bound").to_string();
