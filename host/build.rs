@@ -45,7 +45,10 @@ fn compile_components(out: &Path) -> Result<()> {
     let target = match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
         "x86_64" | "aarch64" | "riscv64" | "s390x" => env::var("TARGET")?,
         // Wasmtime interprets on the rest.
-        _ => format!("pulley{}", env::var("CARGO_CFG_TARGET_POINTER_WIDTH")?),
+        _ => {
+            let order = if env::var("CARGO_CFG_TARGET_ENDIAN")? == "big" { "be" } else { "" };
+            format!("pulley{}{order}", env::var("CARGO_CFG_TARGET_POINTER_WIDTH")?)
+        }
     };
     let mut config = codegen::for_any();
     let engine = wasmtime::Engine::new(codegen::for_the_heap(&mut config).target(&target)?)?;

@@ -68,8 +68,6 @@ fn capped(site: &Site, arguments: &[&str]) -> String {
 }
 
 fn refused(spoil: impl Fn(&Site, &Input) -> bool, reasons: &[&str]) {
-    // Compiling the components is not what is being capped.
-    site().try_run(0);
     let mut unrefused = Vec::new();
     for input @ (file, arguments, _) in &INPUTS {
         let site = site();
