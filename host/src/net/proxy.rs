@@ -12,7 +12,7 @@ use crate::environment::Environment;
 /// The usual proxy variables. Loopback addresses never go through a proxy.
 #[derive(Clone, Default)]
 pub(crate) struct Proxies {
-    /// `None` if no proxy is set.
+    /// `None` if no proxy is to be used.
     matcher: Option<Arc<Matcher>>,
     /// Even a plain request needs TLS, to reach its proxy.
     pub(super) http_needs_tls: bool,
@@ -30,9 +30,12 @@ impl From<&Environment> for Proxies {
         let [http, https] = ["http_proxy", "https_proxy"].map(proxy);
         let text = |url: &Option<Url>| url.as_ref().map_or("", Url::as_str).to_owned();
         let matcher = Matcher::builder().http(text(&http)).https(text(&https));
-        let matcher = matcher.no(get("no_proxy").unwrap_or_default());
+        let except = get("no_proxy").unwrap_or_default();
+        // The matcher takes a star for every name, but not for every address.
+        let is_used = (http.is_some() || https.is_some())
+            && except.split(',').all(|entry| entry.trim() != "*");
         Self {
-            matcher: (http.is_some() || https.is_some()).then(|| matcher.build().into()),
+            matcher: is_used.then(|| matcher.no(except).build().into()),
             http_needs_tls: http.is_some_and(|url| url.scheme() == "https"),
         }
     }
@@ -66,6 +69,14 @@ mod tests {
         ] {
             let found = proxies.on_the_way_to(&server.parse().unwrap());
             assert_eq!(found.map(|found| found.uri().to_string()).as_deref(), proxy, "{server}");
+        }
+    }
+
+    #[test]
+    fn a_star_excepts_names_and_addresses_alike() {
+        let environment = Environment::of("ALL_PROXY", "all.example").with([("no_proxy", "a, *")]);
+        for server in ["http://api.example", "https://10.1.2.3"] {
+            assert!(Proxies::from(&environment).on_the_way_to(&server.parse().unwrap()).is_none());
         }
     }
 }
