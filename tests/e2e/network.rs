@@ -10,7 +10,7 @@ use stand_ins::{KEY, Reply, Server, Tunnel, Vendor};
 use crate::harness::*;
 
 /// `me:p@ss`.
-const PROXY_LOGIN: &str = "Basic bWU6cEBzcw==";
+const LOGIN: &str = "Basic bWU6cEBzcw==";
 
 #[test]
 fn a_5xx_or_a_short_retry_after_is_retried() {
@@ -64,7 +64,7 @@ fn proxy_variables_are_used_except_for_loopback() {
         ["healthy"; 2]
     );
     assert_eq!(proxy.requests()[0].header("host"), "openai.invalid");
-    assert_eq!(proxy.requests()[0].header("proxy-authorization"), PROXY_LOGIN);
+    assert_eq!(proxy.requests()[0].header("proxy-authorization"), LOGIN);
     assert_eq!(github.requests()[0].header("proxy-authorization"), "");
 }
 
@@ -85,12 +85,21 @@ fn through_a_tunnel_the_proxy_alone_gets_its_login_and_the_certificate_is_the_se
         let said = &ran.integration("api")["degradationSummary"];
         assert_eq!(said, "Its TLS certificate runs out in 9 days.");
         assert_has(&ran.integration("impostor").to_string(), &["not valid for name"]);
-        assert_has(&proxy.heads().concat(), &["CONNECT vendor.invalid:443 ", PROXY_LOGIN]);
+        assert_has(&proxy.heads().concat(), &["CONNECT vendor.invalid:443 ", LOGIN]);
     }
     for request in server.requests() {
         let headers = ["host", "proxy-authorization"].map(|name| request.header(name));
         assert_eq!(headers, [Tunnel::NAME, ""]);
     }
+}
+
+#[test]
+fn a_login_in_an_address_is_sent_as_a_header() {
+    let ((mut site, _github), outside) =
+        (Site::watching("github"), Server::start(|_| Reply::text(200, "OK")));
+    site.set(json!({"heartbeat_url": outside.url().replace("//", "//me:p%40ss@")}));
+    site.run(0);
+    assert_eq!(outside.requests()[0].header("authorization"), LOGIN);
 }
 
 #[test]

@@ -79,19 +79,17 @@ pub(crate) struct Request {
 }
 
 impl Request {
-    pub(crate) fn get(url: Url, reach: Reach) -> Self {
-        Self { method: Method::GET, url, reach, headers: HeaderMap::new(), body: Bytes::new() }
+    /// Any user and password in the address are sent as a header.
+    pub(crate) fn get(mut url: Url, reach: Reach) -> Self {
+        let login = take_login(&mut url).map(|login| (header::AUTHORIZATION, login));
+        let headers = HeaderMap::from_iter(login);
+        Self { method: Method::GET, url, reach, headers, body: Bytes::new() }
     }
 
     pub(crate) fn post(url: Url, reach: Reach, content_type: &'static str, body: String) -> Self {
-        let headers = [(header::CONTENT_TYPE, HeaderValue::from_static(content_type))];
-        Self {
-            method: Method::POST,
-            url,
-            reach,
-            headers: HeaderMap::from_iter(headers),
-            body: body.into(),
-        }
+        let mut request = Self::get(url, reach);
+        request.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+        Self { method: Method::POST, body: body.into(), ..request }
     }
 }
 
@@ -103,7 +101,7 @@ pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
 }
 
 /// Takes any user and password out of an address, and gives them as an `Authorization` value.
-pub(crate) fn take_login(url: &mut Url) -> Option<HeaderValue> {
+fn take_login(url: &mut Url) -> Option<HeaderValue> {
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
     url.set_username("").and(url.set_password(None)).ok().filter(|()| login != ":")?;
     let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();

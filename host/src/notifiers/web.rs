@@ -62,15 +62,12 @@ impl Address {
 /// A POST of JSON. A tenant may reach the `usual` origin without the operator's leave.
 pub(super) fn post(
     tenant: &Tenant,
-    mut url: Url,
+    url: Url,
     usual: Option<&str>,
     body: &Value,
 ) -> Result<Request, String> {
-    let login = net::take_login(&mut url);
     let reach = tenant.home.reach(&url, usual)?;
-    let mut request = Request::post(url, reach, "application/json", body.to_string());
-    request.headers.extend(login.map(|login| (AUTHORIZATION, login)));
-    Ok(request)
+    Ok(Request::post(url, reach, "application/json", body.to_string()))
 }
 
 pub(super) fn with_bearer(
