@@ -55,10 +55,17 @@ pub(crate) fn write(path: &Path, content: impl ToString) -> Result<()> {
 
 /// `host`, with at most 1,024 open files. Its cache is in `folder`.
 pub(crate) fn host(folder: &Path, arguments: &[&str]) -> Command {
+    program(env!("CARGO_BIN_EXE_host"), folder, arguments)
+}
+
+/// The part of each wall time that goes to starting GNU time and a shell, and an empty program.
+pub(crate) fn own_share() -> Result<Duration> {
+    Ok(median(21, || measure(&mut program("/bin/true", Path::new("/"), &[])))?.wall)
+}
+
+fn program(path: &str, folder: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-c", r#"ulimit -n 1024; exec "$0" "$@""#, env!("CARGO_BIN_EXE_host")])
-        .args(arguments);
+    command.args(["-c", r#"ulimit -n 1024; exec "$0" "$@""#, path]).args(arguments);
     command
         .env_clear()
         .env("XDG_CACHE_HOME", folder.join("cache"))

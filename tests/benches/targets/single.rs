@@ -8,10 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::rig::{Client, LIST, Running, SETTINGS, Vendors, host, measure, median, write};
+use crate::rig::{
+    Client, LIST, Running, SETTINGS, Vendors, host, measure, median, own_share, write,
+};
 
 pub(crate) fn one_run() -> Result<()> {
     const DELAY: Duration = Duration::from_millis(20);
+    println!("  each time includes {:.1?} that an empty program takes here", own_share()?);
     for (what, tls) in [("plain", false), ("TLS", true)] {
         let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(tls));
         vendors.watch_from(&folder.path().join("root"))?;
