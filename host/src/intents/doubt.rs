@@ -17,7 +17,7 @@ impl Part {
     pub(super) fn doubt(&self) -> Option<Doubt> {
         if self.asks_once() {
             Some(Doubt::Not("it asks for something once"))
-        } else if self.is_in_a_name() {
+        } else if self.is_in_a_name() || self.is_in_the_topic() {
             Some(MENTION)
         } else if self.when.adjective {
             self.doubt_of_adjective()
@@ -43,6 +43,22 @@ impl Part {
             qualifies.captures(&self.rest.rest).is_some_and(|found| !no_noun.is_match(&found[1]));
         (has_a_noun && !self.comes_first() && !self.is_precise())
             || self.rest.has(phrase!(r"\w - \x01+ - "))
+    }
+
+    /// "The opening hours on weekends". With no "every", days are the request's own only if they
+    /// come first, or if it asks to be reminded, or gives a time for what is not just an inquiry.
+    fn is_in_the_topic(&self) -> bool {
+        let lead = self.lead();
+        let reminds = phrase!(
+            r"^\W*schedule an? |\b(?:remind|reminder|nudge|ping|nag|poke|bug|wake|routine|recurring)\b"
+        );
+        let inquires = phrase!(
+            r"\b(?:tell (?:me|us) about|look (?:up|for)|find|search|book|reserve|explain|help)\b"
+        );
+        self.when.is_implied
+            && !self.comes_first()
+            && !reminds.is_match(lead)
+            && (inquires.is_match(lead) || lead.ends_with(" for ") || !self.when.has_time())
     }
 
     /// "A weekly report" may be a single one, that covers a week.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::phrases::{Sentence, phrase};
+use super::phrases::{Sentence, TAKEN, phrase};
 use super::spelling::number;
 use super::when::{Period, When};
 
@@ -43,7 +43,7 @@ impl When {
             (Some(known), _) if known != period => self.unclear = true,
             _ => self.period = Some(period),
         }
-        (self.repeats, self.adjective) = (true, false);
+        (self.repeats, self.adjective, self.is_implied) = (true, false, false);
         true
     }
 
@@ -79,12 +79,16 @@ impl When {
         ));
         let uneven = sentence.take_all(phrase!(
             r"\b(?:every (?:other|second|2nd|third|3rd|few|couple(?: of)?|so often)|alternat\w+)(?: (?:DAY|days?|weeks?|months?|hours?))"
-            r"|\b(?:bi-? ?(?:weekly|monthly)|fortnightly|every fortnight|yearly|annually|EVERY year|once a year|semi-?\w+ly)\b"
+            r"|\b(?:bi-? ?(?:weekly|monthly)|fortnightly|every fortnight|annually|EVERY year|once a year|semi-?\w+ly)\b"
+            r"|\b(?:an? yearly\b|yearly(?:\W*$|,| (?:on|at|in|to|please)\b))"
             r"|\b(?:(?:on|every) )?(?:the )?(?:(?:NTH|fourth|last|final) (?:DAY|weekday|week|(?:business|working|work) ?day)|last day|end|middle) of (?:EVERY|the) (?:month|quarter|week)\b"
             r"|\b(?:twice|thrice|(?:\w+|a few|a couple(?: of)?) times|\dx) (?:a|an|per|each|every) (?:hour|quarter|year)\b"
             r"|\bevery (?:[2-9]|\d\d+|two|three|four|five|six|ten) (?:days|weeks|months|years|seconds)\b"
         ));
         self.repeats |= uneven;
+        // "Between 7 and 8" is no one time.
+        self.unclear |=
+            sentence.take_all(phrase!(r"^(?:by|from|between) CLOCK ?(?:to|and|-) ?CLOCK"));
         let restricted = phrase!(
             r"\b(?:except\b|excluding|apart from|other than|unless|until|starting"
             r"|skip(?:ping)? (?:\w+ ){0,2}(?:\w*days?|week\w*|months?|MONTH|DAY)"
@@ -146,7 +150,12 @@ impl When {
         let monthly = self.period == Some(Period::Month)
             || sentence
                 .has(phrase!(r"\b(?:monthly|quarterly|(?:EVERY|once a) (?:month|quarter))\b"));
-        sentence.take(dates, |found, _, after| {
+        sentence.take(dates, |found, before, after| {
+            if phrase!(r"\b(?:from|since|until|till|to|by|before|after) $").is_match(before)
+                && !phrase!("EVERY").is_match(&found[0])
+            {
+                return false;
+            }
             // "Every 15th" can only be a date.
             let is_every = phrase!(r"^every \d").is_match(&found[0])
                 && phrase!(r"^(?:,|\W*$| at )").is_match(after);
@@ -177,7 +186,7 @@ impl When {
             self.parts.insert(17);
         }
         let days = phrase!(
-            r"\b(?:(EVERY|on|on the) )?(week ?days?|week ?nights?|(?:business|working|work) ?days?|weekends?|m-f|mwf|DAYS)"
+            r"\b(?:(?:on )?(EVERY|on|on the) )?(week ?days?|week ?nights?|(?:business|working|work) ?days?|weekends?|m-f|mwf|DAYS)"
             r"(?: (PARTs?(?: and PARTs?)?))?\b"
         );
         let weekly = self.period == Some(Period::Week)
@@ -194,7 +203,8 @@ impl When {
                 && (set.len() > 2 || !named.contains("day"))
                 && !named.starts_with("week")
                 && !named.ends_with(" day");
-            let repeats = lead.starts_with('e') || plural || several;
+            let is_a_span = phrase!(r"\b(?:from|between) $").is_match(before);
+            let repeats = lead.starts_with('e') || plural || (several && !is_a_span);
             let is_a_name = after.starts_with("'s")
                 || phrase!(r"\b(?:the|my|our|last|next|this|since|black|good|a) $")
                     .is_match(before);
@@ -202,12 +212,15 @@ impl When {
                 || (!repeats
                     && lead.is_empty()
                     && !weekly
+                    && !is_a_span
                     && !phrase!(r"^[ ,]*(?:$|(?:at|@) ?\d|CLOCK)").is_match(after))
             {
                 return false;
             }
             // Two separate sets of days would each have their own time.
             self.unclear |= !self.weekdays.is_empty() && self.weekdays != set;
+            self.is_implied =
+                !lead.starts_with('e') && (self.is_implied || (repeats && !self.repeats));
             self.repeats |= repeats;
             self.weekdays = set;
             self.note_parts(&format!("{named} {part}"));
@@ -244,7 +257,10 @@ impl When {
                 && !phrase!(r"\b(?:routine|reminder|schedule|set|set up|it|up)\b.* for $")
                     .is_match(before);
             self.note_parts(if word == "am" { "morning" } else { word });
-            !divides && !after.starts_with("'s") && self.repeat(period(word))
+            let is_implied = found.get(2).is_some() && (self.is_implied || !self.repeats);
+            let is_taken = !divides && !after.starts_with("'s") && self.repeat(period(word));
+            self.is_implied |= is_taken && is_implied;
+            is_taken
         });
         let adverbs =
             phrase!(r"\b(?:on an? )?(hourly|daily|nightly|weekly|monthly|quarterly)( basis)?\b");
@@ -254,7 +270,8 @@ impl When {
         );
         sentence.take(adverbs, |found, before, after| {
             let alone = no_noun.is_match(after);
-            let leads = before.trim().is_empty() && phrase!(r"^ \w+ (?:me|us)\b").is_match(after);
+            let leads = before.trim_matches([' ', TAKEN]).is_empty()
+                && phrase!(r"^ \w+ (?:me|us|the|my|our)\b").is_match(after);
             let adverb = found.get(2).is_some()
                 || leads
                 || (alone && !phrase!(r"\b(?:the|my|our|is|are|it's) $").is_match(before));

@@ -27,7 +27,7 @@ impl Part {
             return false;
         }
         let named = phrase!(
-            r"\b(?:(?:an?|new|some) (?:\x01+ )?routine|recurring|regular (?:update|report|check|reminder|summar)\w*|regularly|periodic\w*|on a schedule|schedule this|automatically (?:send|post|check|remind))\b"
+            r"\b(?:(?:an?|new|some) (?:\x01+ )?routine|recurring|regular (?:updates?|reports?|checks?|reminders?|summar(?:y|ies))|regularly|periodic\w*|on a schedule|schedule this|automatically (?:send|post|check|remind))\b"
         );
         self.when.repeats || self.when.adjective || (self.cue.is_some() && self.rest.has(named))
     }

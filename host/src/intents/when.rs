@@ -27,6 +27,9 @@ pub(super) struct When {
     pub(super) repeats: bool,
     /// Only an adjective says so, as in "a weekly digest".
     pub(super) adjective: bool,
+    /// Only a plural or a run of days says so, as in "on weekends", which a topic may hold too.
+    #[serde(skip)]
+    pub(super) is_implied: bool,
     /// It says something that cron cannot hold, or that has two readings.
     pub(super) unclear: bool,
     pub(super) zone: Option<String>,
