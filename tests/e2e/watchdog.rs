@@ -184,7 +184,7 @@ fn serve_notices_an_exit_at_once_even_of_a_process_from_before_its_own_restart()
         says(&server, &format!("process {}", machine.starts()[starts - 1]));
     }
     machine.kill_latest();
-    says(&server, "left alone");
+    says(&server, "tried only every 6 hours");
     assert_has(
         &machine.host(&["audit", "search", "ended"]).stdout,
         &["worker ended, with signal: 9"],
@@ -224,4 +224,32 @@ fn the_same_command_in_another_folder_is_not_ours_whatever_the_pid_file_says() {
     machine.write("pid", stranger.0.id().to_string());
     machine.host(&["system", "restart", "worker"]).exits(0);
     assert!(is_alive(stranger.0.id() as i32));
+}
+
+#[test]
+fn a_process_that_was_given_up_on_is_tried_every_six_hours_until_it_lasts() {
+    let mut machine = Machine::new(worker(&format!("[ -e mended ] || exit 3; {STAYS}"), json!({})));
+    machine.0.set(json!({"silence_hours": 48}));
+    assert_eq!(machine.run(0).alerts(), ["first process:worker"]);
+    let quietly = |minutes| {
+        assert_eq!(machine.run(minutes).alerts(), SILENCE, "{minutes}");
+        machine.starts().len()
+    };
+    assert_eq!([quietly(5 * HOUR), quietly(6 * HOUR + 1), quietly(7 * HOUR)], [3, 4, 4]);
+
+    machine.write("mended", "");
+    assert_eq!([quietly(12 * HOUR + 2), quietly(12 * HOUR + 5)], [5, 5]);
+    assert_eq!(machine.run(12 * HOUR + 30).alerts(), ["restored process:worker"]);
+    assert_eq!((machine.alive().len(), machine.escalations().len()), (1, 1));
+}
+
+#[test]
+fn a_changed_command_replaces_the_copy_that_runs() {
+    let mut machine = Machine::new(worker(STAYS, json!({})));
+    machine.run(0);
+    machine.system(worker(&format!("touch changed; {STAYS}"), json!({})));
+    assert_eq!([machine.run(1).alerts(), machine.run(2).alerts()].concat(), SILENCE);
+    assert!(machine.path("changed").exists());
+    assert_eq!(machine.alive(), machine.starts()[1..]);
+    assert_eq!(machine.starts().len(), 2);
 }

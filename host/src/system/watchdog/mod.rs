@@ -1,4 +1,4 @@
-//! The watchdog: keeps one copy of each process running, and gives up after three failures.
+//! The watchdog: keeps one copy of each process running. After three failures it tries only every six hours.
 //!
 //! It keeps a file and a lock for each process, apart from the cycle's, so that `serve`, `run` and
 //! `system restart` take turns at a process without waiting for one another's cycles.
@@ -16,8 +16,8 @@ use std::time::{Duration, SystemTime};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
-use self::policy::Step;
 pub(crate) use self::policy::{MOST_ATTEMPTS, Patience, Ward};
+use self::policy::{Step, TRIAL_EVERY};
 pub(crate) use self::process::Process;
 use super::vault::Vault;
 use crate::audit::report::{ESCALATED, RECOVERED, RESOLVED};
@@ -60,9 +60,14 @@ impl Watchdog<'_> {
         let _turn = self.take_turn().await?;
         let before = self.load()?;
         let mut standing = self.examine(before.clone()).await?;
+        if standing.ward.is_outdated && standing.running.is_ok() {
+            standing.running = self.attempt(&mut standing.ward).await;
+            // That was no failure of its own.
+            standing.ward.attempts = usize::from(standing.running.is_err());
+        }
         while let Err(why) = &standing.running {
             let (ward, now) = (&mut standing.ward, self.clock.now());
-            if ward.down_since.is_none() && ward.has_run {
+            if ward.down_since.is_none() && ward.has_run && !ward.escalated {
                 self.note(Record::began(format!("{} is down: {why}.", self.process.name), now));
             }
             if ward.down_since.is_none() {
@@ -98,6 +103,7 @@ impl Watchdog<'_> {
         let _turn = self.take_turn().await.map_err(|error| error.to_string())?;
         let mut ward = self.look().await.map_err(|error| error.to_string())?.ward;
         let attempts = if afresh { 0 } else { ward.attempts };
+        ward.on_trial &= !afresh;
         let running = self.attempt(&mut ward).await;
         ward.attempts = attempts;
         let mut standing = Standing { ward, running };
@@ -230,7 +236,10 @@ impl Watchdog<'_> {
 
     fn conclude(&self, Standing { ward, running }: &mut Standing, by_us: bool) {
         let (Ok(_), now) = (running, self.clock.now()) else { return };
-        if let Some(since) = ward.down_since.filter(|_| ward.has_run || ward.escalated) {
+        let down_since = ward.down_since.or(ward.started_at.filter(|_| ward.on_trial));
+        let was_incident = ward.has_run || ward.escalated;
+        ward.seen_working(self.patience, now);
+        if let Some(since) = down_since.filter(|_| was_incident && !ward.on_trial) {
             let said = format!(
                 "{} is running again, after {}.",
                 self.process.name,
@@ -243,7 +252,6 @@ impl Watchdog<'_> {
                 now,
             ));
         }
-        ward.seen_working(self.patience, now);
     }
 
     fn escalate(&self, ward: &Ward) {
@@ -315,7 +323,10 @@ impl Watchdog<'_> {
             names::fingerprint(serde_json::json!([command, folder, variables]).to_string());
         Ok(match recipe == ward.recipe {
             true => ward,
-            false => Ward { recipe, attempts: 0, escalated: false, ..ward },
+            false => {
+                let is_outdated = !ward.recipe.is_empty();
+                Ward { recipe, is_outdated, attempts: 0, escalated: false, on_trial: false, ..ward }
+            }
         })
     }
 
@@ -337,8 +348,9 @@ impl Watchdog<'_> {
 
 pub(super) fn given_up(ward: &Ward) -> String {
     format!(
-        "It was {} {MOST_ATTEMPTS} times and did not stay up, so it has been left alone. The latest trouble: {}.",
+        "It was {} {MOST_ATTEMPTS} times and did not stay up, so it is now tried only every {}. The latest trouble: {}.",
         if ward.has_run { "restarted" } else { "started" },
+        words::span(TRIAL_EVERY),
         ward.trouble
     )
 }

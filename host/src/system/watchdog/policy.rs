@@ -5,9 +5,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::process::Identity;
-use crate::time::{Seconds, Time};
+use crate::time::{HOUR, Seconds, Time};
 
 pub(crate) const MOST_ATTEMPTS: usize = 3;
+/// How often a process that was given up on is tried once more.
+pub(super) const TRIAL_EVERY: Seconds = 6 * HOUR;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Patience {
@@ -42,8 +44,14 @@ pub(crate) struct Ward {
     /// Why it was last found down, or did not come up.
     pub(crate) trouble: String,
     pub(crate) escalated: bool,
+    /// It was given up on, and has been started once more. It stays `escalated` until it lasts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) on_trial: bool,
     /// A fingerprint of how it is started. A change deserves fresh attempts.
     pub(super) recipe: String,
+    /// Its copy was started before that changed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_outdated: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -59,6 +67,11 @@ pub(super) enum Step {
 impl Ward {
     pub(super) fn seen_working(&mut self, patience: &Patience, now: Time) {
         let started = self.started_at.map_or(now, |at| at.min(now));
+        if self.on_trial && now - started < patience.stable {
+            (self.started_at, self.down_since) = (Some(started), None);
+            return;
+        }
+        self.on_trial = false;
         // Its very first start was no recovery, and one that someone made by hand starts afresh.
         if !self.has_run || self.escalated || now - started >= patience.stable {
             self.attempts = 0;
@@ -69,8 +82,17 @@ impl Ward {
 
     pub(super) fn seen_down(&mut self, patience: &Patience, now: Time) -> Step {
         self.down_since.get_or_insert(now);
+        // A clock that was put back must not put off the next trial.
+        let started = *self.started_at.insert(self.started_at.map_or(now, |at| at.min(now)));
         match self.attempts {
-            _ if self.escalated => Step::Leave,
+            _ if self.escalated && now - started >= TRIAL_EVERY => {
+                self.on_trial = true;
+                Step::Start { after: Duration::ZERO }
+            }
+            _ if self.escalated => {
+                self.on_trial = false;
+                Step::Leave
+            }
             MOST_ATTEMPTS.. => {
                 self.escalated = true;
                 Step::Escalate
@@ -82,6 +104,7 @@ impl Ward {
 
     pub(super) fn attempted(&mut self, now: Time) {
         (self.attempts, self.started_at) = (self.attempts + 1, Some(now));
+        self.is_outdated = false;
     }
 }
 
