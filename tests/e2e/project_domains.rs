@@ -238,3 +238,19 @@ fn a_bundle_is_measured_against_its_budget_or_the_last_run_and_never_after_a_fai
         (&json!("UNVERIFIED"), &Value::Null, 5)
     );
 }
+
+#[test]
+fn each_scanner_is_asked_in_the_way_that_shows_everything() {
+    let asked = |files: &[(&str, &str)], tool, script| {
+        let site = Site::new();
+        site.project(files);
+        site.program(tool, script);
+        site.assess(&["--only", "dependencies,security", "--network"]).statuses()
+    };
+    let yarn = [("package.json", r#"{"packageManager": "yarn@4.9.0"}"#), ("yarn.lock", "")];
+    let transitive = r#"[ "$*" = "npm audit --all --recursive" ] || exit 0; echo GHSA-x; exit 1"#;
+    assert_eq!(asked(&yarn, "yarn", transitive), ["N/A", "FAIL"]);
+
+    let refused = r#"[ "$npm_config_loglevel" != http ] || echo 'npm http fetch GET 403 /a'"#;
+    assert_eq!(asked(&[("package.json", "{}")], "npm", refused)[0], "UNVERIFIED");
+}

@@ -36,8 +36,14 @@ pub(super) fn judge(
         (None, _) if [129, 130, 134, 135, 137, 139, 143].contains(&status) => {
             Outcome::unverified(format!("what it ran was ended by signal {}", status - 128))
         }
-        _ if scans && let Some(offline) = scanners::offline(output) => offline,
         (None, Some(scanned)) => scanned,
+        (_, scanned)
+            if scans
+                && scanned.as_ref().is_none_or(|scanned| scanned.status == Status::Unverified)
+                && let Some(offline) = scanners::offline(output) =>
+        {
+            offline
+        }
         (None, None) if domain == Domain::Tests => {
             tests(status == 0, status, output, junit, ran.bytes_cut > 0)
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::check::Command;
+use super::domains::scanners;
 use super::tree::Tree;
 use crate::environment::Environment;
 use crate::files::{self, MIB};
@@ -64,6 +65,7 @@ impl<'a> Tools<'a> {
             .environment
             .with(ALWAYS.iter().chain(mode).copied())
             .with(caches.map(|(name, tool)| (name, self.caches.join(tool))))
+            .with(scanners::verbosity(&command.arguments))
             .with(command.variables.iter().cloned())
     }
 

@@ -60,16 +60,28 @@ pub(super) fn scripts(found: &mut Found<'_>) {
     for (name, method) in compilations {
         found.add(Build, &format!("{manager} types{name}"), true, method);
     }
-    found.run(Dependencies, &format!("{manager} outdated"), false, &format!("{manager} outdated"));
-    let berry = if manager == "yarn" && found.has(".yarnrc.yml") { " npm" } else { "" };
-    found.run(
-        Security,
-        &format!("{manager} advisories"),
-        false,
-        &format!("{manager}{berry} audit"),
-    );
-
+    scanners(found, manager, named);
     sizes(found, &package);
+}
+
+/// `named` is the package's `packageManager`.
+fn scanners(found: &mut Found<'_>, manager: &str, named: &str) {
+    let (outdated, advisories) = (format!("{manager} outdated"), format!("{manager} advisories"));
+    let is_modern_yarn = manager == "yarn"
+        && !named.starts_with("yarn@1.")
+        && (!named.is_empty()
+            || found.has(".yarnrc.yml")
+            || found.text("yarn.lock").contains("\n__metadata:"));
+    if is_modern_yarn {
+        let why = "Yarn has had no `outdated` since its version 2".into();
+        found.add(Dependencies, &outdated, false, Method::Settled(Status::NotApplicable, why));
+        // Without these it looks only at what the top package itself depends on.
+        return found.run(Security, &advisories, false, "yarn npm audit --all --recursive");
+    }
+    let members =
+        if manager == "pnpm" && found.has("pnpm-workspace.yaml") { " --recursive" } else { "" };
+    found.run(Dependencies, &outdated, false, &format!("{manager} outdated{members}"));
+    found.run(Security, &advisories, false, &format!("{manager} audit"));
 }
 
 /// A run of the TypeScript compiler for each project, with the end of its name.

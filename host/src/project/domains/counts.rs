@@ -17,67 +17,11 @@ pub(crate) struct Counts {
 }
 
 impl Counts {
-    /// Adds up every summary in the output, since one command may start several runners.
-    pub(in crate::project) fn in_output(output: &str) -> Option<Self> {
-        let summary = pattern!(
-            r"^test result: \w+\. (?<cargo>.*)"
-            r"|^\s*Summary \[.*\] \S+ tests? run: (?<nextest>.*)"
-            r"|^(?:=+ )?(?<pytest>(?:\d+ \w+(?: \w+)?, )*\d+ \w+(?: \w+)?|no tests ran) in \d[\d.]*s"
-            r"|^\s*Tests:? +(?<jest>\d+ [a-z].*|no tests)"
-            r"|^(?:#|ℹ) (?<node>pass|fail|cancelled|skipped|todo) (?<count>\d+)$"
-            r"|^\s*--- (?<go>PASS|FAIL|SKIP): \S+ \("
-            r#"|^\{.*"Action":"(?<event>pass|fail|skip)".*"Test":"#
-            r"|^Ran (?<ran>\d+) tests? in "
-            r"|^(?:OK|FAILED|NO TESTS RAN)(?: \((?<unittest>[a-z]+[ =].*)\))?$"
-            r"|^\s*(?<mocha>\d+ (?:passing|failing|pending))(?: \(\w+\))?$"
-            r"|^(?<none>No test(?:s| files) found|\?\s+\S+\s+\[no test files\]|\{.*\[no test files\])"
-        );
-        // nextest shows a failing test's own summary, indented, and then counts it in its own.
-        let (mut counts, mut ran) = (None::<Self>, None);
-        for line in output.lines().filter(|line| line.len() < 2000) {
-            let Some(found) = summary.captures(line.trim_end()) else { continue };
-            let text = |name| found.name(name).map(|part| part.as_str());
-            let number = |text: &str| text.parse().unwrap_or(0);
-            if let Some(total) = text("ran") {
-                ran = Some(number(total));
-            } else if let Some(list) =
-                ["cargo", "nextest", "pytest", "jest", "mocha"].into_iter().find_map(text)
-            {
-                let counts = counts.get_or_insert_default();
-                // nextest breaks some counts down in brackets.
-                for each in pattern!(r"\([^)]*\)|(\d+) ([a-z]+)")
-                    .captures_iter(list)
-                    .filter(|each| each.get(1).is_some())
-                {
-                    counts.add(&each[2], number(&each[1]));
-                }
-            } else if let Some(word) = ["node", "go", "event", "none"].into_iter().find_map(text) {
-                counts
-                    .get_or_insert_default()
-                    .add(&word.to_lowercase(), text("count").map_or(1, number));
-            } else if let Some(total) = ran.take() {
-                let mut own = Self::default();
-                pattern!(r"([a-z][a-z ]*)=(\d+)")
-                    .captures_iter(text("unittest").unwrap_or_default())
-                    .for_each(|each| own.add(&each[1], number(&each[2])));
-                let counts = counts.get_or_insert_default();
-                [
-                    ("passed", u64::saturating_sub(total, own.discovered)),
-                    ("failed", own.failed),
-                    ("skipped", own.skipped),
-                ]
-                .into_iter()
-                .for_each(|(word, count)| counts.add(word, count));
-            }
-        }
-        // Node counts a file that holds no test as one that passed.
-        let empty_files = pattern!(r"(?m)^(?:ok \d+ - \S+\.[cm]?[jt]s$|✔ \S+\.[cm]?[jt]s \()")
-            .find_iter(output)
-            .count();
-        counts.map(|counts| {
-            let empty = counts.passed.min(empty_files as u64);
-            Self { passed: counts.passed - empty, discovered: counts.discovered - empty, ..counts }
-        })
+    pub(super) fn plus(mut self, more: Self) -> Self {
+        self.add("passed", more.passed);
+        self.add("failed", more.failed);
+        self.add("skipped", more.skipped);
+        self
     }
 
     /// Counts the cases themselves, since the totals that a file states are often left out or wrong.
@@ -105,7 +49,7 @@ impl Counts {
         Ok(counts)
     }
 
-    fn add(&mut self, word: &str, count: u64) {
+    pub(super) fn add(&mut self, word: &str, count: u64) {
         let kind = match word {
             "pass" | "passed" | "passing" | "xpassed" => &mut self.passed,
             "fail"
@@ -200,6 +144,30 @@ mod tests {
                     Some(expected),
                     "{runner} {case}"
                 );
+            }
+        }
+        let (go, node, python) =
+            (&["gov", "gojson"][..], &["spec", "tap"][..], &["unittest", "unittestv"][..]);
+        for (runners, case, expected) in [
+            (go, "subtests-skipped", counts(0, 0, 2)),
+            (go, "subtests-nested", counts(5, 1, 2)),
+            (go, "parent-fails", counts(2, 1, 0)),
+            (go, "same-name", counts(1, 0, 2)),
+            (&["pnpm", "pnpm10", "yarn4", "turbo"], "workspace-passed", counts(5, 0, 1)),
+            (&["pnpm"], "workspace-failed", counts(5, 1, 1)),
+            (node, "names-like-files", counts(2, 0, 0)),
+            (node, "suite-named-like-file", counts(2, 0, 0)),
+            (python, "class-skipped", counts(2, 0, 1)),
+            (python, "two-classes-skipped", counts(2, 0, 2)),
+            (python, "only-class-skipped", counts(0, 0, 1)),
+            (python, "class-error", counts(2, 1, 0)),
+            (python, "subtests-failed", counts(2, 3, 0)),
+            (python, "subtests-skipped", counts(2, 0, 3)),
+            (python, "only-subtests-skipped", counts(0, 0, 4)),
+        ] {
+            for runner in runners {
+                let output = read(format!("{runner}-{case}.txt"));
+                assert_eq!(Counts::in_output(&output), Some(expected), "{runner} {case}");
             }
         }
         assert_eq!(Counts::in_junit(&read("pytest-mixed.xml".into())), Ok(counts(2, 1, 1)));

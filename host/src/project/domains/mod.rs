@@ -6,4 +6,5 @@ pub(super) mod counts;
 pub(super) mod debt;
 pub(super) mod docs;
 pub(super) mod migrations;
+mod runners;
 pub(super) mod scanners;

@@ -33,17 +33,20 @@ const fn audit(
 }
 
 const VERSIONS: &str =
-    r#"^[│ ]*\S+.*\s(?:\d+\.\d\S*|MISSING)[\s│]+.*\d+\.\d|"latest(?:_version)?": *""#;
+    r#"^[│ ]*\S+.*\s(?:\d+\.\d\S*|MISSING)[\s│]+.*(?:\d+\.\d|Deprecated)|"latest": *""#;
+const PIP_VERSIONS: &str = r#"^\S+ +\d\S* +\d\S* +(?:wheel|sdist)\b|"latest_version": *""#;
+const NPM_OUTDATED: &[&str] = &["npm", "outdated"];
+const PIP_OUTDATED: &[&str] = &["pip", "list", "--outdated"];
 const ADVISORIES: &str =
     r#"GHSA-|CVE-\d|npmjs\.com/advisories|[1-9]\d* (?:\w+ severity )?vulnerabilit|"severity": *""#;
 const PIP_CHECK: &[&str] = &["pip", "check"];
 
 const SCANNERS: [Scanner; 14] = [
-    outdated(&["npm", "outdated"], VERSIONS),
+    outdated(NPM_OUTDATED, VERSIONS),
     outdated(&["pnpm", "outdated"], VERSIONS),
     outdated(&["yarn", "outdated"], VERSIONS),
     outdated(&["cargo", "outdated"], r"^\S+\s+\d+\.\d\S*\s+\S+\s+\S+"),
-    outdated(&["pip", "list", "--outdated"], VERSIONS),
+    outdated(PIP_OUTDATED, PIP_VERSIONS),
     outdated(&["go", "list", "-u"], r"\[v\d"),
     audit(&["npm", "audit"], 1..=1, ADVISORIES),
     audit(&["pnpm", "audit"], 1..=1, ADVISORIES),
@@ -80,14 +83,31 @@ pub(in crate::project) fn needs_network(arguments: &[String]) -> bool {
     scanner(arguments).is_some_and(|scanner| scanner.words != PIP_CHECK)
 }
 
+/// Without this variable, the tool passes over a registry that refuses it in silence.
+pub(in crate::project) fn verbosity(arguments: &[String]) -> Option<(&'static str, &'static str)> {
+    match scanner(arguments)?.words {
+        PIP_OUTDATED => Some(("PIP_VERBOSE", "2")),
+        NPM_OUTDATED => Some(("npm_config_loglevel", "http")),
+        _ => None,
+    }
+}
+
 /// `None` unless the tool says that it could not reach its source.
 pub(in crate::project) fn offline(output: &str) -> Option<Outcome> {
     let signs = pattern!(
-        r"(?m)^.*(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH|ENOTCACHED|audit endpoint returned an error|META_FETCH_FAIL|RequestError|offline mode"
-        r"|(?:couldn't|failed to) (?:fetch|download)|Retrying \(Retry|Max retries exceeded|Could not fetch URL|fetching vulnerabilities|dial tcp|(?i-u:could not resolve host|network is unreachable)).*"
+        r"ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH|ENOTCACHED|audit endpoint returned an error|RequestError|offline mode"
+        r"|META_FETCH_FAIL|ERR_PNPM_(?:FETCH_|AUDIT_BAD_RESPONSE|OUTDATED_REGISTRY)|npm error code E[45]\d\d|npm http fetch GET [45]\d\d|YN0035|returned a [45]\d\d"
+        r"|(?:couldn't|failed to) (?:fetch|download)|Retrying \(Retry|Max retries exceeded|Could not fetch URL|fetching vulnerabilities|dial tcp|reading \S+: [45]\d\d"
+        r"|(?i-u:could not resolve host|network is unreachable)"
     );
-    let line = words::line(signs.find(output)?.as_str(), 160);
-    Some(Outcome::unverified(format!("it could not reach its source: {line}")))
+    // A source that answers may lack a private package, and may have needed a second try.
+    let has_answered =
+        pattern!(r"(?m)^Fetched page |^npm http (?:fetch GET [23]|cache )").is_match(output);
+    let is_excused = |line: &str| {
+        has_answered && pattern!(r": 404 Client Error|GET 404|Retrying \(Retry").is_match(line)
+    };
+    let line = output.lines().find(|line| signs.is_match(line) && !is_excused(line))?;
+    Some(Outcome::unverified(format!("it could not reach its source: {}", words::line(line, 160))))
 }
 
 /// `None` for a tool that is not known.
@@ -99,7 +119,21 @@ pub(in crate::project) fn read(arguments: &[String], status: i32, output: &str) 
         .filter(|line| finding.is_match(line))
         .map(|line| words::line(line, 200))
         .collect();
+    // An advisory stands whatever else went wrong, and its title may sound like a network's error.
+    let has_advisories = scanner.is_failure && !observations.is_empty();
+    if let Some(offline) = offline(output).filter(|_| !has_advisories) {
+        return Some(offline);
+    }
     let outcome = match (observations.len(), scanner.statuses.contains(&status)) {
+        (0, _)
+            if scanner.words == PIP_OUTDATED && status == 0 && !output.contains("Fetched page") =>
+        {
+            Outcome::unverified("it does not show that it asked any index")
+        }
+        (0, true) if output.contains(" (deprecation)") => Outcome {
+            concern: true,
+            ..Outcome::new(Status::Pass, "it names no advisory, but a package that is deprecated")
+        },
         (1.., true) if scanner.is_failure => Outcome::new(
             Status::Fail,
             "it reports problems; how much they matter here is not judged",
@@ -116,4 +150,50 @@ pub(in crate::project) fn read(arguments: &[String], status: i32, output: &str) 
         _ => Outcome::unverified(format!("it ended with exit status {status}, and gave no report")),
     };
     Some(Outcome { observations, ..outcome })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_scanners_real_output_gives_its_verdict() {
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/scanner-output");
+        let mut tried = 0;
+        for entry in std::fs::read_dir(folder).unwrap() {
+            let path = entry.unwrap().path();
+            let name = path.file_stem().unwrap().to_str().unwrap();
+            let [tool, verb, case] = name.splitn(3, '-').collect::<Vec<_>>()[..] else {
+                panic!("{name}")
+            };
+            let command = match (tool.trim_end_matches(char::is_numeric), verb) {
+                ("pip", _) => "python -m pip list --outdated".into(),
+                ("go", _) => "go list -m -u all".into(),
+                ("yarn", "audit") => "yarn npm audit --all --recursive".into(),
+                (tool, verb) => format!("{tool} {verb}"),
+            };
+            let (expected, says) = match case.trim_start_matches("vv-").trim_start_matches("http-")
+            {
+                "clean" | "one-404" => (Status::Pass, "found nothing"),
+                "deprecated" if verb == "audit" => (Status::Pass, "deprecated"),
+                "found" | "deprecated" | "workspace-recursive" => (Status::Pass, "1 outdated"),
+                "critical" | "title-requesterror" | "title-enotfound" => (Status::Fail, "problems"),
+                _ => (Status::Unverified, "could not reach its source"),
+            };
+            let exits_with_0 = tool == "pip"
+                || says == "found nothing"
+                || ["go-outdated-found", "npm-outdated-http-403", "npm-outdated-http-404"]
+                    .contains(&name);
+            let arguments = Vec::from_iter(command.split(' ').map(String::from));
+            let output = std::fs::read_to_string(&path).unwrap();
+            let outcome = read(&arguments, i32::from(!exits_with_0), &output).unwrap();
+            assert!(
+                outcome.status == expected && outcome.summary.contains(says),
+                "{name}: {}",
+                outcome.summary
+            );
+            tried += 1;
+        }
+        assert!(tried > 40);
+    }
 }
