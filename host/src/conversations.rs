@@ -13,7 +13,7 @@ const SLACK_KEYS: [&str; 3] = ["slackUserId", "slackId", "slack"];
 
 pub(crate) struct Transcripts {
     conversations: Conversations,
-    file: std::path::PathBuf,
+    file: String,
     /// Each user's id, and their id in Slack.
     people: Vec<(String, SlackId)>,
 }
@@ -22,9 +22,10 @@ impl Transcripts {
     /// `None` where there is no conversations database.
     pub(crate) fn open(tenant: &Tenant) -> Result<Option<Self>, InputError> {
         let Some(path) = &tenant.settings.conversations_db else { return Ok(None) };
-        let (path, shown) = (root::resolve(path), tenant.root.locate(path));
+        let path = root::resolve(path);
+        let shown = tenant.root.shown(path);
         let conversations = match tenant.home.is_trusted() {
-            true => Conversations::open(&shown),
+            true => Conversations::open(&tenant.root.path(path)),
             false => {
                 let copy =
                     tenant.root.read_bytes(path, MAX_COPY).map_err(|error| error.to_string());
@@ -33,7 +34,7 @@ impl Transcripts {
                 })
             }
         };
-        let conversations = conversations.map_err(|why| InputError::new(shown.display(), why))?;
+        let conversations = conversations.map_err(|why| InputError::new(&shown, why))?;
         let mut people = Vec::new();
         for file in root::USER_MAPS {
             if let Some(map) = tenant.root.read(file, 8 * MIB)? {
@@ -55,8 +56,7 @@ impl Transcripts {
     }
 
     pub(crate) fn conversations_since(&self, time: Time) -> Result<Vec<Conversation>, InputError> {
-        let unreadable =
-            |error| InputError::new(self.file.display(), format!("cannot be read: {error}"));
+        let unreadable = |error| InputError::new(&self.file, format!("cannot be read: {error}"));
         self.conversations.since(time).map_err(unreadable)
     }
 }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use chrono_tz::Tz;
 
+use crate::pattern::pattern;
+
 #[derive(Clone, Default)]
 pub(crate) struct Environment(Arc<BTreeMap<OsString, OsString>>);
 
@@ -18,6 +20,17 @@ impl Environment {
     /// An environment with one variable.
     pub(crate) fn of(name: &str, value: &str) -> Self {
         Self(Arc::new([(name.into(), value.into())].into()))
+    }
+
+    /// The variables of a `.env` file.
+    pub(crate) fn from_dotenv(text: &str) -> Self {
+        let assignment = pattern!(
+            r#"(?m)^\s*(?:export )?([\w.]+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)\s*(?: #.*)?$)"#
+        );
+        Self::default().with(assignment.captures_iter(text).map(|found| {
+            let (_, [name, value]) = found.extract();
+            (name, value)
+        }))
     }
 
     /// The same, with more variables or other values.

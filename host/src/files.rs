@@ -75,14 +75,23 @@ pub(crate) enum Keep {
     Flushed,
     /// For this user alone, and on the disk before it replaces the old one.
     Private,
+    PrivateUnflushed,
 }
 
 impl Keep {
     pub(crate) fn mode(self) -> u32 {
         match self {
             Self::Shared | Self::Flushed => 0o666,
-            Self::Private => 0o600,
+            Self::Private | Self::PrivateUnflushed => 0o600,
         }
+    }
+
+    fn is_private(self) -> bool {
+        matches!(self, Self::Private | Self::PrivateUnflushed)
+    }
+
+    pub(crate) fn is_flushed(self) -> bool {
+        matches!(self, Self::Flushed | Self::Private)
     }
 }
 
@@ -136,13 +145,12 @@ pub(crate) fn replace_by_way_of(
     let file = create()
         .or_else(|error| dir.remove_file(temporary).map_err(|_| error).and_then(|()| create()))?;
     let fill = || {
-        let old =
-            dir.symlink_metadata(path).ok().filter(|old| old.is_file() && keep != Keep::Private);
+        let old = dir.symlink_metadata(path).ok().filter(|old| old.is_file() && !keep.is_private());
         old.into_iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
         let mut writer = BufWriter::with_capacity(16 * KIB, &file);
         write(&mut writer)?;
         writer.into_inner()?;
-        if keep == Keep::Shared {
+        if !keep.is_flushed() {
             return dir.rename(temporary, dir, path);
         }
         file.sync_all()?;

@@ -47,7 +47,67 @@ pub(crate) struct Timeline<'a> {
     pub(crate) watching: &'a [Spell],
 }
 
+/// A time of trouble, which goes on through checks that gave no verdict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Incident<'a> {
+    /// The worst that it was, and what was seen then.
+    pub(crate) status: Status,
+    pub(crate) reason: Option<&'a str>,
+    pub(crate) from: Time,
+    /// `None` while it lasts.
+    pub(crate) until: Option<Time>,
+    /// For how much of that time no cycle ran.
+    pub(crate) unwatched: Seconds,
+}
+
 impl Timeline<'_> {
+    /// Oldest first.
+    pub(crate) fn incidents(&self) -> Vec<Incident<'_>> {
+        let is_bad = |spell: &&Spell| spell.status >= Status::Degraded;
+        let ends_trouble = |spell: &Spell| !is_bad(&spell) && spell.status != Status::Unknown;
+        let incidents = self.spells.split(ends_trouble).filter_map(|stretch| {
+            let bad = || stretch.iter().filter(is_bad);
+            let (first, last) = (bad().next()?, bad().next_back()?);
+            let worst = bad().rev().max_by_key(|spell| spell.status)?;
+            // With no verdict since, it is not known to be over.
+            let until = stretch.last()?.until.and(last.until);
+            Some(Incident {
+                status: worst.status,
+                reason: worst.reason.as_deref(),
+                from: first.from,
+                until,
+                unwatched: self.unwatched(first.from, until.unwrap_or(Time::LATEST)),
+            })
+        });
+        incidents.collect()
+    }
+
+    /// When the present incident began or, with none, the present spell.
+    pub(crate) fn trouble_began(&self) -> Option<Time> {
+        let present = self.spells.last()?;
+        match present.status >= Status::Degraded {
+            true => self.incidents().last().map(|incident| incident.from),
+            false => Some(present.from),
+        }
+    }
+
+    /// The spells, with each time when no cycle ran as a spell of its own.
+    pub(crate) fn with_gaps(&self) -> Vec<Spell> {
+        let mut all = Vec::new();
+        for spell in &self.spells {
+            let mut rest = spell.clone();
+            for (from, until) in self.gaps(spell.from, spell.until.unwrap_or(Time::LATEST)) {
+                let reason = Some("The monitor was not running.".into());
+                all.push(Spell { until: Some(from), ..rest.clone() });
+                all.push(Spell { status: Status::Unknown, from, until: Some(until), reason });
+                rest.from = until;
+            }
+            if rest.from == spell.from || rest.until != Some(rest.from) {
+                all.push(rest);
+            }
+        }
+        all
+    }
     /// The worst status in a period, if there was a verdict in it.
     pub(crate) fn worst(&self, from: Time, until: Time) -> Option<Status> {
         let began = |spell: &&Spell| (from..=until).contains(&spell.from);
@@ -74,10 +134,16 @@ impl Timeline<'_> {
 
     fn watched(&self, spell: &Spell, from: Time, until: Time) -> Seconds {
         let Some((from, until)) = spell.overlap(from, until) else { return 0 };
+        (until - from - self.unwatched(from, until)).max(0)
+    }
+
+    fn unwatched(&self, from: Time, until: Time) -> Seconds {
+        self.gaps(from, until).map(|(from, until)| until - from).sum()
+    }
+
+    fn gaps(&self, from: Time, until: Time) -> impl Iterator<Item = (Time, Time)> {
         let gaps = self.watching.iter().filter(|gap| gap.status == Status::Unknown);
-        let unwatched: Seconds =
-            gaps.filter_map(|gap| gap.overlap(from, until)).map(|(from, until)| until - from).sum();
-        (until - from - unwatched).max(0)
+        gaps.filter_map(move |gap| gap.overlap(from, until))
     }
 }
 

@@ -25,3 +25,8 @@ pub(crate) fn for_file(text: &str) -> String {
         .collect();
     if safe == text { safe } else { format!("{safe}-{:.8}", fingerprint(text)) }
 }
+
+pub(crate) fn is_uuid(text: &str) -> bool {
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
+}

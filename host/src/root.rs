@@ -31,6 +31,8 @@ pub(crate) const PROBES: &str = "probes";
 pub(crate) const STATE: &str = "brain/integration-health";
 pub(crate) const APPROVALS: &str = "approved-probes.json";
 pub(crate) const DATABASE: &str = "host.db";
+/// Says that a root is one of a host's tenants, so that its state is elsewhere.
+pub(crate) const TENANT_MARK: &str = "brain/integration-health/.tenant";
 pub(crate) const HEALTH_STATE: &str = "brain/integration-health/health-state.json";
 pub(crate) const ROUTINE_STATE: &str = "brain/integration-health/routine-health-state.json";
 pub(crate) const REGISTRY: &str = "brain/integration-health/known-routines-registry.json";
@@ -49,16 +51,23 @@ pub(crate) struct Root {
     folder: PathBuf,
     /// For a fenced root, the size of the largest text file that is read.
     fence: Option<usize>,
+    /// Messages may say where it is. Where a tenant is on the host is not that tenant's business.
+    is_named: bool,
 }
 
 impl Root {
     /// `folder` is absolute, and need not exist yet.
     pub(crate) fn new(folder: PathBuf) -> Self {
-        Self { folder, fence: None }
+        Self { folder, fence: None, is_named: true }
+    }
+
+    /// One of the host's own folders, which messages do not name.
+    pub(crate) fn unnamed(folder: PathBuf) -> Self {
+        Self { folder, fence: None, is_named: false }
     }
 
     pub(crate) fn fenced(folder: PathBuf, max_text: usize) -> Self {
-        Self { folder, fence: Some(max_text) }
+        Self { folder, fence: Some(max_text), is_named: false }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -70,7 +79,15 @@ impl Root {
         format!(" --root {}", words::shell_word(&self.folder.to_string_lossy()))
     }
 
-    /// For messages, and for files in a root that is not fenced.
+    /// A file's name in a message.
+    pub(crate) fn shown(&self, relative: impl AsRef<Path>) -> String {
+        match self.is_named {
+            false => relative.as_ref().display().to_string(),
+            true => self.path(relative).display().to_string(),
+        }
+    }
+
+    /// For files in a root that is not fenced, and for commands that run on this machine.
     pub(crate) fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.folder.join(relative)
     }
@@ -87,7 +104,7 @@ impl Root {
         limit: usize,
     ) -> Result<Option<Source>, InputError> {
         let limit = self.fence.map_or(limit, |most| most.min(limit));
-        Source::from_read(self.path(&relative).display(), self.read_bytes(relative, limit))
+        Source::from_read(self.shown(&relative), self.read_bytes(relative, limit))
     }
 
     pub(crate) fn read_bytes(
@@ -120,6 +137,14 @@ impl Root {
     /// Differs once a file has been written, made or removed.
     pub(crate) fn stamp(&self, relative: impl AsRef<Path>) -> Option<(SystemTime, u64)> {
         self.metadata(relative).ok()
+    }
+
+    /// The stamps of the first files in one of its folders, hidden ones aside.
+    pub(crate) fn stamps_in(&self, folder: &str, most: usize) -> Vec<Option<(SystemTime, u64)>> {
+        let entries = self.open_folder(folder).and_then(|folder| folder.dir.entries());
+        let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
+        let shown = names.take(most).filter(|name| !name.as_encoded_bytes().starts_with(b"."));
+        shown.map(|name| self.stamp(Path::new(folder).join(name))).collect()
     }
 
     pub(crate) fn exists(&self, relative: impl AsRef<Path>) -> bool {
@@ -163,7 +188,7 @@ impl Root {
         };
         let _ = folder.dir.remove_file(&draft);
         let is_new = placed?;
-        if is_new && keep != Keep::Shared {
+        if is_new && keep.is_flushed() {
             folder.dir.open(".")?.sync_all()?;
         }
         Ok(is_new)
@@ -217,7 +242,7 @@ impl Root {
     fn open_folder(&self, relative: &str) -> io::Result<Confined> {
         match self.inside()? {
             Some(inside) => {
-                Ok(Confined { dir: inside.dir.open_dir(relative)?, path: self.path(relative) })
+                Ok(Confined { dir: inside.dir.open_dir(relative)?, path: relative.into() })
             }
             None => Confined::open(self.path(relative)),
         }
@@ -261,6 +286,7 @@ impl Rewriter<'_> {
 #[derive(Debug)]
 pub(crate) struct Confined {
     dir: Dir,
+    /// As it is shown.
     path: PathBuf,
 }
 

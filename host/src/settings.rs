@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use chrono_tz::Tz;
 
 use crate::alerts::{Policy, Route, Window};
-use crate::files::MIB;
+
 use crate::input::{InputError, Node, Source};
 use crate::intents::IntentSettings;
 use crate::notifiers::Notifier;
 use crate::project::scheduled::Project;
-use crate::root::{self, Root};
+use crate::root;
 use crate::routines::sources::RoutineSource;
 use crate::sandbox::Limits;
 use crate::slack::{SlackId, SlackSettings};
@@ -90,8 +90,10 @@ pub(crate) struct ProbeDefault {
 }
 
 impl Settings {
-    pub(crate) fn load(root: &Root) -> Result<Self, InputError> {
-        let file = |path| Ok(root.read(path, MIB)?.filter(|source| !source.is_blank()));
+    /// `file` gives the text of one of the root's files, if it has any.
+    pub(crate) fn load(
+        mut file: impl FnMut(&'static str) -> Result<Option<Source>, InputError>,
+    ) -> Result<Self, InputError> {
         let main = file(root::SETTINGS)?;
         let absent = main.is_none();
         let main = main.unwrap_or_else(|| Source::new("defaults", b"{}".into()));

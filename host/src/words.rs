@@ -13,14 +13,14 @@ pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// A length of time, rounded down to the largest unit that it holds twice, or exactly once.
+/// A length of time, rounded to the largest unit that it holds twice, or exactly once.
 pub(crate) fn span(seconds: Seconds) -> String {
     let fits = |&(unit, _): &(Seconds, _)| seconds >= 2 * unit || (seconds == unit && unit < DAY);
     let (unit, noun) = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")]
         .into_iter()
         .find(fits)
         .unwrap_or((1, "second"));
-    count(seconds / unit, noun)
+    count(seconds.saturating_add(unit / 2) / unit, noun)
 }
 
 /// `64 KiB`, `4 MiB`.
@@ -50,6 +50,11 @@ pub(crate) fn line(text: &str, limit: usize) -> String {
     if text.len() <= limit && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.trim().into();
     }
+    // What is left of a colour code could hide where a secret starts.
+    let text = match text.contains('\x1b') {
+        true => &anstream::adapter::strip_str(text).to_string(),
+        false => text,
+    };
     let hidden =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let mut characters = text.trim().chars().map(|c| if hidden(c) { ' ' } else { c });
@@ -111,7 +116,7 @@ mod tests {
 
     #[test]
     fn spans_use_the_unit_a_person_would() {
-        let spans = [45, MINUTE, 90 * MINUTE, HOUR, DAY, 26 * HOUR, 3 * DAY].map(span);
+        let spans = [45, MINUTE, 90 * MINUTE, HOUR, DAY, 26 * HOUR, 71 * HOUR].map(span);
         assert_eq!(
             spans,
             ["45 seconds", "1 minute", "90 minutes", "1 hour", "24 hours", "26 hours", "3 days"]

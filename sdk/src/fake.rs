@@ -19,6 +19,7 @@ thread_local! {
 pub struct Host {
     now: i64,
     key_prefix: Option<String>,
+    is_keyless: bool,
     replies: Vec<Canned>,
 }
 
@@ -44,6 +45,11 @@ impl Host {
     /// Sets the prefix that the key starts with.
     pub fn key_prefix(self, prefix: &str) -> Self {
         Self { key_prefix: Some(prefix.into()), ..self }
+    }
+
+    /// Attaches no key, as for an integration that names none.
+    pub fn without_key(self) -> Self {
+        Self { is_keyless: true, ..self }
     }
 
     /// Answers a request such as `GET /me`, once. Replies to one request are used in order.
@@ -123,6 +129,10 @@ pub(crate) mod imports {
         eprintln!("{message}");
     }
 
+    pub(crate) fn is_attached() -> bool {
+        HOST.with_borrow(|host| !host.is_keyless)
+    }
+
     pub(crate) fn matched_prefix() -> Option<String> {
         HOST.with_borrow(|host| host.key_prefix.clone())
     }
@@ -132,6 +142,7 @@ pub(crate) mod imports {
         path: &str,
         _headers: &[(String, String)],
         _body: &[u8],
+        _stops_at_redirect: bool,
     ) -> Result<Response, Error> {
         let line = format!("{method} {path}");
         HOST.with_borrow_mut(|host| {

@@ -60,6 +60,15 @@ impl Finding {
             .remedy("Replace the key.")
     }
 
+    /// What a 401 means: that the key was rejected or, if none was sent, that one is wanted.
+    pub fn unauthorised() -> Self {
+        match crate::has_key() {
+            true => Self::key_rejected(),
+            false => Self::fail("key-wanted", "It wants a key, and none was sent.")
+                .remedy("Name one in its entry's secret."),
+        }
+    }
+
     /// The key is alive but may not do `action`, such as "list channels".
     pub fn not_allowed(action: &str) -> Self {
         let cause = format!("{PERMISSION}:{action}");

@@ -150,7 +150,7 @@ pub(crate) mod imports {
     pub(crate) use super::probe::probehost::probe::clock::now;
     pub(crate) use super::probe::probehost::probe::http::Response;
     use super::probe::probehost::probe::http::{self, Error};
-    pub(crate) use super::probe::probehost::probe::key::matched_prefix;
+    pub(crate) use super::probe::probehost::probe::key::{is_attached, matched_prefix};
     pub(crate) use super::probe::probehost::probe::log::write as log;
 
     pub(crate) fn send(
@@ -158,11 +158,15 @@ pub(crate) mod imports {
         path: &str,
         headers: &[(String, String)],
         body: &[u8],
+        stops_at_redirect: bool,
     ) -> Result<Response, Error> {
         let request = http::Request::new(method, path);
         headers.iter().for_each(|(name, value)| request.header(name, value));
         if !body.is_empty() {
             request.body(body);
+        }
+        if stops_at_redirect {
+            request.stop_at_redirect();
         }
         http::send(request)
     }

@@ -103,7 +103,34 @@ impl Grant {
         self.with(move |grant| grant.renewal(path, rotates))
     }
 
-    /// Lets the probe set a request header.
+    /// The `resource` to ask for at a [renewal](Self::renewal), which comes first.
+    pub fn renewal_resource(self, resource: &'static str) -> Self {
+        self.with(move |grant| grant.renewal_resource(resource))
+    }
+
+    /// An environment variable with which the vendor's own tools send the key to another address
+    /// or host. A key from the environment then goes there, and never to the usual origin.
+    pub fn origin_variable(self, name: &'static str) -> Self {
+        self.host_variable(name, "", "https://*")
+    }
+
+    /// The same, for a host's name in `domain`, which replaces the `*` of `address`.
+    pub fn host_variable(
+        self,
+        name: &'static str,
+        domain: &'static str,
+        address: &'static str,
+    ) -> Self {
+        self.with(move |grant| grant.origin_variable(name, domain, address, true))
+    }
+
+    /// The same, where the key may or may not be for that host. It is then sent nowhere, and
+    /// `address` is what the operator is offered as a `base_url`.
+    pub fn doubtful_host_variable(self, name: &'static str, address: &'static str) -> Self {
+        self.with(move |grant| grant.origin_variable(name, "", address, false))
+    }
+
+    /// Lets the probe set a request header. One that ends in `-*` stands for any ending.
     pub fn header(self, name: &str) -> Self {
         let name = name.to_owned();
         self.with(move |grant| grant.header(&name))

@@ -13,12 +13,14 @@ pub struct Request {
     path: String,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
+    stops_at_redirect: bool,
 }
 
 impl Request {
     /// `path` starts with `/` and may have a query. Put outside text through [`escape`].
     pub fn new(method: &str, path: impl Into<String>) -> Self {
-        Self { method: method.into(), path: path.into(), headers: Vec::new(), body: Vec::new() }
+        let (headers, body) = Default::default();
+        Self { method: method.into(), path: path.into(), headers, body, stops_at_redirect: false }
     }
 
     /// A GET.
@@ -56,6 +58,11 @@ impl Request {
         Self { body: body.into(), ..self }
     }
 
+    /// Makes a redirect the reply, where the host would follow it.
+    pub fn stop_at_redirect(self) -> Self {
+        Self { stops_at_redirect: true, ..self }
+    }
+
     /// Sets a JSON body.
     pub fn json(self, body: &Value) -> Self {
         self.header("Content-Type", "application/json").body(body.to_string())
@@ -76,7 +83,13 @@ impl Request {
     /// Sends the request, and leaves the body to be read in pieces.
     pub fn open(self) -> Result<Stream, Finding> {
         let label = format!("{} {}", self.method, self.path);
-        match host::send(&self.method, &self.path, &self.headers, &self.body) {
+        match host::send(
+            &self.method,
+            &self.path,
+            &self.headers,
+            &self.body,
+            self.stops_at_redirect,
+        ) {
             Ok(response) => Ok(Stream { label, response }),
             Err(error) => Err(no_answer(&label, error)),
         }
@@ -171,7 +184,7 @@ impl Reply {
         let from_api =
             self.json.0.is_object() || challenge.as_ref().is_some_and(|c| c.contains("bearer"));
         match self.status {
-            401 if from_api || challenge.is_none() => Finding::key_rejected(),
+            401 if from_api || challenge.is_none() => Finding::unauthorised(),
             403 if from_api => Finding::not_allowed(action),
             429 => Finding::rate_limited(),
             500..=599 => Finding::server_fault(),

@@ -101,6 +101,11 @@ pub fn log(message: &str) {
     host::log(message);
 }
 
+/// Whether the host attaches a key. If not, a refusal cannot be about one.
+pub fn has_key() -> bool {
+    host::is_attached()
+}
+
 /// Which of the grant's [prefixes](Grant::key_prefix) the key starts with.
 pub fn key_prefix() -> Option<String> {
     host::matched_prefix()

@@ -3,7 +3,8 @@
 //! ```
 //! # use probehost_sdk::{fake::Host, json, mcp::Session};
 //! # Host::new()
-//! #     .reply("POST /mcp", 200, r#"{"result": {"supportedVersions": ["2026-07-28"]}}"#)
+//! #     .reply("POST /mcp", 200, r#"{"result": {"protocolVersion": "2025-11-25"}}"#)
+//! #     .reply("POST /mcp", 202, "")
 //! #     .reply("POST /mcp", 200, r#"{"result": {"tools": [{"name": "whoami"}]}}"#)
 //! #     .reply("POST /mcp", 200, r#"{"result": {"structuredContent": {"user": "monitor"}}}"#)
 //! #     .install();
@@ -14,12 +15,18 @@
 //! # Ok::<(), probehost_sdk::Finding>(())
 //! ```
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 use crate::{Finding, Grant, Json, Reply, Request, Stream, Value, json};
 
 /// The first version with no handshake.
 const STATELESS: &str = "2026-07-28";
 const HANDSHAKE: &str = "2025-11-25";
 const HEADER_MISMATCH: i64 = -32020;
+const NO_SUCH_METHOD: i64 = -32601;
+/// The cause of the finding for a server that asks for an OAuth sign-in, when no key was sent.
+pub const SIGN_IN_WANTED: &str = "sign-in-wanted";
 /// Leaves room for the other requests within the host's limit.
 const MAX_PAGES: usize = 10;
 
@@ -31,6 +38,7 @@ pub fn allow(grant: Grant, path: &str, tools: &[&str]) -> Grant {
     });
     let grant = ["MCP-Protocol-Version", "Mcp-Session-Id", "Mcp-Method", "Mcp-Name"]
         .into_iter()
+        .chain((!tools.is_empty()).then_some("Mcp-Param-*"))
         .fold(grant, Grant::header);
     methods
         .into_iter()
@@ -45,28 +53,39 @@ pub struct Session {
     path: String,
     version: Option<String>,
     session_id: Option<String>,
+    may_be_ended: bool,
     last_id: u32,
+    /// False if it has said what it offers, and tools are not among that.
+    has_tools: bool,
+    /// As they were last listed.
+    tools: Vec<Value>,
 }
 
 impl Session {
-    /// Connects in the stateless style, and falls back to the handshake.
+    /// Connects with the handshake, and in the stateless style only if that is refused: some older
+    /// servers leak a session at the newer opening, or stop working altogether.
     pub fn open(path: &str) -> Result<Self, Finding> {
         let mut session = Self {
             path: path.into(),
-            version: Some(STATELESS.into()),
+            version: None,
             session_id: None,
+            may_be_ended: true,
             last_id: 0,
+            has_tools: true,
+            tools: Vec::new(),
         };
-        let reply = session.exchange("server/discover", json!({}))?;
-        if reply.list("/result/supportedVersions").is_ok_and(|all| all.contains(&json!(STATELESS)))
-        {
-            return Ok(session);
+        let reply = session.initialize()?;
+        let is_refused = matches!(reply.status, 200 | 404 | 405) && error_code(&reply).is_some();
+        if is_refused || reply.status == 400 {
+            session.version = Some(STATELESS.into());
+            let found = session.exchange("server/discover", json!({}))?;
+            let versions = found.list("/result/supportedVersions").unwrap_or_default();
+            if versions.contains(&json!(STATELESS)) {
+                session.has_tools = offers_tools(&found);
+                return Ok(session);
+            }
         }
-        let refused = matches!(reply.status, 401 | 403 | 429);
-        if refused || reply.value("/error/code").is_ok_and(|code| code == HEADER_MISMATCH) {
-            result(reply, "connect")?;
-        }
-        session.handshake()?;
+        session.finish_handshake(reply)?;
         Ok(session)
     }
 
@@ -77,31 +96,47 @@ impl Session {
 
     /// The names of the server's tools.
     pub fn tools(&mut self) -> Result<Vec<String>, Finding> {
-        let (mut names, mut params) = (Vec::new(), json!({}));
+        let mut params = json!({});
+        self.tools.clear();
         for _ in 0..MAX_PAGES {
-            let page = self.request("tools/list", params, "list tools")?;
-            let tools = page.list("/tools")?.iter();
-            names.extend(tools.filter_map(|tool| tool["name"].as_str().map(String::from)));
+            let reply = self.request("tools/list", params)?;
+            // A server may offer only resources or prompts.
+            if !self.has_tools && error_code(&reply) == Some(NO_SUCH_METHOD) {
+                return Ok(Vec::new());
+            }
+            let page = result(reply, "list tools")?;
+            self.tools.extend_from_slice(page.list("/tools")?);
             match page.find("/nextCursor").filter(|cursor| !cursor.is_empty()) {
                 Some(cursor) => params = json!({"cursor": cursor}),
-                None => return Ok(names),
+                None => {
+                    let names = self.tools.iter().filter_map(|tool| tool["name"].as_str());
+                    return Ok(names.map(Into::into).collect());
+                }
             }
         }
         Err(Finding::unknown("Its list of tools is too long to read.")
             .detail(format!("tools/list has more than {MAX_PAGES} pages")))
     }
 
-    /// Calls a tool, as an attempt to do `action`. The inner error is the text of a tool that
-    /// ran and failed. A result is its structured content, else its text read as JSON, else its
-    /// text.
+    /// Calls a tool, as an attempt to do `action`. The inner error is what the server says of
+    /// a tool that failed. A result is its structured content, else its text read as JSON, else
+    /// its text. [List the tools](Self::tools) first, since some want arguments in headers too.
     pub fn call(
         &mut self,
         tool: &str,
         arguments: Value,
         action: &str,
     ) -> Result<Result<Json, String>, Finding> {
-        let result =
-            self.request("tools/call", json!({"name": tool, "arguments": arguments}), action)?;
+        let reply = self.request("tools/call", json!({"name": tool, "arguments": arguments}))?;
+        if let Some(code) = error_code(&reply).filter(|&code| code != HEADER_MISMATCH)
+            && matches!(reply.status, 200 | 400 | 500)
+        {
+            return Ok(Err(format!(
+                "error {code}: {}",
+                reply.find("/error/message").unwrap_or_default()
+            )));
+        }
+        let result = result(reply, action)?;
         let text = || {
             let parts = result.list("/content")?.iter();
             Ok(parts.filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"))
@@ -116,24 +151,36 @@ impl Session {
         })
     }
 
-    fn handshake(&mut self) -> Result<(), Finding> {
+    fn initialize(&mut self) -> Result<Reply, Finding> {
         (self.version, self.session_id) = (None, None);
         let hello =
             json!({"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": client()});
         let reply = self.exchange("initialize", hello)?;
         self.session_id = reply.header("Mcp-Session-Id");
+        Ok(reply)
+    }
+
+    fn finish_handshake(&mut self, reply: Reply) -> Result<(), Finding> {
+        let challenge = reply.header("WWW-Authenticate").unwrap_or_default().to_ascii_lowercase();
+        if reply.status == 401 && challenge.starts_with("bearer") && !crate::has_key() {
+            let finding =
+                Finding::fail(SIGN_IN_WANTED, "It asks for a sign-in, and no key was sent.");
+            return Err(reply.shows(finding.remedy("Name one in its entry's secret."), ""));
+        }
+        (self.has_tools, self.may_be_ended) = (offers_tools(&reply), !is_early_python(&reply));
         self.version = Some(result(reply, "connect")?.text("/protocolVersion")?.into());
         let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
         self.prepare("POST").json(&ready).send()?.success("connect").map(drop)
     }
 
-    fn request(&mut self, method: &str, params: Value, action: &str) -> Result<Json, Finding> {
-        let mut reply = self.exchange(method, params.clone())?;
-        if reply.status == 404 && self.session_id.is_some() {
-            self.handshake()?;
-            reply = self.exchange(method, params)?;
+    fn request(&mut self, method: &str, params: Value) -> Result<Reply, Finding> {
+        let reply = self.exchange(method, params.clone())?;
+        if reply.status != 404 || self.session_id.is_none() {
+            return Ok(reply);
         }
-        result(reply, action)
+        let hello = self.initialize()?;
+        self.finish_handshake(hello)?;
+        self.exchange(method, params)
     }
 
     fn exchange(&mut self, method: &str, mut params: Value) -> Result<Reply, Finding> {
@@ -146,7 +193,10 @@ impl Session {
             });
             request = request.header("Mcp-Method", method);
             if let Some(name) = params["name"].as_str() {
-                request = request.header("Mcp-Name", name);
+                request = request.header("Mcp-Name", &header_value(name));
+                for tool in self.tools.iter().filter(|tool| tool["name"] == name) {
+                    request = with_parameters(request, &tool["inputSchema"], &params["arguments"]);
+                }
             }
         }
         self.last_id += 1;
@@ -170,7 +220,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.session_id.is_some() {
+        if self.session_id.is_some() && self.may_be_ended {
             // A server may refuse this, and that says nothing about its health.
             let _ = self.prepare("DELETE").open();
         }
@@ -183,6 +233,44 @@ fn message(id: impl Into<Value>, method: &str, params: Value) -> Value {
 
 fn client() -> Value {
     json!({"name": "probehost", "version": env!("CARGO_PKG_VERSION")})
+}
+
+fn error_code(reply: &Reply) -> Option<i64> {
+    reply.0["error"]["code"].as_i64()
+}
+
+fn offers_tools(reply: &Reply) -> bool {
+    let capabilities = &reply.0["result"]["capabilities"];
+    !capabilities.is_object() || !capabilities["tools"].is_null()
+}
+
+/// Whether this is Python's `mcp` package before 1.10, going by its newest protocol and a field
+/// that it always sends. With anyio 4.16, ending one session makes it fail every client.
+fn is_early_python(hello: &Reply) -> bool {
+    let result = &hello.0["result"];
+    result["protocolVersion"] == "2025-03-26" && result["capabilities"]["experimental"].is_object()
+}
+
+/// Repeats in a header each argument whose schema has `x-mcp-header`.
+fn with_parameters(mut request: Request, schema: &Value, arguments: &Value) -> Request {
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        request = match (property["x-mcp-header"].as_str(), &arguments[name]) {
+            (_, nested @ Value::Object(_)) => with_parameters(request, property, nested),
+            (None, _) | (_, Value::Null | Value::Array(_)) => request,
+            (Some(header), value) => {
+                let text = value.as_str().map_or_else(|| value.to_string(), header_value);
+                request.header(&format!("Mcp-Param-{header}"), &text)
+            }
+        };
+    }
+    request
+}
+
+fn header_value(text: &str) -> String {
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        && text.trim() == text
+        && !text.starts_with("=?base64?");
+    if is_plain { text.into() } else { format!("=?base64?{}?=", STANDARD.encode(text)) }
 }
 
 fn result(reply: Reply, action: &str) -> Result<Json, Finding> {

@@ -46,7 +46,7 @@ fn a_private_authority_is_trusted_only_through_ca_file() {
     assert_has(text(&health["layers"][1]["detail"]), &["certificate"]);
 
     site.set(json!({"ca_file": "ca.pem"}));
-    assert_has(&site.try_run(0).exits(2).stderr, &["ca.pem", "does not exist"]);
+    assert_has(&site.try_run(0).exits(1).stderr, &["ca.pem", "does not exist"]);
     site.write("ca.pem", certificate);
     assert_eq!(site.run(0).integration("github")["status"], "healthy");
 }

@@ -260,3 +260,19 @@ fn a_terminal_gets_the_same_answers() {
     assert_has(&reply("run health check", 0), &["2 of 2 working"]);
     assert!(site.read(ROUTINES).contains("r1"));
 }
+
+#[test]
+fn a_reply_with_a_file_or_with_the_mention_last_is_answered() {
+    let (mut site, slack) = unverifiable();
+    without_polling(&mut site, &slack);
+    site.secret("SLACK_SIGNING_SECRET", SIGNING);
+    let server = site.serve(&[]);
+    wait_until("the alert", || slack.posted().len() == 1);
+    let mut with_file = slack.say("C0ADMIN", FIRST_THREAD, "U0ADMIN", "status");
+    with_file["event"]["subtype"] = "file_share".into();
+    let mention_last = slack.say("C0ADMIN", FIRST_THREAD, "U0ADMIN", "status <@UBOT>");
+    for (answers, event) in [(1, with_file), (2, mention_last)] {
+        assert_eq!(post_event(&server, "/slack/events", SIGNING, 0, &event).status, 200);
+        wait_until("an answer", || slack.posted().len() == 1 + answers);
+    }
+}

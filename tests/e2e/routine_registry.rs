@@ -31,7 +31,7 @@ fn a_dropped_routine_and_all_it_cuts_off_are_one_message() {
 
     site.routines(&chain()[1..]);
     let ran = site.run(10);
-    ran.says("a", "broken", "disappeared").says("c", "broken", "depends on Fetch data");
+    ran.says("a", "broken", "disappeared").says("c", "broken", "may depend on Fetch data");
     assert_eq!(ran.alerts(), ["first routine:a routine:b routine:c"]);
     assert_has(
         text(&slack.posted()[0]["text"]),
@@ -109,7 +109,7 @@ fn a_list_that_is_cut_short_empty_or_missing_drops_nothing() {
         [Some(""), Some(r#"{"error": "try later"}"#), Some(r#"{"routines": null}"#), None]
     {
         content.map_or_else(|| site.remove(ROUTINES), |content| site.write(ROUTINES, content));
-        assert_eq!(site.try_run(20).exits(1).says("a", "healthy", "").alerts(), SILENCE);
+        assert_eq!(site.try_run(20).exits(1).says("a", "unknown", "").alerts(), SILENCE);
         assert_eq!(site.read_json(ROUTINE_STATE)["_meta"]["lastRunStatus"], "failed");
     }
     site.write(ROUTINES, whole);
@@ -188,7 +188,7 @@ fn a_broken_integration_names_the_routines_that_mention_it_and_tags_their_creato
     assert_eq!(health["alertState"]["routinesAlerted"], json!(["a", "b"]));
     assert_has(
         text(&slack.posted()[0]["text"]),
-        &["This affects Job a and Job b.", "<@U0ADMIN> <@U0ONE> <@U0TWO>"],
+        &["This may affect Job a and Job b.", "<@U0ADMIN> <@U0ONE> <@U0TWO>"],
     );
 }
 

@@ -67,7 +67,7 @@ fn a_source_that_fails_affects_only_its_own_routines() {
     site.routines(&[]);
     site.program("reminder", "echo '[]'; echo 'not signed in' >&2; exit 3");
     let ran = site.try_run(10).exits(1);
-    ran.says("asked", "healthy", "").says("filed", "broken", "disappeared");
+    ran.says("asked", "unknown", "").says("filed", "broken", "disappeared");
     assert_has(&ran.stderr, &["the command reminder: it ended with exit status: 3: not signed in"]);
 
     site.program("reminder", "sleep 600 & echo $! >sleeper; wait");
@@ -205,7 +205,7 @@ fn editing_a_sources_arguments_forgets_no_routine() {
         site.try_run(0)
     };
     run("full").exits(0);
-    run("mistyped").exits(1).says("b", "unverifiable", "");
+    run("mistyped").exits(1).says("b", "unknown", "");
     run("short").exits(0).says("b", "broken", "disappeared");
 }
 

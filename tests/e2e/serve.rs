@@ -192,7 +192,7 @@ fn old_history_is_forgotten_but_never_under_a_pretended_time() {
         || site.host(&["history", "github", "--json"]).json()["spells"].as_array().unwrap().len();
     site.run(-900 * DAY);
     site.run(0);
-    assert_eq!(spells(), 1);
+    assert_eq!(spells(), 3, "two, and the gap between them");
     site.host(&["run"]).exits(0);
     assert_eq!(spells(), 0);
 }

@@ -105,7 +105,7 @@ fn mcp_servers_are_spoken_to_from_the_settings_and_from_an_agents_own_file() {
     let ran = machine.try_run(1).exits(1);
     assert_eq!(
         (ran.alerts(), &ran.check("mcp:crashes")["status"]),
-        (vec!["notice monitor:system".into()], &json!("broken"))
+        (vec!["notice monitor:system".into()], &json!("unknown"))
     );
 }
 

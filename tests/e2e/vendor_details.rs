@@ -76,8 +76,9 @@ fn github_tells_its_403s_apart() {
         "degraded",
         "too many",
     );
+    let wants_sso = ("commits", refusal("No").header("x-github-sso", "required"));
     expect(
-        on("github", "commits", refusal("No").header("x-github-sso", "required")),
+        check("github", "", json!({"repo": "acme/site"}), &[wants_sso]),
         "degraded",
         "authorised",
     );
@@ -250,7 +251,9 @@ fn motion_reads_a_failed_tool_and_ends_its_session() {
     expect(on("motion", "get_auth_context", failed(3, "Unauthorized")), "broken", "rejected");
     expect(on("motion", "SPEND", failed(6, "Warehouse offline")), "degraded", "creative insights");
     let nameless = Reply::json(200, json!({"id": 3, "result": {"structuredContent": {}}}));
-    expect(on("motion", "get_auth_context", nameless.clone()), "unknown", "");
+    expect(on("motion", "get_auth_context", nameless), "unknown", "");
+    let context = json!({"organizations": [{"id": "o1"}]});
+    let nameless = Reply::json(200, json!({"id": 3, "result": {"structuredContent": context}}));
     let named = json!({"workspace_id": "w1"});
     expect(check("motion", "", named, &[("get_auth_context", nameless)]), "healthy", "");
 

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::message::{Attempt, Kind, Message, MessageId};
+use super::notice::Lasting;
 use super::outbox::{Outbox, Turn};
 use super::silence::Silence;
 use super::state::{AlertState, AlertView};
@@ -19,6 +20,8 @@ pub(crate) struct AlertBook {
     pub(crate) subjects: BTreeMap<SubjectId, AlertState>,
     /// The monitor's own troubles that have had their notice, and whether it was queued.
     pub(crate) notices: BTreeMap<SubjectId, bool>,
+    /// Those of them that get reminders.
+    pub(crate) lasting: BTreeMap<SubjectId, Lasting>,
     pub(crate) silences: BTreeMap<SubjectId, Silence>,
     pub(crate) outbox: Outbox,
 }

@@ -86,6 +86,10 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
         (Event::Closed(how), _) => format!("was {how}, so the alert about it is closed."),
     };
     let headline = match (decision.event, observation.headline) {
+        (Event::First, _) if observation.cause_is_guessed => "may have stopped working.".into(),
+        (Event::Reminder, _) if observation.cause_is_guessed => {
+            format!("may still not be working, after {age}.")
+        }
         (Event::First, Some(own)) => format!("{own}."),
         (Event::Reminder, Some(own)) => format!("{own}, and has been so for {age}."),
         _ => headline,
@@ -97,13 +101,19 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
         text = text.plain(format!(" {}", words::line(&observation.what, 600)));
     }
     if items.len() > 1 {
-        let intro = if over { "The same goes for" } else { "Because of this, these can't work:" };
+        let intro = match items[1..].iter().any(|item| item.observation.cause_is_guessed) {
+            _ if over => "The same goes for",
+            true => "Going by their text, these may not work without it:",
+            false => "Because of this, these can't work:",
+        };
         text = text.plain(format!("\n{intro} {}.", names(&items[1..])));
     }
     if !over && !observation.affects.is_empty() {
         let names: Vec<_> =
             observation.affects.iter().map(|routine| words::line(&routine.name, 60)).collect();
-        text = text.plain(format!("\nThis affects {}.", words::list(&names, MOST_AFFECTED)));
+        let is_guessed = observation.affects.iter().any(|routine| routine.is_guessed);
+        let verb = if is_guessed { "may affect" } else { "affects" };
+        text = text.plain(format!("\nThis {verb} {}.", words::list(&names, MOST_AFFECTED)));
     }
     text
 }
@@ -112,8 +122,9 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
 fn digest(items: &[&Item<'_>]) -> Text {
     let event = items[0].decision.event;
     let all = |status| items.iter().all(|item| item.decision.incident.status == status);
+    let any_guess = items.iter().any(|item| item.observation.cause_is_guessed);
     let headline = match event {
-        Event::First if all(Status::Broken) => "have stopped working".into(),
+        Event::First if all(Status::Broken) && !any_guess => "have stopped working".into(),
         Event::First if all(Status::Unverifiable) => "can't be confirmed to be working".into(),
         Event::First => "need attention".into(),
         Event::Reminder => "still need attention".into(),

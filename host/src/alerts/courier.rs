@@ -43,19 +43,32 @@ impl<'a> Destination<'a> {
         }
     }
 
+    /// Whether its entry is right, and its secrets are there.
+    pub(crate) fn is_usable(&self, tenant: &Tenant) -> bool {
+        let is_set = |name| tenant.secrets.require(name).is_ok();
+        match self {
+            Self::Slack(_) => is_set(&tenant.settings.slack.secret),
+            Self::Notifier(notifier) => {
+                notifier.mistake().is_none() && notifier.secrets().iter().all(is_set)
+            }
+        }
+    }
+
+    /// One attempt at a notice that is for this destination alone, and is not queued.
+    pub(crate) async fn tell(&self, tenant: &Tenant, part: &str, text: &str, now: Time) -> Attempt {
+        let message = unqueued(part, text, now);
+        self.send(tenant, &Letter::new(tenant, &message, &message.content), &mut 0).await
+    }
+
     /// Sends a message that is about nothing. One that opens an incident also closes it.
     pub(crate) async fn test(&self, tenant: &Tenant, now: Time) -> Attempt {
-        let topic = Topic::monitor(SubjectId::monitor("test"));
-        let text = Text::default()
-            .plain("ℹ️ This is a test from probehost. Its alerts can reach you here.");
-        let mut message = Message::default();
-        (message.content, message.raised_at) = (Content { text, topics: vec![topic] }, now);
-        let attempt =
-            self.send(tenant, &Letter::new(tenant, &message, &message.content), &mut 0).await;
+        const TEXT: &str = "This is a test from probehost. Its alerts can reach you here.";
+        let attempt = self.tell(tenant, "test", TEXT, now).await;
         let pages = matches!(self, Self::Notifier(notifier) if notifier.route.pages);
         if !(pages && matches!(attempt, Attempt::Delivered(_))) {
             return attempt;
         }
+        let mut message = unqueued("test", TEXT, now);
         (message.ends, message.content.topics[0].over) = (true, vec![Status::Unknown]);
         self.send(tenant, &Letter::new(tenant, &message, &message.content), &mut 0).await
     }
@@ -67,6 +80,12 @@ impl<'a> Destination<'a> {
             Self::Notifier(notifier) => notifier.send(tenant, letter, parts_sent).await,
         }
     }
+}
+
+fn unqueued(part: &str, text: &str, now: Time) -> Message {
+    let text = Text::default().plain(format!("ℹ️ {text}"));
+    let topics = vec![Topic::monitor(SubjectId::monitor(part))];
+    Message { content: Content { text, topics }, raised_at: now, ..Message::default() }
 }
 
 /// One round of deliveries.
@@ -151,6 +170,7 @@ impl Visit<'_> {
             content.text = content.text.plain(late);
         }
         let attempt = self.send(tenant, book, message, &content, &mut parts_sent).await;
+        tenant.home.note_progress();
         if matches!(attempt, Attempt::Later { .. }) {
             self.ends = Instant::now();
         }

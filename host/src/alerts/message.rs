@@ -56,6 +56,9 @@ pub(crate) struct Message {
     pub(crate) pending: BTreeMap<String, Delivery>,
     /// It has reached at least one.
     pub(crate) sent: bool,
+    /// Who refused it at the latest attempt, though others at that destination took it.
+    #[serde(skip)]
+    pub(crate) missed: Option<String>,
 }
 
 /// What a message says.
@@ -121,6 +124,8 @@ pub(crate) struct Hold {
 #[derive(Clone, Debug)]
 pub(crate) enum Attempt {
     Delivered(Option<Thread>),
+    /// It reached some of its readers, and is not tried again. This says who refused it.
+    Partly(String),
     /// The destination is down or busy, for every message.
     Later {
         why: String,

@@ -1,4 +1,4 @@
-//! What alerting is told: a verdict on each subject, the monitor's own troubles, and who listens.
+//! What alerting is told: a verdict on each subject, and who listens.
 
 use super::policy::Verdict;
 use super::route::Route;
@@ -22,12 +22,16 @@ pub(crate) struct Observation {
     pub(crate) owners: Vec<SlackId>,
     /// The subject whose trouble this is part of. They share one message.
     pub(crate) cause: Option<SubjectId>,
+    /// That is only guessed, from a name in its text.
+    pub(crate) cause_is_guessed: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Affected {
     pub(crate) id: String,
     pub(crate) name: String,
+    /// It only mentions the subject, which it may not need.
+    pub(crate) is_guessed: bool,
 }
 
 impl Observation {
@@ -42,15 +46,9 @@ impl Observation {
             affects,
             owners,
             cause: None,
+            cause_is_guessed: false,
         }
     }
-}
-
-/// A trouble of the monitor's own. It is said once, however many cycles it lasts.
-#[derive(Clone, Debug)]
-pub(crate) struct Notice {
-    pub(crate) subject: SubjectId,
-    pub(crate) text: String,
 }
 
 /// Who reads the messages.

@@ -132,18 +132,24 @@ impl Outbox {
                 Hold { why, parked, wait, tried_at: turn.now, settings: turn.settings.into() };
             message.pending.entry(turn.destination.into()).and_modify(|to| to.hold = Some(hold));
         };
+        let (mut is_delivered, mut missed) = (false, None);
         match attempt {
             Attempt::Later { why, wait, .. } => hold(why, false, wait.min(HOUR)),
             Attempt::Refused(why) => hold(why, true, HOUR),
+            Attempt::Partly(why) => (is_delivered, missed) = (true, Some(why)),
             Attempt::Delivered(thread) => {
                 self.threads.extend(thread.map(|thread| (id, thread)));
-                let unneeded = |delivery: &Delivery| delivery.standby && turn.destination == SLACK;
-                message.pending.retain(|name, to| name != turn.destination && !unneeded(to));
-                message.sent = true;
+                is_delivered = true;
             }
+        }
+        if is_delivered {
+            let unneeded = |delivery: &Delivery| delivery.standby && turn.destination == SLACK;
+            message.pending.retain(|name, to| name != turn.destination && !unneeded(to));
+            message.sent = true;
         }
         let is_first = message.sent && !was_sent;
         let finished = message.pending.is_empty();
-        Some((if finished { self.queue.remove(index) } else { message.clone() }, is_first))
+        let message = if finished { self.queue.remove(index) } else { message.clone() };
+        Some((Message { missed, ..message }, is_first))
     }
 }

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use super::book::AlertBook;
 use super::compose;
 use super::message::{Content, Delivery, Kind, Message, Topic};
-use super::observation::{Audience, Notice, Observation};
+use super::observation::{Audience, Observation};
 use super::policy::{Decision, Event, Moment, Policy, Verdict};
 use super::route::{Route, SLACK};
 use super::state::AlertState;
@@ -45,30 +45,6 @@ impl AlertBook {
         self.engage_fallbacks();
         let items = self.decide_all(observations, policy, audience.routes, now);
         batches(items).iter().map(|items| self.raise_one(items, audience, now)).collect()
-    }
-
-    /// Raises each notice that is new. `current` is all that hold, so the rest are over.
-    pub(crate) fn notify(
-        &mut self,
-        current: &[Notice],
-        audience: &Audience<'_>,
-        now: Time,
-    ) -> Vec<Message> {
-        let before = std::mem::take(&mut self.notices);
-        let mut messages = Vec::new();
-        for Notice { subject, text } in current {
-            let said = before.get(subject).copied();
-            let topic = Topic::monitor(subject.clone());
-            let can_send = audience.routes.iter().any(|route| route.takes(&topic));
-            self.notices.insert(subject.clone(), can_send || said == Some(true));
-            if said.is_none_or(|queued| can_send && !queued) {
-                let mut message =
-                    self.new_message(compose::notice(text, audience), vec![topic], now);
-                message.address_to(audience.routes);
-                messages.push(self.queued(message));
-            }
-        }
-        messages
     }
 
     /// Says something that is about no incident: in a Slack thread, or else to the admins.
@@ -214,12 +190,12 @@ impl AlertBook {
         items.iter().filter(takes).collect()
     }
 
-    fn new_message(&mut self, text: Text, topics: Vec<Topic>, now: Time) -> Message {
+    pub(super) fn new_message(&mut self, text: Text, topics: Vec<Topic>, now: Time) -> Message {
         let (id, content) = (self.outbox.next_id(), Content { text, topics });
         Message { id, content, raised_at: now, ..Message::default() }
     }
 
-    fn queued(&mut self, message: Message) -> Message {
+    pub(super) fn queued(&mut self, message: Message) -> Message {
         self.outbox.queue.extend((!message.pending.is_empty()).then(|| message.clone()));
         message
     }

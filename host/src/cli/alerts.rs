@@ -69,6 +69,10 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     for (destination, attempt) in destinations.iter().zip(attempts) {
         match attempt {
             Attempt::Delivered(_) => anstream::println!("{}: sent", destination.name()),
+            Attempt::Partly(why) => {
+                anstream::println!("{}: sent, but not to everyone. {why}.", destination.name());
+                exit = Exit::PartlyFailed;
+            }
             Attempt::Later { why, .. } | Attempt::Refused(why) => {
                 anstream::println!("{}: not sent. {why}.", destination.name());
                 exit = Exit::PartlyFailed;

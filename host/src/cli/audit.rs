@@ -12,6 +12,7 @@ use crate::audit::report::{Report, Tally};
 use crate::audit::{Log, Record, Severity};
 use crate::report::json;
 use crate::schedule;
+use crate::secrets::Secrets;
 use crate::system::Vault;
 use crate::time::{DAY, Time};
 use crate::{history, words};
@@ -99,6 +100,15 @@ fn moment(text: &str, into_day: i64) -> Result<Time, &'static str> {
         .ok_or("expected a time, a date such as 2026-05-21, or a length such as 7d")
 }
 
+fn scrub_texts(value: &mut Value, secrets: &Secrets) {
+    match value {
+        Value::String(text) => *text = secrets.scrub(text.as_str()),
+        Value::Array(items) => items.iter_mut().for_each(|item| scrub_texts(item, secrets)),
+        Value::Object(members) => members.values_mut().for_each(|item| scrub_texts(item, secrets)),
+        _ => {}
+    }
+}
+
 pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
     let tenant = context.tenant()?;
     if !tenant.home.is_trusted() {
@@ -108,8 +118,10 @@ pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
     let damaged = match command {
         Command::Add(AddArgs { message, log, severity, action, actor, details, now }) => {
             let record = Record::new(log, &action, "", now.unwrap_or_else(Time::now));
-            let record =
-                Record { message, severity, actor, details: details.unwrap_or_default(), ..record };
+            let (message, mut details) =
+                (tenant.secrets.scrub(message), details.unwrap_or_default());
+            details.values_mut().for_each(|value| scrub_texts(value, &tenant.secrets));
+            let record = Record { message, severity, actor, details, ..record };
             audit.write(&record).with_context(|| {
                 format!("nothing was written in {}", audit.folder(log).display())
             })?;

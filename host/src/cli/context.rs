@@ -11,7 +11,7 @@ use crate::environment::Environment;
 use crate::sandbox::{CacheUse, Sandbox};
 use crate::tenant::{Fleet, Home, Policy, Tenant};
 use crate::words;
-use crate::{files, names};
+use crate::{files, names, root};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
@@ -52,19 +52,37 @@ impl Context {
         Ok(Self { environment, chosen })
     }
 
-    /// A forgotten `--policy` would otherwise go unnoticed, since every command still works.
-    pub(super) fn warn_if_once_untrusted(&self) {
-        if let Chosen::One(home) = &self.chosen
-            && home.is_trusted()
-            && let Some(state) = usual_state(home.root.folder(), &self.environment)
-            && state.is_dir()
-        {
-            let warning = format!(
-                "this root has been run with --policy. Without it, the root is trusted and its \
-                 state is a different one. If that is what you want, delete {}",
-                state.display()
+    /// An untrusted root's state is elsewhere. Without its flags a command would seem to work, on
+    /// a second state, and would trust what the tenant wrote.
+    pub(super) fn refuse_second_state(&self) -> Result<(), Usage> {
+        let Chosen::One(home) = &self.chosen else { return Ok(()) };
+        if !home.name.is_empty() || (!home.is_trusted() && home.state.exists(root::DATABASE)) {
+            return Ok(());
+        }
+        let folder = files::resolved(home.root.folder());
+        if let Some((tenants, name)) = folder.parent().zip(folder.file_name()) {
+            let signs = [folder.join(root::TENANT_MARK), tenants.join(".state").join(name)];
+            let signs = Vec::from_iter(
+                signs.iter().filter(|sign| sign.exists()).map(|sign| sign.display().to_string()),
             );
-            complain("warning", warning);
+            if !signs.is_empty() {
+                return Err(Usage(format!(
+                    "this root is a tenant. In place of --root, give --tenants {} --tenant {}, with \
+                     any --policy and --state that the host runs with. If it is a tenant no longer, \
+                     delete {}",
+                    words::shell_word(&tenants.to_string_lossy()),
+                    words::shell_word(&name.to_string_lossy()),
+                    words::list(&signs, 2),
+                )));
+            }
+        }
+        match usual_state(&folder, &self.environment) {
+            Some(state) if home.is_trusted() && state.is_dir() => Err(Usage(format!(
+                "this root has been run with --policy, so give that here too. To trust the root \
+                 from now on, delete {}",
+                state.display()
+            ))),
+            _ => Ok(()),
         }
     }
 
@@ -83,7 +101,9 @@ impl Context {
     }
 
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
-        self.own_tenant().map(Arc::new)
+        let tenant = self.own_tenant()?;
+        tenant.settings_trouble().into_iter().for_each(|trouble| complain("warning", trouble));
+        Ok(Arc::new(tenant))
     }
 
     /// Loads the settings, and warns of those that were ignored.

@@ -3,7 +3,7 @@
 //! Neither reads the settings or the database, and no failure of theirs changes the job's result.
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::Instant;
@@ -14,6 +14,9 @@ use super::{Context, complain};
 use crate::process;
 use crate::routines::record::{Outcome, Record};
 use crate::time::Time;
+
+/// The flags that may come before a subcommand, with a value.
+const PLACE_FLAGS: [&str; 5] = ["--root", "--tenants", "--tenant", "--policy", "--state"];
 
 #[derive(clap::Args)]
 struct Report {
@@ -44,11 +47,58 @@ pub(super) struct RecordArgs {
     #[arg(long, ignore_case = true)]
     status: Option<Outcome>,
     /// What went wrong
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: Option<String>,
     /// The job's exit status, such as $?, which this command then exits with too
     #[arg(long, value_name = "N", default_value_t = 0)]
     exit_code: u8,
+}
+
+/// If a command line has this subcommand, where its `--` or its end is.
+fn end_of(subcommand: &str, arguments: &[OsString]) -> Option<usize> {
+    let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+    let is_flag = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+    let takes_value = |word: &OsString| PLACE_FLAGS.iter().any(|flag| word == flag);
+    let is_first_word = |&at: &usize| !is_flag(&arguments[at]) && !takes_value(&arguments[at - 1]);
+    (arguments[(1..end).find(is_first_word)?] == subcommand).then_some(end)
+}
+
+/// A job's line may say `--output "$FILE"` with no such variable, which names no file.
+pub(super) fn without_empty_paths(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let Some(end) = end_of("exec", &arguments).or_else(|| end_of("record", &arguments)) else {
+        return arguments;
+    };
+    let job = arguments.split_off(end);
+    let (mut kept, mut words) = (Vec::new(), arguments.into_iter().peekable());
+    while let Some(word) = words.next() {
+        let is_empty = match word.to_str() {
+            Some("--output=" | "--root=") => true,
+            Some("--output" | "--root") => {
+                words.next_if(|value| value.is_empty()).is_some()
+                    || words.peek().is_none_or(|next| next.as_encoded_bytes().starts_with(b"--"))
+            }
+            _ => false,
+        };
+        if !is_empty {
+            kept.push(word);
+        }
+    }
+    [kept, job].concat()
+}
+
+/// If this is `host exec`, becomes its job: no mistake of ours or the line's may stop that.
+pub(super) fn run_unrecorded(arguments: &[OsString], why: &str) {
+    let Some(end) = end_of("exec", arguments) else { return };
+    let Some([program, arguments @ ..]) = arguments.get(end + 1..) else { return };
+    complain("warning", format!("this run is not recorded: {why}"));
+    let error = process::become_job(program, arguments);
+    complain("error", format!("{} could not be started: {error}", program.display()));
+    std::process::exit(not_started(&error).into());
+}
+
+/// The exit status that a shell gives.
+fn not_started(error: &io::Error) -> u8 {
+    if error.kind() == ErrorKind::NotFound { 127 } else { 126 }
 }
 
 /// Gives the job's exit status, or 128 plus the signal that ended it, as a shell does.
@@ -69,14 +119,17 @@ pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }
         },
         Err(error) => {
             complain("error", format!("{} could not be started: {error}", command[0].display()));
-            let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
-            (code, Some(format!("it could not be started: {}", error.kind())))
+            (not_started(&error), Some(format!("it could not be started: {}", error.kind())))
         }
     };
     let finish = |record: &mut Record, now| {
         // A job that ends well may have reported for itself, with more to say.
         if code != 0 || record.running_since.is_some() || !could_record {
-            record.finish(if code == 0 { Outcome::Ok } else { Outcome::Failed }, error, now);
+            record.finish(
+                if code == 0 { Outcome::Ok } else { Outcome::Failed },
+                error.map(Into::into),
+                now,
+            );
         }
         record.duration_ms = started.elapsed().as_millis().try_into().ok();
     };
@@ -85,12 +138,13 @@ pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }
 }
 
 pub(super) fn record(context: &Result<Context>, args: RecordArgs) -> u8 {
-    let error = args.error.or(with_error(args.exit_code).1);
+    let error =
+        args.error.filter(|error| !error.trim().is_empty()).or(with_error(args.exit_code).1);
     let outcome =
         args.status.unwrap_or(if error.is_none() { Outcome::Ok } else { Outcome::Failed });
     let run = |record: &mut Record, now| {
         record.start(now);
-        record.finish(outcome, error, now);
+        record.finish(outcome, error.map(Into::into), now);
         (record.duration_ms, record.output_path) = (None, None);
     };
     args.report.save(context, run, true);
@@ -115,9 +169,9 @@ impl Report {
             record.output_path = named.or(record.output_path.take());
         };
         let saved = context.as_ref().map_err(ToString::to_string).and_then(|context| {
-            let root = &context.home().map_err(|error| error.to_string())?.root;
-            Record::update(root, &self.routine, update)
-                .map_err(|error| format!("{}: {error}", root.folder().display()))
+            let home = context.home().map_err(|error| error.to_string())?;
+            Record::update(&home.root, &home.secrets(), &self.routine, update)
+                .map_err(|error| format!("{}: {error}", home.root.folder().display()))
         });
         if warn && let Err(why) = &saved {
             complain("warning", format!("this run of {} is not recorded: {why}", self.routine));

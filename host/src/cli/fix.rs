@@ -33,7 +33,7 @@ pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     if let Some(skill) = skill {
         let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
         fix::await_first_report(&mut state.routines, &skill, now);
-        store.save_all(&mut state)?;
+        store.save_all(&mut state, &[])?;
     }
     Ok(Exit::Done)
 }

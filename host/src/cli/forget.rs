@@ -34,8 +34,8 @@ pub(super) async fn run(context: &Context, args: NameAndTime) -> Result<Exit> {
     }
 
     let closed = Observation::new(id, &name, Verdict::Closed("forgotten"));
-    state.retire(closed, &tenant.settings.policy, &Audience::of(&tenant, false), now);
-    store.save_all(&mut state)?;
+    let change = state.retire(closed, &tenant.settings.policy, &Audience::of(&tenant, false), now);
+    store.save_all(&mut state, &[change])?;
     anstream::println!("{name} is forgotten. If it turns up again, it will be watched again.");
     Ok(Exit::Done)
 }

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 
 use anyhow::{Context as _, Result};
+use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{Context, Exit};
+use super::{Context, Exit, gaps};
 use crate::files::{self, Keep};
 use crate::input::{FromNode, Source};
 use crate::integrations::{self, Checker, Entry, FoundKey, LayerStatus};
@@ -43,6 +44,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (tenant, catalog) = &context.catalog().await?;
     let listed = integrations::read_list(tenant)?;
     let found = integrations::discover(&tenant.secrets, catalog).await;
+    let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
     let out = &mut io::stdout();
 
     writeln!(out, "Root: {}", tenant.root.folder().display())?;
@@ -52,7 +54,13 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     create(out, tenant, admin.unwrap_or(root::ADMIN[0]), ADMIN)?;
     // With no list, keys that are added later are still found by themselves.
     if listed.is_some() || !found.is_empty() {
-        create(out, tenant, root::INTEGRATIONS, &starter_list(&found))?;
+        let entries = join_all(found.iter().map(|key| gaps::entry_for(&checker, key))).await;
+        create(
+            out,
+            tenant,
+            root::INTEGRATIONS,
+            &format!("{:#}\n", json!({"integrations": entries})),
+        )?;
     }
 
     if tenant.settings.routine_sources.is_none() {
@@ -60,12 +68,25 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     }
 
     let entries = integrations::read_list(tenant)?.unwrap_or_default().entries;
-    offer_to_save(out, tenant, &found, &entries, args.yes)?;
+    let held_back = say_where_keys_go(out, &checker, &found, &entries).await?;
+    offer_to_save(out, tenant, &found, &entries, &held_back, args.yes)?;
     if entries.is_empty() {
         writeln!(out, "\n{}", how_to_add_a_key(tenant, &catalog.sandbox).await)?;
     }
-    let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
     list_missing_keys(out, &checker, &entries).await?;
+
+    let written = Tenant::load(&tenant.home)?;
+    let mut missing = gaps::unwatched_keys(&checker).await;
+    // Neither matters on a plain server, which has no agent and may have no Slack.
+    let sources = written.settings.routine_sources.iter().flatten();
+    let has_agent = sources.clone().any(RoutineSource::is_command);
+    if has_agent || written.settings.slack.channel.is_some() {
+        missing.extend(gaps::nobody_to_tag(&written));
+    }
+    if has_agent || written.settings.self_heal_routine {
+        missing.extend(gaps::nowhere_to_add(&written));
+    }
+    missing.iter().try_for_each(|gap| writeln!(out, "\n{gap}"))?;
 
     if tenant.settings.absent {
         writeln!(out, "\nTo go on watching the disk, add \"system\": {{}} to {}.", root::SETTINGS)?;
@@ -126,16 +147,41 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
 }
 
 fn create(out: &mut impl Write, tenant: &Tenant, file: &str, content: &str) -> Result<()> {
-    let created = tenant.root.create(file, Keep::Shared, content);
+    let created = tenant.root.create(file, Keep::Flushed, content);
     let created =
         created.with_context(|| format!("cannot write {}", tenant.root.path(file).display()))?;
     Ok(writeln!(out, "  {} {file}", if created { "wrote" } else { "kept " })?)
 }
 
-fn starter_list(found: &[FoundKey]) -> String {
-    let entries: Vec<_> =
-        found.iter().map(|key| json!({"id": key.kind, "name": key.name})).collect();
-    format!("{:#}\n", json!({"integrations": entries}))
+/// Gives the keys that must not be saved yet: from cron, without their variable, they would go to
+/// the vendor's public address.
+async fn say_where_keys_go<'a>(
+    out: &mut impl Write,
+    checker: &Checker,
+    found: &'a [FoundKey],
+    entries: &[Entry],
+) -> Result<Vec<&'a SecretName>> {
+    let mut held_back = Vec::new();
+    for key in found {
+        let Some(elsewhere) = checker.elsewhere(&key.kind).await else { continue };
+        let own = entries.iter().filter(|entry| entry.kind == key.kind);
+        let addresses: Option<Vec<_>> =
+            own.map(|entry| entry.connection.as_ref().ok()?.base_url.as_ref()).collect();
+        let (name, variable) = (&key.name, elsewhere.variable);
+        match addresses.as_deref() {
+            Some([address, ..]) => {
+                writeln!(out, "  {variable} is set, and {name} is checked at {address}")?
+            }
+            _ => {
+                writeln!(
+                    out,
+                    "  {variable} is set, so the key for {name} is not saved until its entry has a base_url"
+                )?;
+                held_back.extend(&key.secrets);
+            }
+        }
+    }
+    Ok(held_back)
 }
 
 /// Cron has none of this shell's variables, so keys that are only there would go missing.
@@ -144,19 +190,18 @@ fn offer_to_save(
     tenant: &Tenant,
     found: &[FoundKey],
     entries: &[Entry],
+    held_back: &[&SecretName],
     yes: bool,
 ) -> Result<()> {
     let named =
         entries.iter().filter_map(|entry| entry.connection.as_ref().ok()).flat_map(|c| c.secrets());
     let defaults = found.iter().flat_map(|key| &key.secrets);
-    let (slack, notifiers) = (&tenant.settings.slack, &tenant.settings.notifiers);
-    let for_alerts =
-        notifiers.iter().flat_map(|notifier| notifier.secrets()).chain([&slack.secret]);
+
     let names: std::collections::BTreeSet<&SecretName> =
-        defaults.chain(named).chain(for_alerts).collect();
+        defaults.chain(named).chain(tenant.destination_secrets()).collect();
     let unsaved: Vec<_> = names
         .into_iter()
-        .filter(|name| !tenant.root.exists(name.file()))
+        .filter(|name| !tenant.root.exists(name.file()) && !held_back.contains(name))
         .filter_map(|name| Some((name, tenant.secrets.in_environment(name)?)))
         .collect();
     if unsaved.is_empty() {

@@ -72,7 +72,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     let Some(mut store) = store else { return Ok(Exit::Done) };
     let raised = clerk.act(findings, &mut state).await;
-    store.save_all(&mut state)?;
+    store.save_all(&mut state, &[])?;
     drop(store);
     let sandbox = &context.sandbox(CacheUse::ReadWrite)?;
     let mut outcome =

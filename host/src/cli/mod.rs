@@ -7,6 +7,7 @@ mod exec;
 mod explain;
 mod fix;
 mod forget;
+mod gaps;
 mod history;
 mod init;
 mod intents;
@@ -114,6 +115,18 @@ enum Command {
     Man(manual::Man),
 }
 
+impl Command {
+    /// The others are what a tenant may run on its own folder.
+    fn uses_state(&self) -> bool {
+        match self {
+            Self::Exec(_) | Self::Record(_) | Self::Init(_) | Self::Validate => false,
+            Self::Completions(_) | Self::Man(_) | Self::Project(_) => false,
+            Self::Probes(command) => command.uses_state(),
+            _ => true,
+        }
+    }
+}
+
 /// How a command ended. The numbers are part of the interface.
 #[derive(Clone, Copy, PartialEq)]
 enum Exit {
@@ -134,12 +147,26 @@ pub fn main() -> ExitCode {
         let compiled = sandbox::compile_as_child().inspect_err(|why| eprintln!("{why}"));
         return ExitCode::from(u8::from(compiled.is_err()));
     }
-    let cli = Cli::parse();
+    let arguments = exec::without_empty_paths(std::env::args_os().collect());
+    let cli = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            if error.use_stderr() {
+                let why = error.to_string();
+                let why = why.lines().next().unwrap_or_default().trim_start_matches("error: ");
+                exec::run_unrecorded(&arguments, why);
+            }
+            error.exit()
+        }
+    };
     start_logging(cli.verbose);
     let context = Context::new(cli.place, Environment::capture());
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    if let Err(error) = &runtime {
+        exec::run_unrecorded(&arguments, &error.to_string());
+    }
     let code = runtime.map_err(Into::into).and_then(|runtime| {
         let code = runtime.block_on(dispatch(context, cli.command));
         // A name lookup that hangs must not keep the process alive.
@@ -155,14 +182,10 @@ pub fn main() -> ExitCode {
 }
 
 async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow::Result<u8> {
-    // These few do the same with a policy and without.
     if let Ok(context) = &context
-        && !matches!(
-            command,
-            Command::Exec(_) | Command::Record(_) | Command::Completions(_) | Command::Man(_)
-        )
+        && command.uses_state()
     {
-        context.warn_if_once_untrusted();
+        context.refuse_second_state()?;
     }
     let exit = match command {
         // A job runs even where there is no root to record it in, and its status is passed on.

@@ -54,7 +54,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
                 "name": check.name,
                 "domain": check.domain,
                 "mandatory": check.mandatory,
-                "source": secrets.scrub(&check.source()),
+                "source": secrets.scrub(check.source()),
                 "status": status,
                 "summary": reason,
             })

@@ -1,12 +1,15 @@
 //! `host run`: one cycle.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Context, Exit, complain};
+use super::{Context, Exit, complain, gaps};
+use crate::components::Catalog;
 use crate::cycle::{Cycle, Outcome, Scope};
+use crate::integrations::Checker;
 use crate::report::{json, summary};
 use crate::root;
 use crate::sandbox::{CacheUse, Sandbox};
@@ -44,7 +47,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     if let Some(fleet) = context.whole_fleet() {
         return super::run_fleet::run(fleet, context.sandbox(cache_use)?, args).await;
     }
-    let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(cache_use)?);
+    let (tenant, sandbox) = (&Arc::new(context.own_tenant()?), &context.sandbox(cache_use)?);
     let spinner = super::spinner();
     let cycle = Cycle {
         pretend_time: args.now,
@@ -58,6 +61,12 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
 
     outcome.warnings.iter().for_each(|warning| complain("warning", warning));
     outcome.state.meta.failures.iter().for_each(|failure| complain("error", failure));
+    // From cron, whatever is printed is mailed, in every cycle.
+    if !args.quiet {
+        let catalog = Catalog::load(tenant, sandbox, false).await;
+        let checker = Checker::new(tenant.clone(), catalog, outcome.now, true);
+        gaps::unwatched_keys(&checker).await.iter().for_each(|gap| complain("warning", gap));
+    }
     let advice = advice(tenant, sandbox, &outcome).await;
     let alerts = &outcome.alerts;
     super::print(|out| match args {

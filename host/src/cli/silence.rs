@@ -88,7 +88,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
             ended(format!("{} ended.", words::count(std::mem::take(silences).len(), "silence")))
         }
     };
-    store.save_all(&mut state)?;
+    store.save_all(&mut state, &[])?;
     tenant.audit(|| record);
     anstream::println!("{done}");
     Ok(Exit::Done)

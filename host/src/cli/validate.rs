@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Context, Exit, Usage, complain};
+use super::{Context, Exit, Usage, complain, gaps};
 use crate::components::Catalog;
 use crate::conversations::Transcripts;
 use crate::integrations::{Checker, Integrations, LayerStatus, Listing};
@@ -68,12 +68,16 @@ impl Findings {
         let checker = Checker::new(tenant.clone(), catalog.clone(), now, true);
 
         let mut found = Self::default();
+        found.fail(&tenant.bad_files);
         found.settings(&tenant.settings, &tenant.root);
         found.warn(Transcripts::open(&tenant).err());
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
         found.routines(&Survey::glance(&tenant, &catalog, known.routines, now).await, &tenant.root);
         found.destinations(&tenant);
+        found.warn(gaps::unwatched_keys(&checker).await);
+        let adds_routines = tenant.settings.self_heal_routine || tenant.settings.intents.enabled;
+        found.warn(gaps::nowhere_to_add(&tenant).filter(|_| adds_routines));
         Ok(found)
     }
 
@@ -94,6 +98,7 @@ impl Findings {
         self.warn(&settings.warnings);
         self.fail(settings.mistakes.iter().chain(&settings.unread_projects));
         self.fail(settings.system.iter().flat_map(|system| &system.mistakes));
+        self.fail(settings.system.iter().flat_map(|system| system.mistakes_in_files(root)));
         for Project { name, path, .. } in &settings.projects {
             if !root.locate(path).is_dir() {
                 self.warn([format!("the project {name} has no folder at {}", path.display())]);
@@ -147,6 +152,7 @@ impl Findings {
         if !tenant.can_send() {
             self.warn(["no channel is set, so alerts are only printed"]);
         } else if slack.channel.is_some() {
+            self.warn(gaps::nobody_to_tag(tenant));
             match tenant.secrets.get(&slack.secret) {
                 Ok(Some(_)) => {}
                 Ok(None) => self.warn([format!(

@@ -1,6 +1,6 @@
 //! Brings each kind of subject into the state, and into the one form that alerting takes. Pure.
 
-use crate::alerts::{Notice, Observation, Verdict};
+use crate::alerts::{Gravity, Notice, Observation, Verdict};
 use crate::check::{Checked, Checks};
 use crate::input::InputError;
 use crate::integrations::{self, Observed};
@@ -35,7 +35,11 @@ impl Findings {
             words::span(now - last),
             last.readable()
         );
-        self.notices.extend(announce.then(|| Notice { subject: history::watching(), text }));
+        self.notices.extend(announce.then(|| Notice {
+            subject: history::watching(),
+            text,
+            gravity: Gravity::News,
+        }));
     }
 
     pub(super) fn judge(
@@ -51,7 +55,7 @@ impl Findings {
             (Some(now), Some(now + settings.check_interval));
         match integrations {
             Ok(observed) => self.integrations(observed, &survey.routines, state, settings, now),
-            Err(error) => self.no_integrations(&error, state),
+            Err(error) => self.no_integrations(&error, state, now),
         }
         self.routines(survey, state, now);
     }
@@ -85,21 +89,37 @@ impl Findings {
             self.observations.push(observation);
             state.integrations.insert(health.id.clone(), health);
         }
-        known.values().for_each(|gone| self.removed(SubjectId::integration(&gone.id), &gone.name));
+        for gone in known.values() {
+            self.removed(SubjectId::integration(&gone.id), &gone.name, now);
+        }
     }
 
-    /// With no observations, their open incidents stay as they are.
-    fn no_integrations(&mut self, error: &InputError, state: &mut State) {
+    /// With no observations, their open incidents stay as they are. The notice stands for them all.
+    fn no_integrations(&mut self, error: &InputError, state: &mut State, now: Time) {
         let summary = "The list of integrations could not be read";
         for health in
             state.integrations.values_mut().filter(|health| health.status != Status::Paused)
         {
-            (health.status, health.degradation_summary) =
-                (Status::Unknown, Some(format!("{summary}.")));
+            health.degradation_summary = Some(format!("{summary}."));
+            let (subject, reason) =
+                (SubjectId::integration(&health.id), &health.degradation_summary);
+            self.lost_sight_of(subject, &mut health.status, reason, now);
             health.layers.clear();
         }
         let text = format!("{summary}, so none is being checked. {error}.");
-        self.failed(Notice { subject: SubjectId::monitor("integrations"), text }, state);
+        self.failed(Notice::new(Gravity::UnreadList, "integrations", text), state);
+    }
+
+    fn lost_sight_of(
+        &mut self,
+        subject: SubjectId,
+        status: &mut Status,
+        reason: &Option<String>,
+        at: Time,
+    ) {
+        if std::mem::replace(status, Status::Unknown) != Status::Unknown {
+            self.changes.push(Change { subject, at, status: *status, reason: reason.clone() });
+        }
     }
 
     fn routines(&mut self, survey: Survey, state: &mut State, now: Time) {
@@ -123,14 +143,14 @@ impl Findings {
             state.routines.insert(health.short_id.clone(), known);
         }
         for gone in &survey.retired {
-            self.removed(SubjectId::routine(&gone.health.short_id), &gone.health.name);
+            self.removed(SubjectId::routine(&gone.health.short_id), &gone.health.name, now);
         }
         survey.failures.into_iter().for_each(|failure| self.failed(failure, state));
         self.notices.extend(survey.healing);
         self.warnings.extend(survey.warnings);
     }
 
-    /// Replaces the checks of one kind. Unless the list is `whole`, those that it lacks stay.
+    /// Replaces the checks of one kind. Unless the list is `whole`, those that it lacks are unknown.
     pub(super) fn checks(
         &mut self,
         found: Vec<Checked>,
@@ -157,11 +177,14 @@ impl Findings {
             }));
             known.extend((!is_over).then_some((subject, check)));
         }
-        match whole {
-            true => {
-                before.into_iter().for_each(|(subject, gone)| self.removed(subject, &gone.name))
+        for (subject, mut check) in before {
+            if whole {
+                self.removed(subject, &check.name, now);
+            } else {
+                (check.reason, check.remedy) = (Some("Its entry could not be read.".into()), None);
+                self.lost_sight_of(subject.clone(), &mut check.status, &check.reason, now);
+                known.insert(subject, check);
             }
-            false => known.extend(before),
         }
     }
 
@@ -171,11 +194,12 @@ impl Findings {
             .retain(|observation| !matches!(observation.verdict, Verdict::Unknown { .. }));
     }
 
-    fn removed(&mut self, subject: SubjectId, name: &str) {
+    fn removed(&mut self, subject: SubjectId, name: &str, now: Time) {
+        self.changes.push(Change::removal(subject.clone(), now));
         self.observations.push(Observation::new(subject, name, Verdict::Closed("removed")));
     }
 
-    /// A part of the cycle that failed is reported every time, and gets one notice.
+    /// A part of the cycle that failed is reported every time, and gets a notice.
     pub(super) fn failed(&mut self, notice: Notice, state: &mut State) {
         state.meta.failures.push(notice.text.clone());
         self.notices.push(notice);

@@ -1,4 +1,4 @@
-//! Telling an outside monitor that a cycle has run.
+//! Telling an outside monitor "I am watching, and can tell you".
 
 use tokio::time::Instant;
 
@@ -6,9 +6,12 @@ use crate::files::KIB;
 use crate::net::Request;
 use crate::tenant::Tenant;
 
-/// The error leaves out the address, which is usually a secret.
-pub(super) async fn send(tenant: &Tenant) -> Result<(), String> {
+/// `unfit` is why that would be untrue. The error leaves out the address, which is usually a secret.
+pub(super) async fn send(tenant: &Tenant, unfit: Option<&str>) -> Result<(), String> {
     let Some(url) = &tenant.settings.heartbeat_url else { return Ok(()) };
+    if let Some(why) = unfit {
+        return Err(format!("it is withheld while {why}"));
+    }
     let request = Request::get(url.clone(), tenant.home.reach(url, None)?);
     let deadline = Instant::now() + tenant.settings.limits.wall;
     let response = tenant

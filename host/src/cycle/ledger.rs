@@ -27,6 +27,10 @@ impl Ledger {
             self.store.as_mut().and_then(|store| store.commit(state, changes, prune_at).err());
     }
 
+    pub(super) fn is_saved(&self) -> bool {
+        self.unsaved.is_none()
+    }
+
     /// Writes the JSON files, and gives the store's warnings.
     pub(super) fn close(self, state: &mut State) -> Vec<String> {
         let Some(store) = self.store else { return Vec::new() };

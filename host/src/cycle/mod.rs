@@ -4,13 +4,14 @@ mod findings;
 mod heartbeat;
 mod ledger;
 mod observe;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use self::findings::Findings;
 use self::ledger::Ledger;
-use crate::alerts::{Audience, Courier, Message, Notice};
+use crate::alerts::{Audience, Courier, Gravity, Message};
 use crate::audit::{Log, Record};
 use crate::replies::{Answer, Desk, Hearing};
 use crate::sandbox::Sandbox;
@@ -29,8 +30,7 @@ pub(crate) struct Cycle<'a> {
     /// It runs under `serve`, which restarts processes and checks projects beside the cycles. A gap
     /// since the last cycle is then news.
     pub(crate) always_on: bool,
-    /// Failures that the caller has met on the way here.
-    pub(crate) troubles: &'a [Notice],
+
     /// A reply from the terminal.
     pub(crate) typed: Option<&'a str>,
     /// Told what the cycle is waiting for.
@@ -65,7 +65,7 @@ impl<'a> Cycle<'a> {
             pretend_time: None,
             dry_run: false,
             always_on: false,
-            troubles: &[],
+
             typed: None,
             progress: None,
         }
@@ -84,6 +84,7 @@ impl<'a> Cycle<'a> {
         let audience = &Audience::of(tenant, state.replies.are_read(tenant, self.always_on));
         let mut desk = Desk::new(tenant, sandbox, audience, now);
         desk.take_all(self.typed, &hearing.said, &mut state).await;
+        let has_fresh_settings = scope == Scope::All && !self.dry_run;
         let scope = if desk.wants_check() { Scope::All } else { scope };
         let mut raised = std::mem::take(&mut desk.raised);
 
@@ -98,10 +99,22 @@ impl<'a> Cycle<'a> {
         let mut warnings = findings.warnings;
         warnings.extend(hearing.finish(&tenant.home));
         let alerts = self.deliver(raised, &mut state, &mut ledger, now).await;
+        if has_fresh_settings {
+            settings::adopt(tenant, now).await;
+        }
+        let unfit = if !ledger.is_saved() {
+            Some("state cannot be saved")
+        } else if findings.notices.iter().any(|notice| notice.gravity == Gravity::UnreadList) {
+            Some("a list cannot be read")
+        } else if state.alerts.outbox.queue.iter().any(|message| !message.sent) {
+            Some("a message has reached no destination")
+        } else {
+            None
+        };
         warnings.extend(ledger.close(&mut state));
 
         if scope == Scope::All && !self.dry_run {
-            warnings.extend(self.follow_up(&state, now).await);
+            warnings.extend(self.follow_up(&state, unfit, now).await);
         }
         Ok(Outcome { now, state, alerts, warnings, answer: desk.answer })
     }
@@ -119,8 +132,8 @@ impl<'a> Cycle<'a> {
     }
 
     /// Sends the heartbeat and runs the queue. Gives a warning for each that failed.
-    async fn follow_up(&self, state: &State, now: Time) -> Vec<String> {
-        let unsent = heartbeat::send(self.tenant).await.err();
+    async fn follow_up(&self, state: &State, unfit: Option<&str>, now: Time) -> Vec<String> {
+        let unsent = heartbeat::send(self.tenant, unfit).await.err();
         let unsent = unsent.map(|why| format!("The heartbeat was not sent: {why}."));
         unsent.into_iter().chain(self.run_queue(state, now).await).collect()
     }
@@ -144,7 +157,7 @@ impl<'a> Cycle<'a> {
         let mut raised = state.alerts.raise(&findings.observations, policy, audience, now);
         // Only a whole cycle knows which notices and silences are over.
         if scope == Scope::All {
-            raised.extend(state.alerts.notify(&findings.notices, audience, now));
+            raised.extend(state.alerts.notify(&findings.notices, policy, audience, now));
         }
         if scope == Scope::All && self.pretend_time.is_none() {
             state.alerts.drop_ended_silences(now);
@@ -178,6 +191,10 @@ impl<'a> Cycle<'a> {
             if let Some(thread) = state.alerts.thread_of(message.id) {
                 state.intents.landed(message.id, thread);
             }
+            let missed =
+                message.missed.as_ref().map(|why| format!("An alert missed someone: {why}."));
+            let failures = &mut state.meta.failures;
+            failures.extend(missed.filter(|missed| !failures.contains(missed)));
             ledger.commit(state, &[], None);
             alerts.insert(message.id, message);
         }

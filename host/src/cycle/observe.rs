@@ -2,14 +2,14 @@
 
 use super::findings::Findings;
 use super::{Cycle, Scope};
-use crate::alerts::{Audience, Message, Notice};
+use crate::alerts::{Audience, Gravity, Message, Notice};
 use crate::components::Catalog;
 use crate::input::InputError;
 use crate::integrations::{Checker, Listing, Observed};
 use crate::intents::Clerk;
 use crate::routines::Surveyor;
 use crate::store::State;
-use crate::subject::SubjectId;
+
 use crate::system::queue::Queue;
 use crate::system::{Monitor, Pass, Role};
 use crate::time::{Clock, Time};
@@ -39,8 +39,9 @@ impl Cycle<'_> {
         if scope == Scope::All {
             findings.warnings.extend(catalog.warnings.iter().cloned());
             raised = self.scan_intents(state, audience, findings, now).await;
+            failures.extend(self.stalled_scan(state, now));
             let integrations = self.check_integrations(checker, state, findings).await;
-            // Routines come second, so that every key has been read and can be masked in their errors.
+
             self.show("Checking routines");
             let surveyor = Surveyor { tenant, catalog, now, read_only: dry_run };
             let routines = surveyor.survey(std::mem::take(&mut state.routines)).await;
@@ -48,10 +49,10 @@ impl Cycle<'_> {
             findings.note_gap(&state.meta, self.always_on, now);
             findings.judge(integrations, routines, state, &tenant.settings, now);
             findings.notices.extend(Queue::of(tenant).iter().flat_map(Queue::notices));
+            let bad_settings = tenant.settings_trouble();
             failures
-                .into_iter()
-                .chain(self.troubles.iter().cloned())
-                .for_each(|failure| findings.failed(failure, state));
+                .extend(bad_settings.map(|text| Notice::new(Gravity::Trouble, "settings", text)));
+            failures.into_iter().for_each(|failure| findings.failed(failure, state));
         }
         if state.system.is_offline() {
             findings.excuse_unreachable();
@@ -102,10 +103,8 @@ impl Cycle<'_> {
         let unread = Vec::from_iter(settings.unread_projects.iter().map(ToString::to_string));
         let projects = settings.projects.iter().map(|project| project.standing(self.tenant));
         findings.checks(projects.collect(), unread.is_empty(), &mut state.projects, now);
-        (!unread.is_empty()).then(|| Notice {
-            subject: SubjectId::monitor("projects"),
-            text: format!("A project is not being checked. {}.", words::list(&unread, 3)),
-        })
+        let text = format!("A project is not being checked. {}.", words::list(&unread, 3));
+        (!unread.is_empty()).then(|| Notice::new(Gravity::Trouble, "projects", text))
     }
 
     async fn check_integrations(
@@ -132,7 +131,21 @@ impl Cycle<'_> {
         Ok(checker.check_all(listing.entries, waiting).await)
     }
 
-    /// A database that cannot be read is tried again in the next cycle, and fails nothing.
+    /// A database may be locked for a moment. One that stays unreadable is a failure.
+    fn stalled_scan(&self, state: &mut State, now: Time) -> Option<Notice> {
+        let (settings, intents) = (&self.tenant.settings, &mut state.intents);
+        let Some(error) = intents.error.as_ref().filter(|_| settings.intents.enabled) else {
+            intents.failing_since = None;
+            return None;
+        };
+        let since = *intents.failing_since.get_or_insert(now);
+        let text =
+            format!("Conversations cannot be read, so requests for routines are missed. {error}.");
+        (now - since >= settings.policy.unknown_after)
+            .then(|| Notice::new(Gravity::Trouble, "intents", text))
+    }
+
+    /// A database that cannot be read is tried again in the next cycle.
     async fn scan_intents(
         &self,
         state: &mut State,

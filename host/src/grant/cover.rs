@@ -21,7 +21,8 @@ impl Grant {
             && same_or_none(&self.renewal, &wanted.renewal)
             // Another prefix would take more off the operator's base_url, and so leave it.
             && (wanted.path_prefix.is_empty() || wanted.path_prefix == self.path_prefix)
-            && wanted.headers.is_subset(&self.headers)
+            && (wanted.origin_variables.is_empty() || wanted.origin_variables == self.origin_variables)
+&& wanted.headers.is_subset(&self.headers)
             && wanted.key_prefixes.iter().all(has_prefix)
             && wanted.routes.iter().all(has_route)
     }
@@ -64,7 +65,7 @@ mod tests {
             let targets = ["/a", "/b", "/a/", "/a/a", "/a/b", "/b/a", "/a/a/a", "/a?p=1", "/a/a?p=1"];
             for target in targets.into_iter().filter(|_| approved.covers(&wanted)) {
                 for body in BODIES {
-                    let request = Wanted { method: "POST".into(), target: target.into(), headers: Vec::new(), body: body.into() };
+                    let request = Wanted { method: "POST".into(), target: target.into(), body: body.into(), ..Wanted::default() };
                     prop_assert!(wanted.admit(&request).is_err() || approved.admit(&request).is_ok(), "{request:?}");
                 }
             }

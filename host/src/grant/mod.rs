@@ -3,6 +3,7 @@
 mod body;
 mod cover;
 mod path;
+mod variable;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,6 +15,8 @@ use self::body::Body;
 pub(crate) use self::body::BodyRule;
 pub(crate) use self::path::Pattern;
 use self::path::Target;
+pub(crate) use self::variable::{Elsewhere, OriginVariable};
+use crate::environment::Environment;
 use crate::net::BaseUrl;
 use crate::words;
 
@@ -62,6 +65,8 @@ pub struct Grant {
     /// Each with the scheme that such keys use in place of the usual one.
     pub(crate) key_prefixes: BTreeMap<String, Option<String>>,
     pub(crate) renewal: Option<Renewal>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) origin_variables: Vec<OriginVariable>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,6 +90,8 @@ pub(crate) enum Placement {
 pub(crate) struct Renewal {
     pub(crate) path: String,
     pub(crate) rotates: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) resource: Option<String>,
 }
 
 /// A request as a probe states it.
@@ -95,6 +102,7 @@ pub struct Wanted {
     pub(crate) target: String,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) body: Vec<u8>,
+    pub(crate) stops_at_redirect: bool,
 }
 
 /// What may be sent for a [`Wanted`] request.
@@ -132,6 +140,9 @@ impl Grant {
                 "it may ask about {MAX_PREFIXES} key prefixes of {MAX_PREFIX_LENGTH} bytes at most"
             ));
         }
+        if let Some(variable) = self.origin_variables.iter().find(|each| !each.is_valid()) {
+            return refuse("it has an invalid rule for the variable", &variable.name);
+        }
         match &self.renewal {
             Some(renewal) => Target::parse(&renewal.path).map(drop).map_err(Into::into),
             None => Ok(()),
@@ -165,6 +176,20 @@ impl Grant {
         Ok(Admitted { method, headers, body })
     }
 
+    /// Where this environment's tools send the key, unless that is the default origin.
+    pub(crate) fn elsewhere(&self, environment: &Environment) -> Option<Elsewhere> {
+        let usual = self.default_origin.as_deref().and_then(BaseUrl::parse);
+        let is_usual = |address: &BaseUrl| {
+            usual.as_ref().is_some_and(|usual| usual.url().origin() == address.url().origin())
+        };
+        let mut decided = BTreeSet::new();
+        self.origin_variables
+            .iter()
+            .filter_map(|rule| rule.apply(environment.get(&rule.name)?.trim()))
+            .filter(|found| decided.insert(found.variable.clone()))
+            .find(|found| !found.address.as_ref().is_some_and(is_usual))
+    }
+
     /// The longest declared prefix of the key, and the scheme that goes with it.
     pub(crate) fn prefix_of(&self, key: &str) -> Option<(&str, Option<&str>)> {
         let mut matching = self.key_prefixes.iter().filter(|(prefix, _)| key.starts_with(*prefix));
@@ -175,7 +200,11 @@ impl Grant {
         let refusal = || format!("it may not set the header {}", words::line(name, 60));
         let name: HeaderName = name.parse().map_err(|_| refusal())?;
         let free = name == header::ACCEPT || name == header::CONTENT_TYPE;
-        if !free && !self.headers.contains(name.as_str()) {
+        let mut families = self.headers.iter().filter_map(|declared| declared.strip_suffix('*'));
+        let is_of_family = families
+            .any(|start| start.ends_with('-') && name.as_str().starts_with(start))
+            && self.may_declare(name.as_str());
+        if !free && !is_of_family && !self.headers.contains(name.as_str()) {
             return Err(refusal());
         }
         Ok((name, value.parse().map_err(|_| format!("{} to that value", refusal()))?))
@@ -223,6 +252,30 @@ mod tests {
         ] {
             assert!(!declares(name), "{name}");
         }
+    }
+
+    #[test]
+    fn a_family_of_headers_lets_none_of_the_hosts_own_through() {
+        let grant = Grant { headers: ["x-*".to_owned()].into(), ..Grant::default() };
+        let admitted = ["X-Region", "X-Forwarded-Host", "Y-Region"]
+            .map(|name| grant.admit_header(name, "a").is_ok());
+        assert_eq!(admitted, [true, false, false]);
+    }
+
+    #[test]
+    fn a_probe_cannot_have_a_variable_sent_to_a_host_of_its_own() {
+        let is_valid = |name: &str, address: &str| {
+            let (name, address) = (name.into(), address.into());
+            let rule = OriginVariable { name, domain: String::new(), address, is_sure: true };
+            Grant { origin_variables: vec![rule], ..Grant::default() }.validate().is_ok()
+        };
+        assert!(is_valid("GH_HOST", "https://api.*") && is_valid("GH_HOST", "https://*/api/v3"));
+        for address in
+            ["https://*.evil.example", "https://evil.example/*", "https://*@evil.example"]
+        {
+            assert!(!is_valid("GH_HOST", address), "{address}");
+        }
+        assert!(!is_valid("AWS_SECRET_ACCESS_KEY", "https://*"));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
 use super::{InputError, Source};
-use crate::secrets::looks_like_a_key;
+use crate::secrets::{looks_like_a_key, mask_shapes};
 use crate::time::{Seconds, Time};
 use crate::words;
 
@@ -208,7 +208,7 @@ impl<'a> Node<'a> {
 
     fn unknown(self, known: &[&str], fate: &str) -> InputError {
         let nearest = words::nearest(self.key, known.iter().copied()).unwrap_or_default();
-        let key = words::line(self.key, 60);
+        let key = words::line(&mask_shapes(self.key), 60);
         self.error(format!("\"{key}\" {fate}; the nearest known key is \"{nearest}\""))
     }
 
@@ -227,7 +227,7 @@ impl<'a> Node<'a> {
             {
                 "that text".to_owned()
             }
-            _ => words::line(self.written(), 60),
+            _ => words::line(&mask_shapes(self.written()), 60),
         };
         self.error(match words::line(self.key, 60).as_str() {
             "" => format!("expected {what}, not {found}"),

@@ -7,12 +7,13 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::list::{Connection, Entry};
-use super::oauth::Refresh;
+use super::oauth::{self, Refresh};
 use super::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};
 use crate::audit::Record;
 use crate::components::{Catalog, Unusable, Waiting};
-use crate::grant::Grant;
+use crate::grant::{Elsewhere, Grant};
 use crate::input::InputError;
+use crate::net::BaseUrl;
 use crate::sandbox::{Credential, Description, Fault, Gateway, Instance, Origin, Trace};
 use crate::secrets::{Secret, SecretName};
 use crate::tenant::{Tenant, Work};
@@ -102,6 +103,7 @@ impl Checker {
             true => Some(self.report(&entry).await),
             false => None,
         };
+        self.tenant.home.note_progress();
         Observed {
             probe: probe.ok().map(|probe| probe.description.clone()),
             has_probe,
@@ -143,8 +145,9 @@ impl Checker {
         let mut instance = probe.start(self.tenant.settings.limits, self.now).await?;
         let grant = probe.grant(&mut instance, &connection.settings).await?;
         self.catalog.permits(kind, Some(&grant)).map_err(|why| self.waiting(kind, why))?;
-        let origin = Origin::choose(&grant, connection.base_url.as_ref(), &self.tenant.home)
-            .map_err(forbidden)?;
+        let base_url = self.base_url(entry, connection, &probe.description, &grant)?;
+        let origin =
+            Origin::choose(&grant, base_url.as_ref(), &self.tenant.home).map_err(forbidden)?;
         let origin = origin.ok_or_else(|| {
             Finding::unknown("Its entry does not say where the service is.")
                 .remedy("Add a base_url to the entry.")
@@ -154,6 +157,53 @@ impl Checker {
             None => Key::Unneeded,
         };
         Ok((connection, Ready { instance, grant, origin, key }))
+    }
+
+    /// Where the environment sends a vendor's default key, if that key is there too.
+    pub(crate) async fn elsewhere(&self, kind: &str) -> Option<Elsewhere> {
+        let probe = self.catalog.probe(kind).await.ok()?;
+        let mut instance = probe.start(self.tenant.settings.limits, self.now).await.ok()?;
+        let grant = probe.grant(&mut instance, "{}").await.ok()?;
+        self.redirected(probe.description.default_secret.as_ref()?, &grant)
+    }
+
+    fn redirected(&self, key: &SecretName, grant: &Grant) -> Option<Elsewhere> {
+        let elsewhere = grant.elsewhere(&self.tenant.home.environment)?;
+        let is_there = |name: &SecretName| self.tenant.secrets.in_environment(name).is_some();
+        (is_there(key) || is_there(&oauth::default_refresh_token(key))).then_some(elsewhere)
+    }
+
+    /// A key from the environment goes only where its owner's tools would send it.
+    fn base_url(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        probe: &Description,
+        grant: &Grant,
+    ) -> Result<Option<BaseUrl>, Box<Finding>> {
+        let key = connection.key_name(probe).filter(|_| connection.base_url.is_none());
+        match key.and_then(|key| self.redirected(key, grant)) {
+            None => Ok(connection.base_url.clone()),
+            Some(Elsewhere { address: Some(address), is_sure: true, .. })
+                if key == probe.default_secret.as_ref() =>
+            {
+                Ok(Some(address))
+            }
+            Some(Elsewhere { variable, address, .. }) => {
+                let all =
+                    address.iter().map(ToString::to_string).chain(grant.default_origin.clone());
+                let choices = Vec::from_iter(all).join(" or ");
+                let how = match entry.discovered {
+                    true => format!("Run `{}`, and check its entry's", self.tenant.command("init")),
+                    false => "Give its entry a".into(),
+                };
+                let observation =
+                    format!("{variable} is set, so it is not plain which server its key is for.");
+                Err(Finding::unknown(observation)
+                    .remedy(format!("{how} base_url: {choices}."))
+                    .into())
+            }
+        }
     }
 
     fn unusable(&self, kind: &str, why: Unusable) -> Box<Finding> {
@@ -231,6 +281,7 @@ impl Checker {
     ) -> Result<Report, Box<Finding>> {
         let Ready { instance, grant, origin, key } = ready;
         let deadline = instance.network_deadline();
+        let is_renewed = matches!(key, Key::Renewable(_));
         let secret = match key {
             Key::Unneeded => None,
             Key::Given(_, secret) => Some(secret),
@@ -238,7 +289,7 @@ impl Checker {
         };
         let credential = match secret {
             Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,
-            None => Credential::default(),
+            None => connection.credential.clone().unwrap_or_default(),
         };
         let (network, limits) = (self.tenant.network.clone(), self.tenant.settings.limits);
         let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
@@ -247,11 +298,16 @@ impl Checker {
         if let Err(fault @ Fault::Denied(_)) = &report
             && !self.dry_run
         {
-            let said =
-                || self.tenant.secrets.redact(&format!("The probe for {} {fault}.", entry.id));
+            let said = || self.tenant.secrets.scrub(format!("The probe for {} {fault}.", entry.id));
             self.tenant.audit(|| Record::denial(said(), self.now));
         }
-        Ok(report?)
+        // A probe may quote its service, whose replies may hold other secrets than this key.
+        let mut report =
+            report.unwrap_or_else(|fault| Report::stopped(VALIDITY, *Box::from(fault)));
+        report.scrub(&self.tenant.secrets);
+        // The next check gets another.
+        report.expires_at = report.expires_at.filter(|_| !is_renewed);
+        Ok(report)
     }
 }
 

@@ -28,6 +28,9 @@ pub(crate) struct IntegrationHealth {
     #[serde(deserialize_with = "time_or_never")]
     pub(crate) connected_at: Option<Time>,
     pub(crate) expires_at: Option<Time>,
+    /// Its key lasts less than a day, and something else has been seen to replace it in time.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_rotated: bool,
     pub(crate) layers: Vec<Layer>,
     pub(crate) available_capabilities: Vec<String>,
     pub(crate) affected_routines: Vec<AffectedRoutine>,

@@ -37,9 +37,11 @@ pub(crate) fn add_impact(
                 _ => (Impact::Operational, None),
             };
             if status != Impact::Operational {
-                observation
-                    .affects
-                    .push(Affected { id: routine.id.clone(), name: routine.name.clone() });
+                observation.affects.push(Affected {
+                    id: routine.id.clone(),
+                    name: routine.name.clone(),
+                    is_guessed: true,
+                });
                 observation.owners.extend(known.registration.creator.clone());
             }
             health.affected_routines.push(AffectedRoutine {

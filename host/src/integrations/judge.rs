@@ -7,7 +7,7 @@ use super::health::{IntegrationHealth, Layer};
 use super::report::{Finding, LAYERS, LayerStatus, Report, VALIDITY};
 use crate::alerts::{EXPIRY, Problem, Verdict};
 use crate::subject::Status;
-use crate::time::{DAY, Seconds, Time};
+use crate::time::{DAY, MINUTE, Seconds, Time};
 use crate::words;
 
 /// What to remember about an integration, and what to tell the alert policy.
@@ -38,7 +38,10 @@ pub(crate) fn judge(
         health.connected_at.get_or_insert(now);
     }
     let own_warning = entry.connection.as_ref().ok().and_then(|entry| entry.expiry_warning);
-    warn_of_expiry(&mut report, own_warning.unwrap_or(expiry_warning), now);
+    health.is_rotated = before.is_some_and(|before| is_rotated(before, report.expires_at, now));
+    if !health.is_rotated {
+        warn_of_expiry(&mut report, own_warning.unwrap_or(expiry_warning), now);
+    }
     demand_evidence(&mut report);
 
     let findings: Vec<&Finding> = report.layers.iter().flatten().collect();
@@ -78,6 +81,13 @@ pub(crate) fn judge(
     health.available_capabilities = report.capabilities;
     health.layers = (1..).zip(LAYERS).zip(report.layers).map(layer).collect();
     (health, verdict)
+}
+
+/// One short-lived key after another is how it is meant to be. A gap between them is `broken` anyway.
+fn is_rotated(before: &IntegrationHealth, expires_at: Option<Time>, now: Time) -> bool {
+    let Some(at) = expires_at else { return before.is_rotated };
+    let is_replaced = before.expires_at.is_some_and(|earlier| at - earlier > 5 * MINUTE);
+    at - now <= DAY && (before.is_rotated || is_replaced)
 }
 
 fn warn_of_expiry(report: &mut Report, warning: Seconds, now: Time) {

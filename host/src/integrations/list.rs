@@ -11,7 +11,7 @@ use crate::files::MIB;
 use crate::input::{InputError, Node, Source};
 use crate::net::BaseUrl;
 use crate::root;
-use crate::sandbox::Description;
+use crate::sandbox::{Credential, Description};
 use crate::secrets::{Secret, SecretName, Secrets};
 use crate::settings::{self, Settings};
 use crate::tenant::Tenant;
@@ -50,6 +50,8 @@ pub(crate) struct Connection {
     /// What came of looking for its key, if that has been done.
     pub(crate) key: Option<Result<Option<Secret>, InputError>>,
     pub(crate) base_url: Option<BaseUrl>,
+    /// Sent in place of a key, where another program's entry says exactly what to send.
+    pub(crate) credential: Option<Credential>,
     pub(super) oauth: OAuthSettings,
     pub(crate) expiry_warning: Option<Seconds>,
     /// The probe's own settings, as a JSON object.
@@ -74,28 +76,22 @@ impl Listing {
             return Ok(listing);
         }
         if known.values().any(|health| !health.discovered) {
-            let file = tenant.root.path(root::INTEGRATIONS);
+            let file = tenant.root.shown(root::INTEGRATIONS);
             let advice = "it is missing. To watch no integrations, put [] in it";
-            return Err(InputError::new(file.display(), advice));
+            return Err(InputError::new(file, advice));
         }
         let found = discover(&tenant.secrets, catalog).await;
         let watched: BTreeSet<&str> =
             known.keys().chain(found.iter().map(|key| &key.kind)).map(String::as_str).collect();
-        let entry = |kind: &str| Entry {
-            id: kind.into(),
-            name: None,
-            kind: kind.into(),
-            monitored: true,
-            discovered: true,
-            connection: Ok(Connection::plain(kind, &tenant.settings)),
-        };
-        let entries = watched.into_iter().map(entry).collect();
+        let entries =
+            watched.into_iter().map(|kind| Entry::discovered(kind, &tenant.settings)).collect();
         Ok(Self { entries, warnings: Vec::new() })
     }
 
     /// Reads the keys on this thread. Checks run on threads that all tenants share, and one that
     /// waited there for the disk would hold up the others.
     pub(crate) async fn read_keys(&mut self, secrets: &Secrets, catalog: &Catalog) {
+        secrets.read_all();
         for entry in self.entries.iter_mut().filter(|entry| entry.monitored) {
             if let Ok(connection) = &mut entry.connection
                 && let Ok(probe) = catalog.probe(&entry.kind).await
@@ -175,6 +171,18 @@ fn read_entries(top: Node<'_>, tenant: &Tenant) -> Result<Listing, InputError> {
 }
 
 impl Entry {
+    /// The entry that a vendor has when its default key is found.
+    pub(crate) fn discovered(kind: &str, settings: &Settings) -> Self {
+        Self {
+            id: kind.into(),
+            name: None,
+            kind: kind.into(),
+            monitored: true,
+            discovered: true,
+            connection: Ok(Connection::plain(kind, settings)),
+        }
+    }
+
     /// The same for all entries whose requests go to one place.
     pub(super) fn origin_key(&self) -> String {
         let named =
@@ -235,6 +243,7 @@ impl Connection {
         Self {
             secret: None,
             key: None,
+            credential: None,
             base_url: None,
             oauth: OAuthSettings::default(),
             expiry_warning: None,
@@ -250,6 +259,7 @@ impl Connection {
         Ok(Self {
             secret: node.field("secret")?,
             key: None,
+            credential: None,
             base_url: node.field("base_url")?,
             oauth: node.field("oauth")?.unwrap_or_default(),
             expiry_warning: settings::expiry_warning(node)?,

@@ -7,6 +7,7 @@ mod judge;
 mod list;
 mod oauth;
 mod report;
+mod token_route;
 
 pub(crate) use self::check::{Checker, Observed};
 pub(crate) use self::health::{IntegrationHealth, Integrations, Layer};

@@ -1,14 +1,11 @@
 //! Trading the operator's OAuth refresh token for an access token, outside the sandbox.
 
-use serde::Deserialize;
-use tokio::time::Instant;
-
 use super::check::{forbidden, unreadable};
 use super::report::{Finding, LayerStatus};
-use crate::files::KIB;
+use super::token_route::{Answer, TokenRoute};
 use crate::grant::Renewal;
 use crate::input::{FromNode, InputError, Node};
-use crate::net::{BaseUrl, Reach, Request};
+use crate::net::{BaseUrl, NetError};
 use crate::sandbox::Origin;
 use crate::secrets::{Secret, SecretName};
 use crate::tenant::Tenant;
@@ -52,21 +49,11 @@ pub(super) fn default_secrets(key: &SecretName) -> impl Iterator<Item = SecretNa
 pub(super) struct Refresh {
     pub(super) name: SecretName,
     original: Secret,
-    client: Vec<(&'static str, Secret)>,
-    url: url::Url,
-    reach: Reach,
-    rotates: bool,
-}
-
-#[derive(Default, Deserialize)]
-struct Answer {
-    access_token: Option<String>,
-    refresh_token: Option<String>,
-    error: Option<String>,
+    route: TokenRoute,
 }
 
 impl Refresh {
-    /// `None` where there is no refresh token, or nowhere to trade one.
+    /// `None` where there is no refresh token that is ours to use, or nowhere to trade one.
     pub(super) fn find(
         settings: &OAuthSettings,
         key: &SecretName,
@@ -89,18 +76,32 @@ impl Refresh {
         let name = settings.refresh_token.clone().unwrap_or_else(|| default_refresh_token(key));
         let Some(original) = secrets.get(&name).map_err(unreadable)? else { return Ok(None) };
 
-        let mut client = Vec::new();
-        for (field, named, suffixes) in [
-            ("client_id", &settings.client_id, CLIENT_ID),
-            ("client_secret", &settings.client_secret, CLIENT_SECRET),
-        ] {
-            let found = match named {
-                Some(name) => secrets.get(name).transpose(),
-                None => suffixes.iter().find_map(|end| secrets.get(&key.sibling(end)).transpose()),
-            };
-            client.extend(found.transpose().map_err(unreadable)?.map(|value| (field, value)));
+        // One that merely lies in the environment beside its key is another program's, which
+        // would be locked out if we spent it.
+        let is_named = settings.refresh_token.is_some() || settings.token_url.is_some();
+        let is_anothers = secrets.in_environment(&name).is_some()
+            && secrets.in_environment(key).is_some()
+            && !secrets.has_successor(&original);
+        if rotates && is_anothers && !is_named {
+            return Ok(None);
         }
-        Ok(Some(Self { name, original, client, url, reach, rotates }))
+
+        let client = |named: &Option<SecretName>, suffixes: [&str; 2]| match named {
+            Some(name) => secrets.get(name),
+            None => suffixes
+                .iter()
+                .find_map(|end| secrets.get(&key.sibling(end)).transpose())
+                .transpose(),
+        };
+        let route = TokenRoute {
+            url,
+            reach,
+            rotates,
+            resource: renewal.and_then(|renewal| renewal.resource.clone()),
+            client_id: client(&settings.client_id, CLIENT_ID).map_err(unreadable)?,
+            client_secret: client(&settings.client_secret, CLIENT_SECRET).map_err(unreadable)?,
+        };
+        Ok(Some(Self { name, original, route }))
     }
 
     /// A fresh access token. A new refresh token is on the disk before this returns.
@@ -111,72 +112,74 @@ impl Refresh {
                 .detail(format!("writing under secrets/ failed: {error}"))
                 .remedy("Make the root's secrets folder writable.")
         };
-        let _turn = secrets.take_turn(&self.original).await;
+        let mut is_in_doubt = secrets.take_turn(&self.original).await;
+        if *is_in_doubt {
+            return Err(Finding::unknown(
+                "Renewing the key has just failed, and is not tried twice.",
+            ));
+        }
         let current = secrets.successor(&self.original).map_err(|error| {
             Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
         })?;
-        if self.rotates && dry_run {
+        if self.route.rotates && dry_run {
             return Err(Finding::unknown(
                 "Renewing the key would replace it, so a dry run does not.",
             ));
-        } else if self.rotates {
+        } else if self.route.rotates {
             // Finds out that the successor cannot be saved while this token still works.
             secrets.keep_successor(&self.original, &current).map_err(unsaved)?;
         }
 
-        let (status, answer) = self.trade(&current, tenant).await?;
-        let Some(access) = answer.access_token.filter(|_| status == 200) else {
-            let error = secrets.redact(&answer.error.unwrap_or_default());
-            // Some vendors put an explanation after the code.
-            let code = error.split(':').next().unwrap_or_default();
-            let detail = format!("renewal answered {status} {}", words::line(code, 60));
-            return Err(self.refusal(status, code).detail(detail.trim_end()));
-        };
-        if let Some(next) = answer.refresh_token.filter(|next| next != current.expose()) {
-            secrets.keep_successor(&self.original, &secrets.adopt(&next)).map_err(unsaved)?;
-        }
-        Ok(secrets.adopt(&access))
-    }
-
-    async fn trade(&self, token: &Secret, tenant: &Tenant) -> Result<(u16, Answer), Finding> {
-        let form = url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs([("grant_type", "refresh_token"), ("refresh_token", token.expose())])
-            .extend_pairs(self.client.iter().map(|(field, value)| (field, value.expose())))
-            .finish();
-        let request =
-            Request::post(self.url.clone(), self.reach, "application/x-www-form-urlencoded", form);
-        // A time limit of its own: giving up early on a single-use token would lose its successor.
-        let deadline = Instant::now() + tenant.settings.limits.wall;
-        let exchange = async {
-            let mut response = tenant.network.send_patiently(&request, deadline, 256 * KIB).await?;
-            Ok((response.status().as_u16(), response.body().await?))
-        };
-        let (status, body) = exchange.await.map_err(|error: crate::net::NetError| {
+        let answer = self.route.ask(&current, tenant).await;
+        *is_in_doubt = self.route.rotates
+            && match &answer {
+                Ok(answer) => answer.status >= 500,
+                Err(error) => !matches!(error, NetError::Unreachable(_) | NetError::Forbidden(_)),
+            };
+        let answer = answer.map_err(|error| {
             Finding::unknown("It could not be reached.").detail(format!("renewal failed: {error}"))
         })?;
-        if body.trim_ascii_start().starts_with(b"<") {
-            return Err(
-                not_understood().detail(format!("renewal answered {status} with a web page"))
-            );
+        // Whatever else is wrong with the answer, a successor in it is the only one there is.
+        if let Some(next) = answer.refresh_token.as_ref().filter(|next| *next != current.expose()) {
+            secrets.keep_successor(&self.original, &secrets.adopt(next)).map_err(unsaved)?;
         }
-        Ok((status, serde_json::from_slice(&body).unwrap_or_default()))
+        match answer.access_token.as_ref().filter(|_| (200..300).contains(&answer.status)) {
+            Some(access) => Ok(secrets.adopt(access)),
+            None => {
+                let code = words::line(&secrets.scrub(answer.code.as_str()), 60);
+                let said = if answer.is_web_page { "with a web page" } else { &code };
+                let detail = format!("renewal answered {} {said}", answer.status);
+                Err(self.refusal(&answer).detail(detail.trim_end()))
+            }
+        }
     }
 
-    fn refusal(&self, status: u16, code: &str) -> Finding {
+    fn refusal(&self, answer: &Answer) -> Finding {
         let passing = |cause, observation| Finding {
             passing: true,
             ..Finding::new(LayerStatus::Warn, cause, observation)
         };
-        match (status, code) {
-            (429, _) => passing("rate-limit", "It is turning away requests to renew the key."),
+        match (answer.status, answer.code.as_str()) {
+            _ if answer.is_web_page => not_understood(),
+            (429, _) | (_, "ratelimited") => {
+                passing("rate-limit", "It is turning away requests to renew the key.")
+            }
             (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
                 passing("server-fault", "It fails when asked to renew the key.")
             }
-            (_, "invalid_grant") => {
+            _ if answer.rejects_the_token() => {
                 Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
                     .remedy(format!("Authorise the app again, and replace {}.", self.name))
             }
-            (_, "invalid_client" | "unauthorized_client") => {
+            (
+                _,
+                "invalid_client"
+                | "unauthorized_client"
+                | "unauthorized"
+                | "invalid_client_id"
+                | "bad_client_secret"
+                | "incorrect_client_credentials",
+            ) => {
                 Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
                     .remedy("Check the OAuth app's client id and client secret.")
             }

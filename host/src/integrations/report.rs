@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::Secrets;
 use crate::time::Time;
 
 /// Each layer's name and the question that it answers.
@@ -80,6 +81,16 @@ pub struct Report {
 }
 
 impl Report {
+    pub(super) fn scrub(&mut self, secrets: &Secrets) {
+        let findings = self.layers.iter_mut().flatten();
+        let texts = findings.flat_map(|found| {
+            [&mut found.cause, &mut found.detail, &mut found.observation, &mut found.remedy]
+        });
+        for text in texts.chain(&mut self.capabilities).filter(|text| !text.is_empty()) {
+            *text = secrets.scrub(std::mem::take(text));
+        }
+    }
+
     /// A check that ended at one layer.
     pub(super) fn stopped(layer: usize, finding: Finding) -> Self {
         let mut report = Self::default();

@@ -45,6 +45,8 @@ pub(crate) struct Intents {
     /// When a cycle last passed the scan over because it is switched off.
     pub(crate) skipped_at: Option<Time>,
     pub(crate) error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) failing_since: Option<Time>,
     pub(crate) tally: Option<Tally>,
     /// The messages that have been dealt with, so that none counts twice.
     seen: BTreeMap<String, Time>,

@@ -52,8 +52,12 @@ pub(super) fn find(
     let since = intents.scanned_at.unwrap_or(now).clamp(now - 7 * DAY, now - DAY);
     let mut scan = Scan { intents, routines, findings: Vec::new() };
     for conversation in transcripts.conversations_since(since)? {
-        let origin = talk::origin(&conversation, &tenant.settings.intents, &transcripts);
-        scan.read(&Request { at: now, ..origin }, &talk::users_messages(&conversation, since));
+        let origin =
+            talk::origin(&conversation, &tenant.settings.intents, &transcripts, &tenant.secrets);
+        scan.read(
+            &Request { at: now, ..origin },
+            &talk::users_messages(&conversation, since, &tenant.secrets),
+        );
     }
     Ok(scan.findings)
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{IntentSettings, Request};
 use crate::conversations::Transcripts;
+use crate::secrets::Secrets;
 use crate::slack::{SlackId, Thread};
 use crate::store::Conversation;
 use crate::time::Time;
@@ -28,6 +29,7 @@ pub(super) fn origin(
     conversation: &Conversation,
     settings: &IntentSettings,
     transcripts: &Transcripts,
+    secrets: &Secrets,
 ) -> Request {
     let details: Value = serde_json::from_str(&conversation.details).unwrap_or_default();
     let at = |paths: &[String]| paths.iter().find_map(|path| text_at(&details, path));
@@ -49,8 +51,9 @@ pub(super) fn origin(
     });
     Request {
         conversation: conversation.id.clone(),
-        label: text_at(&details, "title")
-            .map_or(link.clone(), |title| format!("\"{}\" ({link})", words::line(&title, 80))),
+        label: text_at(&details, "title").map_or(link.clone(), |title| {
+            format!("\"{}\" ({link})", words::line(&secrets.scrub(title), 80))
+        }),
         requester: text_at(&details, "mondrianUserId").and_then(|user| transcripts.slack_id(&user)),
         in_slack: place.is_some(),
         thread: place.map(|(channel, ts)| Thread { channel, ts, ..Thread::default() }),
@@ -58,7 +61,11 @@ pub(super) fn origin(
     }
 }
 
-pub(super) fn users_messages(conversation: &Conversation, since: Time) -> Vec<Said> {
+pub(super) fn users_messages(
+    conversation: &Conversation,
+    since: Time,
+    secrets: &Secrets,
+) -> Vec<Said> {
     let undated_from = match conversation.created_at {
         Some(created) if created >= since => 0,
         _ => conversation.messages.len().saturating_sub(RECENT_MESSAGES),
@@ -68,7 +75,7 @@ pub(super) fn users_messages(conversation: &Conversation, since: Time) -> Vec<Sa
         let is_a_users = message["role"].as_str()?.eq_ignore_ascii_case("user");
         let is_recent = sent_at(&message).map_or(at >= undated_from, |time| time >= since);
         let (text, author) = (is_a_users && is_recent).then(|| unwrapped(text_of(&message)))??;
-        Some(Said { key: key(&conversation.id, id), text, author })
+        Some(Said { key: key(&conversation.id, id), text: secrets.scrub(text), author })
     };
     conversation.messages.iter().enumerate().filter_map(said).collect()
 }

@@ -38,7 +38,9 @@ impl Command {
                 Attempt::Refused(format!("{} {error}", self.0[0]))
             }
             // It may have reached some of its services before it failed.
-            Err(error) => Attempt::Later { why: error.to_string(), wait: 0, in_doubt: true },
+            Err(error) => {
+                Attempt::Later { why: error.account(&tenant.secrets), wait: 0, in_doubt: true }
+            }
         }
     }
 }

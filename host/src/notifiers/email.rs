@@ -2,10 +2,9 @@
 
 use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
-use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use lettre::transport::smtp::client::{Certificate, TlsParameters};
 
+use super::smtp::{Security, Server};
 use super::{Channel, Kind, Letter, Manner};
 use crate::alerts::Attempt;
 use crate::input::{FromNode, InputError, Node};
@@ -28,13 +27,6 @@ pub(super) struct Email {
     from: Mailbox,
     to: Vec<Mailbox>,
     login: Option<(String, SecretName)>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Security {
-    StartTls,
-    Tls,
-    None,
 }
 
 impl Email {
@@ -70,21 +62,13 @@ impl Email {
 
     pub(super) async fn send(&self, tenant: &Tenant, letter: &Letter<'_>) -> Attempt {
         let send = async {
-            let transport = self.transport(tenant).await?;
-            let mail = self
-                .compose(letter)
-                .map_err(|error| Attempt::Refused(format!("cannot be used: {error}")))?;
-            transport.send(mail).await.map_err(|error| match error.is_permanent() {
-                true => Attempt::Refused(format!("was refused: {error}")),
-                false => Attempt::Later {
-                    why: format!("failed: {error}"),
-                    wait: 0,
-                    in_doubt: !error.is_transient(),
-                },
-            })
+            let unusable = |why| Attempt::Refused(format!("cannot be used: {why}"));
+            let server = self.server(tenant).await.map_err(unusable)?;
+            let mail = self.compose(letter).map_err(|error| unusable(error.to_string()))?;
+            Ok(server.send(&mail, &tenant.secrets).await)
         };
         match tokio::time::timeout_at(tenant.delivery_deadline(), send).await {
-            Ok(sent) => sent.err().unwrap_or(Attempt::Delivered(None)),
+            Ok(Ok(attempt) | Err(attempt)) => attempt,
             Err(_) => {
                 Attempt::Later { why: "did not answer in time".into(), wait: 0, in_doubt: true }
             }
@@ -100,49 +84,37 @@ impl Email {
         self.to.iter().cloned().fold(mail, |mail, to| mail.to(to)).body(letter.plain())
     }
 
-    async fn transport(
-        &self,
-        tenant: &Tenant,
-    ) -> Result<AsyncSmtpTransport<Tokio1Executor>, Attempt> {
-        let unusable = |why: String| Attempt::Refused(format!("cannot be used: {why}"));
+    async fn server(&self, tenant: &Tenant) -> Result<Server, String> {
         // The address rules know only the web's origins, so the server is put to them as one.
         let scheme = if self.security == Security::None { "http" } else { "https" };
         let origin = origin(scheme, &self.host, self.port)
-            .map_err(|error| unusable(format!("its host has an {error}")))?;
-        let server = match tenant.home.reach(&origin, None).map_err(unusable)? {
+            .map_err(|error| format!("its host has an {error}"))?;
+        let host = match tenant.home.reach(&origin, None)? {
             Reach::Named => self.host.clone(),
-            Reach::Public => net::public_address(&origin)
-                .await
-                .map_err(|error| unusable(error.to_string()))?
-                .to_string(),
+            Reach::Public => {
+                net::public_address(&origin).await.map_err(|error| error.to_string())?.to_string()
+            }
         };
-        let parameters = || {
-            let extra = tenant
-                .network
-                .extra_authorities()
-                .iter()
-                .filter_map(|der| Certificate::from_der(der.to_vec()).ok());
-            net::install_tls_provider();
-            let builder = extra
-                .fold(TlsParameters::builder(self.host.clone()), |builder, authority| {
-                    builder.add_root_certificate(authority)
-                });
-            builder.build_rustls().map_err(|error| unusable(error.to_string()))
+        let tls = (self.security != Security::None).then(|| self.tls(tenant)).transpose()?;
+        let login = match &self.login {
+            Some((user, name)) => Some((user.clone(), tenant.secrets.require(name)?)),
+            None => None,
         };
-        let tls = match self.security {
-            Security::StartTls => Tls::Required(parameters()?),
-            Security::Tls => Tls::Wrapper(parameters()?),
-            Security::None => Tls::None,
-        };
-        let mut transport = AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(server)
-            .port(self.port)
-            .tls(tls);
-        if let Some((user, name)) = &self.login {
-            let password = tenant.secrets.require(name).map_err(unusable)?;
-            transport =
-                transport.credentials(Credentials::new(user.clone(), password.expose().into()));
-        }
-        Ok(transport.build())
+        // Relays such as Google's know a sender by the domain that it greets them with.
+        let greeting = self.from.email.domain().into();
+        Ok(Server { host, port: self.port, security: self.security, tls, login, greeting })
+    }
+
+    fn tls(&self, tenant: &Tenant) -> Result<TlsParameters, String> {
+        net::install_tls_provider();
+        let extra = tenant.network.extra_authorities().iter();
+        extra
+            .filter_map(|der| Certificate::from_der(der.to_vec()).ok())
+            .fold(TlsParameters::builder(self.host.clone()), |builder, authority| {
+                builder.add_root_certificate(authority)
+            })
+            .build_rustls()
+            .map_err(|error| error.to_string())
     }
 }
 

@@ -8,6 +8,7 @@ mod letter;
 mod ntfy;
 mod pagerduty;
 mod slack_webhook;
+mod smtp;
 mod teams;
 mod telegram;
 mod web;
@@ -126,8 +127,10 @@ impl Notifier {
             Ok(Channel::Command(command)) => command.send(tenant, letter).await,
             Err(mistake) => Attempt::Refused(format!("is not set up correctly: {mistake}")),
         };
-        if let Attempt::Later { why, .. } | Attempt::Refused(why) = &mut attempt {
-            let said = words::line(&tenant.secrets.redact(why), 400);
+        if let Attempt::Later { why, .. } | Attempt::Refused(why) | Attempt::Partly(why) =
+            &mut attempt
+        {
+            let said = words::line(why, 400);
             *why = format!("{} {}", self.route.name, said.trim_end_matches('.'));
         }
         attempt

@@ -106,19 +106,35 @@ pub(super) async fn send(
         }
         let body = response.body().await.unwrap_or_default();
         let json: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let said =
-            ["description", "message", "error"].into_iter().find_map(|key| json[key].as_str());
         let plain = str::from_utf8(&body)
             .ok()
             .filter(|text| json.is_null() && text.len() < 200 && !text.contains('<'));
-        let why = format!("answered {status} {}", said.or(plain).unwrap_or_default());
+        let said = plain.map_or_else(|| reasons(&json).join(": "), Into::into);
+        let why = format!("answered {status} {}", tenant.secrets.scrub(said));
         if !matches!(status, 408 | 425 | 429 | 500..) {
             return Attempt::Refused(why);
         }
-        // Discord and Telegram say in the body how long to wait.
+        // Discord and Telegram also say in the body how long to wait, but not always in seconds.
         let in_body = json["retry_after"].as_f64().or(json["parameters"]["retry_after"].as_f64());
-        let wait = in_body.or(response.retry_after().map(|wait| wait.as_secs_f64())).unwrap_or(0.0);
+        let wait = response.retry_after().map(|wait| wait.as_secs_f64()).or(in_body).unwrap_or(0.0);
         return Attempt::Later { why, wait: wait.max(0.0).ceil() as i64, in_doubt: false };
     }
     Attempt::Delivered(None)
+}
+
+/// What an error in JSON says, from the general to the particular.
+fn reasons(error: &Value) -> Vec<String> {
+    match error {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().take(5).flat_map(reasons).collect(),
+        Value::Object(_) => {
+            let keys =
+                ["code", "description", "message", "error", "errors", "details", "innerError"];
+            let mut all: Vec<_> = keys.iter().flat_map(|key| reasons(&error[key])).collect();
+            let moved_to = error["parameters"]["migrate_to_chat_id"].as_i64();
+            all.extend(moved_to.map(|id| format!("its chat_id is now {id}")));
+            all
+        }
+        _ => Vec::new(),
+    }
 }

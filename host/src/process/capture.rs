@@ -36,7 +36,7 @@ pub(crate) enum Leftovers {
 
 pub(crate) struct Capture {
     pub(crate) ending: Ending,
-    /// Both streams in order. Past the limit, the middle is replaced by a line that says so.
+    /// Both streams in order, scrubbed. Past the limit, the middle is replaced by a line that says so.
     pub(crate) output: String,
     pub(crate) bytes_cut: u64,
 }
@@ -50,7 +50,7 @@ struct Transcript {
 
 impl Helper<'_> {
     /// At the time limit, all that it started is killed.
-    pub(crate) async fn capture(&self, leftovers: Leftovers) -> Capture {
+    pub(crate) async fn capture(&self, leftovers: Leftovers, secrets: &Secrets) -> Capture {
         let mut transcript = Transcript::default();
         let ending = self.follow(&mut transcript, leftovers).await;
         let Transcript { mut head, mut tail, mut cut } = transcript;
@@ -65,7 +65,7 @@ impl Helper<'_> {
         }
         head.extend(tail);
         let ending = ending.unwrap_or_else(|error| Ending::NotStarted(error.to_string()));
-        Capture { ending, output: String::from_utf8_lossy(&head).into(), bytes_cut: cut }
+        Capture { ending, output: secrets.scrub(head.as_slice()), bytes_cut: cut }
     }
 
     async fn follow(
@@ -127,9 +127,9 @@ impl Transcript {
 
 impl Capture {
     /// How it ended, with the last line that it printed. It reads on from "it".
-    pub(crate) fn account(&self, secrets: &Secrets) -> String {
+    pub(crate) fn account(&self) -> String {
         let last = self.output.lines().rfind(|line| !line.trim().is_empty());
-        let said = last.map(|line| format!(": {}", secrets.scrub(line))).unwrap_or_default();
+        let said = last.map(|line| format!(": {line}")).unwrap_or_default();
         words::line(&format!("{}{said}", self.ending), 300)
     }
 }

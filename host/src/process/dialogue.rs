@@ -16,6 +16,7 @@ use super::{KillOnDrop, pid};
 use crate::environment::Environment;
 use crate::files::MIB;
 use crate::names;
+use crate::secrets::Unscrubbed;
 use crate::words;
 
 const MAX_LINE: usize = 8 * MIB;
@@ -26,7 +27,7 @@ pub(crate) struct Dialogue {
     _group: KillOnDrop,
     child: Child,
     output: BufReader<ChildStdout>,
-    complaints: JoinHandle<String>,
+    complaints: JoinHandle<Unscrubbed>,
     mark: String,
 }
 
@@ -77,7 +78,7 @@ impl Dialogue {
     }
 
     /// Ends it, and gives the start of what it wrote to its standard error.
-    pub(crate) async fn end(mut self) -> String {
+    pub(crate) async fn end(mut self) -> Unscrubbed {
         self.child.stdin = None;
         let _ = timeout(GRACE, self.child.wait()).await;
         self.kill_all();

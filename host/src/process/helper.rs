@@ -11,6 +11,7 @@ use tokio::process::Command;
 use super::{KillOnDrop, command, pid};
 use crate::environment::Environment;
 use crate::files::KIB;
+use crate::secrets::{Secrets, Unscrubbed};
 use crate::words;
 
 /// A program whose output is wanted.
@@ -32,10 +33,21 @@ pub(crate) enum HelperError {
     Timeout(Duration),
     #[error("printed more than the limit of {}", words::size(*.0))]
     TooMuchOutput(usize),
-    #[error("ended with {status}{}{stderr}", if stderr.is_empty() { "" } else { ": " })]
-    Failed { status: ExitStatus, stderr: String },
+    #[error("ended with {status}")]
+    Failed { status: ExitStatus, stderr: Unscrubbed },
     #[error("could not be followed: {0}")]
     Lost(#[from] io::Error),
+}
+
+impl HelperError {
+    /// What went wrong, with what the program said. It reads on from "it".
+    pub(crate) fn account(&self, secrets: &Secrets) -> String {
+        let said = match self {
+            Self::Failed { stderr, .. } => words::line(&secrets.scrub(stderr.clone()), 200),
+            _ => String::new(),
+        };
+        if said.is_empty() { self.to_string() } else { format!("{self}: {said}") }
+    }
 }
 
 impl Helper<'_> {
@@ -85,9 +97,11 @@ async fn read_all(pipe: impl AsyncRead + Unpin, limit: usize) -> Result<Vec<u8>,
 }
 
 /// Keeps the start, and drains the rest so that the program is not blocked.
-pub(super) async fn read_start(mut pipe: impl AsyncRead + Unpin) -> Result<String, HelperError> {
+pub(super) async fn read_start(
+    mut pipe: impl AsyncRead + Unpin,
+) -> Result<Unscrubbed, HelperError> {
     let mut start = Vec::new();
     (&mut pipe).take(4 * KIB as u64).read_to_end(&mut start).await?;
-    tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-    Ok(String::from_utf8_lossy(&start).trim().into())
+    let rest = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
+    Ok(if rest == 0 { start.as_slice().into() } else { Unscrubbed::cut_short(&start) })
 }

@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::ExitStatus;
 
 use futures_util::future::select_all;
+use rustix::io::Errno;
 use rustix::process::{Signal, kill_process};
 use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
@@ -16,7 +18,17 @@ pub(crate) async fn run_job(program: &OsString, arguments: &[OsString]) -> io::R
     let listen =
         |signal: Signal| Some((signal, unix::signal(SignalKind::from_raw(signal.as_raw())).ok()?));
     let early = [Signal::TERM, Signal::USR1, Signal::USR2].map(listen);
-    let mut child = Command::new(program).args(arguments).spawn()?;
+    let mut child = match Command::new(program).args(arguments).spawn() {
+        // A shell runs a script that has no `#!` line itself.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {
+            Command::new("/bin/sh")
+                .args(["-c", r#"exec "$0" "$@""#])
+                .arg(program)
+                .args(arguments)
+                .spawn()?
+        }
+        started => started?,
+    };
     // `nohup` and shells set these to be ignored. The job inherits that only if it starts first.
     let late = [Signal::HUP, Signal::INT, Signal::QUIT].map(listen);
     let mut listeners: Vec<_> = early.into_iter().chain(late).flatten().collect();
@@ -36,6 +48,11 @@ pub(crate) async fn run_job(program: &OsString, arguments: &[OsString]) -> io::R
             }
         }
     }
+}
+
+/// Replaces this process with the job. Returns only if that fails.
+pub(crate) fn become_job(program: &OsString, arguments: &[OsString]) -> io::Error {
+    std::process::Command::new(program).args(arguments).exec()
 }
 
 fn in_foreground() -> bool {

@@ -1,4 +1,4 @@
-//! Child processes. No other module starts one, and none is ever given to a shell.
+//! Child processes. No other module starts one, and no text is ever given to a shell to read.
 
 mod capture;
 mod daemon;
@@ -16,7 +16,7 @@ pub(crate) use self::capture::{Capture, Ending, Leftovers};
 pub(crate) use self::daemon::Daemon;
 pub(crate) use self::dialogue::Dialogue;
 pub(crate) use self::helper::{Helper, HelperError};
-pub(crate) use self::job::run_job;
+pub(crate) use self::job::{become_job, run_job};
 pub(crate) use self::table::{Identity, MARK, ignores_hangup};
 use crate::environment::Environment;
 

@@ -98,7 +98,7 @@ impl Assessment<'_> {
                 name: name.clone(),
                 domain: *domain,
                 mandatory: *mandatory,
-                source: self.secrets.scrub(&check.source()),
+                source: self.secrets.scrub(check.source()),
                 outcome,
             };
             // One that is settled without looking is settled again in each run.

@@ -15,7 +15,6 @@ use super::tree::Revision;
 use super::{Assessment, judge};
 use crate::files::MIB;
 use crate::names;
-use crate::pattern::pattern;
 use crate::process::{Capture, Ending, Helper, Leftovers};
 use crate::time::{DAY, Time};
 
@@ -95,9 +94,9 @@ impl<'a> Runner<'a> {
             Method::Settled(..) => unreachable!("it was settled above"),
         };
         let secrets = self.assessment.secrets;
-        outcome.summary = secrets.scrub(&outcome.summary);
+        outcome.summary = secrets.scrub(outcome.summary);
         outcome.observations =
-            secrets.scrub(&outcome.observations.join("\n")).lines().map(Into::into).collect();
+            secrets.scrub(outcome.observations.join("\n")).lines().map(Into::into).collect();
         let log = log + &outcome.observations.join("\n");
         self.keep(check, outcome, &log, started)
     }
@@ -208,7 +207,7 @@ impl<'a> Runner<'a> {
             time_limit: command.time_limit,
             output_limit: MAX_OUTPUT,
         };
-        let mut ran = helper.capture(Leftovers::Kill).await;
+
         let Assessment { tree, secrets, .. } = self.assessment;
         secrets.adopt_from(environment);
         check
@@ -216,9 +215,7 @@ impl<'a> Runner<'a> {
             .ancestors()
             .flat_map(|folder| tree.dotenvs(folder))
             .for_each(|file| secrets.adopt_from(&file));
-        // A colour code would hide where a secret starts, and where a summary does.
-        ran.output =
-            secrets.scrub(&pattern!(r"\x1b\[[0-9;?]*[a-zA-Z]").replace_all(&ran.output, ""));
+        let ran = helper.capture(Leftovers::Kill, secrets).await;
         let extent = if ran.bytes_cut == 0 {
             "whole".into()
         } else {
@@ -244,7 +241,7 @@ impl<'a> Runner<'a> {
         for (label, value) in [
             ("Check", format!("{} ({})", check.name, check.domain)),
             ("Result", format!("{}: {}", outcome.status, outcome.summary)),
-            ("Source", secrets.scrub(&check.source())),
+            ("Source", secrets.scrub(check.source())),
             ("Folder", tree.top.join(&check.folder).display().to_string()),
             ("Revision", self.revision.to_string()),
             ("Started", started.to_string()),

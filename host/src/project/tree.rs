@@ -100,16 +100,7 @@ impl Tree {
 
     /// The variables in each of a folder's `.env` files.
     pub(super) fn dotenvs(&self, folder: &Path) -> Vec<Environment> {
-        let assignment = pattern!(
-            r#"(?m)^\s*(?:export )?([\w.]+) *= *(?:"([^"]*)"|'([^']*)'|(.*?)\s*(?: #.*)?$)"#
-        );
-        let read = |name: String| {
-            let text = self.text(folder.join(name));
-            Environment::default().with(assignment.captures_iter(&text).map(|found| {
-                let (_, [name, value]) = found.extract();
-                (name, value)
-            }))
-        };
+        let read = |name: String| Environment::from_dotenv(&self.text(folder.join(name)));
         let entries = self.top.join(folder).read_dir().into_iter().flatten().flatten();
         let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
         names

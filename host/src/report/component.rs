@@ -79,6 +79,15 @@ fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
     if let Some(headers) = list(grant.headers.iter().map(String::as_str).collect()) {
         writeln!(out, "  - set the headers: {headers}")?;
     }
+    let mut variables =
+        Vec::from_iter(grant.origin_variables.iter().map(|rule| rule.name.as_str()));
+    variables.dedup();
+    if let Some(variables) = list(variables) {
+        writeln!(
+            out,
+            "  - have a key from the environment sent to where these say instead: {variables}"
+        )?;
+    }
     match &grant.renewal {
         Some(renewal) => writeln!(
             out,

@@ -37,7 +37,7 @@ impl History {
             until,
             uptime_day,
             uptime_month,
-            spells: timeline.spells.into_iter().rev().collect(),
+            spells: timeline.with_gaps().into_iter().rev().collect(),
         }
     }
 

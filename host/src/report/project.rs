@@ -106,7 +106,7 @@ pub(crate) fn plan(
             .settled(network)
             .map(|(status, why)| format!("({status}: {why})"))
             .unwrap_or_default();
-        let what = safe(&format!("{} {settled}", secrets.scrub(&check.source())));
+        let what = safe(&format!("{} {settled}", secrets.scrub(check.source())));
         writeln!(
             out,
             "{:<12}  {}  {}  {what}",

@@ -12,6 +12,7 @@ use crate::files;
 use crate::input::InputError;
 use crate::root;
 use crate::schedule::{Moment, Schedule, Timetable};
+use crate::secrets::Unscrubbed;
 use crate::subject::Status;
 use crate::tenant::Tenant;
 use crate::time::{HOUR, Seconds, Time};
@@ -94,7 +95,10 @@ impl Gatherer<'_> {
         let found = record.as_ref().and_then(|record| record.as_ref().ok());
 
         let last_fire = last_fire(routine, found, health.last_fired_at).map(|fire| fire.min(now));
-        let watched_since = watched_since(routine, registration);
+        let excused_until = routine.excused_until.map(|until| until.min(now));
+        let watched_since =
+            watched_since(routine, registration).max(excused_until.unwrap_or_default());
+        let is_at_boot = timetable.schedule == Schedule::AtBoot;
         // A floating interval drifts, so an earlier run counts for the nearest due time.
         let slack = match timetable.schedule {
             Schedule::Every { seconds, anchor: None } => seconds / 2,
@@ -121,9 +125,12 @@ impl Gatherer<'_> {
         let summary = &health.execution_record;
         let execution = match &record {
             None => Execution::Absent,
-            Some(Err(error)) => Execution::Unreadable(self.quote(&error.message)),
+            Some(Err(error)) => Execution::Unreadable(self.quote(error.message.as_str().into())),
             Some(Ok(record)) => Execution::Found(RunFacts {
-                outcome: summary.last_run_status,
+                // A daemon that is up again was ended by the shutdown, and has no next run to pass.
+                outcome: summary
+                    .last_run_status
+                    .filter(|_| !is_at_boot || record.running_since.is_none()),
                 error: summary.last_run_error.clone(),
                 last_success: summary.last_successful_run_at.map(result),
                 running_since: record.running_since.map(moment),
@@ -135,14 +142,14 @@ impl Gatherer<'_> {
             id: routine.id.clone(),
             name: routine.name.clone(),
             watched_since: moment(watched_since),
-            restarted: registration.restarted_at.is_some(),
+            restarted: registration.restarted_at.is_some() || excused_until.is_some(),
             last_fire: last_fire.map(moment),
             reports_fires: routine.reports != Reports::Nothing,
             grace: routine
                 .grace
                 .or(self.tenant.settings.overdue_grace)
                 .map(|grace| grace + routine.stagger),
-            max_run: routine.grace,
+            max_run: if is_at_boot { Some(Seconds::MAX) } else { routine.grace },
             execution,
             tracking_added: registration.tracking_added_at.or(awaited).map(moment),
             output: found.map_or(Output::Unnamed, |record| {
@@ -197,7 +204,7 @@ impl Gatherer<'_> {
             found: true,
             last_successful_run_at: success,
             last_run_status: record.last_run_status,
-            last_run_error: record.last_run_error.as_deref().map(|error| self.quote(error)),
+            last_run_error: record.last_run_error.clone().map(|error| self.quote(error)),
             lag_seconds: fire.zip(success).map(|(fire, success)| (fire - success).max(0)),
             duration_ms: record.duration_ms,
         }
@@ -238,8 +245,8 @@ impl Gatherer<'_> {
         }
     }
 
-    fn quote(&self, outside: &str) -> String {
-        words::line(&self.tenant.secrets.redact(outside), 150)
+    fn quote(&self, outside: Unscrubbed) -> String {
+        words::line(&self.tenant.secrets.scrub(outside), 150)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Making a routine report its runs.
 
+use std::path::Path;
+
 use super::skill::{self, Tracking};
-use super::sources::crontab::CronLine;
-use super::{Judged, Routine, Routines, record};
+use super::sources::wrap::{CronLine, Wrapped};
+use super::{Judged, Routine, Routines, other_user, record};
 use crate::alerts::Text;
 use crate::audit::{Log, Record};
 use crate::subject::{Status, SubjectId};
-use crate::tenant::Tenant;
+use crate::tenant::{Tenant, own_binary};
 use crate::time::Time;
 use crate::words;
 
@@ -61,12 +63,47 @@ impl Fixer<'_> {
                 .plain("If it has been due since, check that its line names this root, as in:\n")
                 .plain(exec + " -- COMMAND");
         }
-        let replacement = match private {
-            true => line.wrapped_in(&exec),
-            false => format!("the same line with `{exec} --` before its command."),
+        if line.pings {
+            return Text::default()
+                .strong(name)
+                .plain(" already pings, and has not reported yet.\n")
+                .plain("If it has been due since, check that `host serve` runs at the address in its line.");
+        }
+        let Self { tenant, routine, .. } = *self;
+        let access =
+            other_user::access(line.user.as_deref(), own_binary(), &tenant.root, &routine.id);
+        let exec =
+            tenant.command_at(&access.binary, &format!("exec {}", words::shell_word(&routine.id)));
+        let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
+        let (replacement, notes) = match line.wrapped_in(&exec, bash) {
+            Err(why) => {
+                return Text::default()
+                    .plain("No line can report how ")
+                    .strong(name)
+                    .plain(format!(" ends. {why}"));
+            }
+            Ok(Wrapped { line, notes }) if private => (line, notes),
+            Ok(_) if line.is_plain() => {
+                (format!("the same line with `{exec} --` before its command."), Vec::new())
+            }
+            Ok(_) => {
+                let fix = tenant.command(&format!("fix {}", words::shell_word(&routine.id)));
+                (
+                    format!(
+                        "the line that `{fix}` prints. It is not shown here, since it may hold a secret."
+                    ),
+                    Vec::new(),
+                )
+            }
         };
-        Text::default()
-            .plain("To have ")
+        let mut text =
+            notes.iter().fold(Text::default(), |text, note| text.plain(format!("{note}\n")));
+        if !access.steps.is_empty() {
+            let steps = access.steps.join("\n  ");
+            text = text
+                .plain(format!("It runs as another user, so first run this as root:\n  {steps}\n"));
+        }
+        text.plain("To have ")
             .strong(name)
             .plain(format!(" report each run, replace line {} of its crontab with:\n", line.number))
             .plain(replacement)
@@ -78,26 +115,23 @@ impl Fixer<'_> {
             .map_err(|error| format!("the skill {skill} cannot be edited: {error}"))?;
         Ok(match tracking {
             Tracking::Added { file, backup } => {
-                let said = format!("{} now reports each run.", file.display());
+                let said = format!("{file} now reports each run.");
                 let subject = SubjectId::routine(&routine.id);
                 tenant.audit(|| Record::new(Log::Actions, "fix", said, now).about(&subject));
                 let text = Text::default()
-                    .plain(format!("Added a step to {} that reports each run.\n", file.display()))
-                    .plain(format!("The file as it was is in {}.\n", backup.display()))
+                    .plain(format!("Added a step to {file} that reports each run.\n"))
+                    .plain(format!("The file as it was is in {backup}.\n"))
                     .strong(&routine.name)
                     .plain(" counts as healthy while its first report is awaited, ")
                     .plain("for two due times.");
                 Fixed { text, skill: Some(skill.into()) }
             }
             Tracking::AlreadyThere(file) => {
-                let record = tenant.root.path(record::path(skill));
+                let record = tenant.root.shown(record::path(skill));
                 Text::default()
-                    .plain(format!("{} already has a step that reports each run, ", file.display()))
+                    .plain(format!("{file} already has a step that reports each run, "))
                     .plain("so it was not changed.\n")
-                    .plain(format!(
-                        "Check that the step is reached, and writes {}.",
-                        record.display()
-                    ))
+                    .plain(format!("Check that the step is reached, and writes {record}."))
                     .into()
             }
             Tracking::NoSuchSkill => self.by_hand().into(),

@@ -15,6 +15,21 @@ pub(super) struct Graph {
     dependents: Vec<Vec<usize>>,
 }
 
+/// How sure it is that one routine needs another.
+pub(super) enum Link {
+    Stated,
+    Guessed,
+    /// It was guessed, and the routine has since worked without the other.
+    Disproved,
+}
+
+/// The stopped routine that cuts another off.
+#[derive(Clone, Copy)]
+pub(super) struct Cause {
+    pub(super) routine: usize,
+    pub(super) is_guessed: bool,
+}
+
 impl Graph {
     pub(super) fn new(dependencies: Vec<Vec<usize>>) -> Self {
         let mut dependents = vec![Vec::new(); dependencies.len()];
@@ -38,17 +53,29 @@ impl Graph {
         found.split_off(1)
     }
 
-    /// For each routine, the nearest `stopped` one that it is downstream of.
-    pub(super) fn cut_off_by(&self, stopped: impl Fn(usize) -> bool) -> Vec<Option<usize>> {
+    /// For each routine, the nearest `stopped` one that it is downstream of. `link` is asked about
+    /// each step from that one: the routine, the one before it, and the one that stopped.
+    pub(super) fn cut_off_by(
+        &self,
+        stopped: impl Fn(usize) -> bool,
+        link: impl Fn(usize, usize, usize) -> Link,
+    ) -> Vec<Option<Cause>> {
         let mut causes = vec![None; self.dependents.len()];
+        let origins = (0..causes.len()).filter(|&n| stopped(n));
         let mut queue: VecDeque<_> =
-            (0..causes.len()).filter(|&n| stopped(n)).map(|n| (n, n)).collect();
+            origins.map(|n| (n, Cause { routine: n, is_guessed: false })).collect();
         while let Some((routine, cause)) = queue.pop_front() {
             for &next in &self.dependents[routine] {
-                if causes[next].is_none() && !stopped(next) {
-                    causes[next] = Some(cause);
-                    queue.push_back((next, cause));
+                if causes[next].is_some() || stopped(next) {
+                    continue;
                 }
+                let cause = match link(next, routine, cause.routine) {
+                    Link::Stated => cause,
+                    Link::Guessed => Cause { is_guessed: true, ..cause },
+                    Link::Disproved => continue,
+                };
+                causes[next] = Some(cause);
+                queue.push_back((next, cause));
             }
         }
         causes

@@ -65,6 +65,9 @@ pub(crate) struct Registration {
     pub(crate) active: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) dropped_at: Option<Time>,
+    /// When it was seen to have been paused, if it was seen running before.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) paused_at: Option<Time>,
     /// The key of the source that lists it. Empty in an adopted registry.
     pub(crate) source: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{self, Outcome, Record};
 use crate::files::{self, Keep, MIB};
 use crate::root::Root;
+use crate::secrets::{Secrets, Unscrubbed};
 use crate::tenant::Home;
 use crate::time::Time;
 
@@ -36,16 +37,26 @@ pub(crate) struct Ping {
     pub(crate) signal: Signal,
     pub(crate) run: Option<String>,
     pub(crate) at: Time,
-    pub(crate) body: Option<String>,
+    #[serde(skip)]
+    pub(crate) body: Option<Unscrubbed>,
+}
+
+/// A ping as the journal has it.
+#[derive(Serialize, Deserialize)]
+struct Line {
+    #[serde(flatten)]
+    ping: Ping,
+    body: Option<String>,
 }
 
 /// Gives the journal's size, once the pings are on the disk.
-pub(crate) fn append<'a>(home: &Home, pings: impl Iterator<Item = &'a Ping>) -> io::Result<u64> {
-    let mut lines = Vec::new();
-    for ping in pings {
+pub(crate) fn append(home: &Home, pings: Vec<Ping>) -> io::Result<u64> {
+    let (mut lines, secrets) = (Vec::new(), home.secrets());
+    for mut ping in pings {
+        let body = ping.body.take().map(|body| secrets.scrub(body));
         // The line break comes first, so that what a power cut left unfinished spoils no other.
         lines.push(b'\n');
-        serde_json::to_writer(&mut lines, ping)?;
+        serde_json::to_writer(&mut lines, &Line { ping, body })?;
     }
     let mut journal = match files::if_present(open(home, false))? {
         Some(journal) => journal,
@@ -68,20 +79,21 @@ pub(crate) fn settle(home: &Home) -> io::Result<bool> {
     let journal = open(home, false)?;
     let mut touched = BTreeMap::new();
     for line in BufReader::new(&journal).split(b'\n') {
-        let Ok(mut ping) = serde_json::from_slice::<Ping>(&line?) else { continue };
+        let Ok(Line { ping, body: latest }) = serde_json::from_slice(&line?) else { continue };
         let Touched { record, body, .. } = match touched.entry(ping.routine.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 new.insert(Touched::new(Record::load(&home.root, &ping.routine)?))
             }
         };
-        *body = ping.body.take().or(body.take());
+        *body = latest.or(body.take());
         ping.apply(record);
     }
 
     let keep = if touched.len() > FEW { Keep::Shared } else { Keep::Flushed };
+    let secrets = home.secrets();
     for (routine, touched) in &touched {
-        match touched.save(&home.root, routine, keep) {
+        match touched.save(&home.root, &secrets, routine, keep) {
             // One folder that will never take a record must not hold up every other routine's pings.
             Err(error) if is_lasting(&error) => {
                 tracing::warn!("a ping for {routine} could not be recorded: {error}");
@@ -108,9 +120,9 @@ impl Touched {
         Self { had_failed: has_failed(&record), record, body: None }
     }
 
-    fn save(&self, root: &Root, routine: &str, keep: Keep) -> io::Result<()> {
+    fn save(&self, root: &Root, secrets: &Secrets, routine: &str, keep: Keep) -> io::Result<()> {
         if self.record.last_run_status.is_some() || self.record.running_since.is_some() {
-            self.record.save(root, routine, keep)?;
+            self.record.save(root, secrets, routine, keep)?;
         }
         self.body.iter().try_for_each(|body| record::keep_ping_body(root, routine, body.as_bytes()))
     }
@@ -152,7 +164,7 @@ impl Ping {
                 return record.start(at);
             }
             Signal::Exit(0) => (Outcome::Ok, None),
-            Signal::Exit(status) => (Outcome::Failed, Some(format!("exit status {status}"))),
+            Signal::Exit(status) => (Outcome::Failed, Some(format!("exit status {status}").into())),
             Signal::Fail => (Outcome::Failed, None),
         };
         let started = record.running_since;

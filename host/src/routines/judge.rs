@@ -1,11 +1,11 @@
 //! From findings and the dependency graph to each routine's status and verdict. Pure.
 
+use super::dependencies;
 use super::facts::Finding;
-use super::graph::Graph;
 use super::health::{Drift, Known};
-use super::mentions::Mentions;
+
 use super::registry::{Member, Presence};
-use super::routine::{Reports, Routine};
+use super::routine::{Halt, Reports, Routine};
 use crate::alerts::{Affected, Observation, Problem, Verdict};
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
@@ -13,7 +13,6 @@ use crate::words;
 
 /// `downstreamImpact` lists this many. The full count stands beside it.
 const DOWNSTREAM_LISTED: usize = 25;
-const MAX_DEPENDENCIES: usize = 1000;
 
 /// A routine after a cycle.
 pub(crate) struct Judged {
@@ -38,17 +37,34 @@ struct Peer {
     id: String,
     name: String,
     dropped: bool,
+    halted: bool,
+    /// What it depends on is only guessed.
+    guesses: bool,
+}
+
+/// The routine whose stopping cuts another off.
+#[derive(Clone, Copy)]
+struct Upstream<'a> {
+    peer: &'a Peer,
+    is_guessed: bool,
 }
 
 impl Judge<'_> {
     pub(super) fn judge(&self, members: Vec<Member>, warnings: &mut Vec<String>) -> Vec<Judged> {
-        let graph = dependency_graph(&members, warnings);
-        let cut_off = graph.cut_off_by(|n| !members[n].known.registration.active);
+        let graph = dependencies::graph(&members, warnings);
+        let cut_off = graph.cut_off_by(
+            |n| members[n].has_stopped(),
+            |n, upstream, stopped| {
+                dependencies::link(&members[n], &members[upstream], &members[stopped])
+            },
+        );
         let counts = graph.downstream_counts();
-        let peer = |Member { known, .. }: &Member| Peer {
-            id: known.health.short_id.clone(),
-            name: known.health.name.clone(),
-            dropped: known.registration.dropped_at.is_some(),
+        let peer = |member: &Member| Peer {
+            id: member.known.health.short_id.clone(),
+            name: member.known.health.name.clone(),
+            dropped: member.known.registration.dropped_at.is_some(),
+            halted: member.listed().is_some_and(|routine| routine.halt.is_some()),
+            guesses: dependencies::are_guessed(member),
         };
         let peers: Vec<_> = members.iter().map(peer).collect();
         let ids = |all: &[usize]| all.iter().map(|&n| peers[n].id.clone()).collect();
@@ -65,7 +81,10 @@ impl Judge<'_> {
             (known.health.downstream_impact, known.health.downstream_impact_count) =
                 (ids(&downstream), counts[n]);
 
-            let cause = cut_off[n].map(|cause| &peers[cause]);
+            let cause = cut_off[n].map(|cause| Upstream {
+                peer: &peers[cause.routine],
+                is_guessed: cause.is_guessed,
+            });
             let observation = self.verdict(&mut known, &presence, cause).map(|verdict| {
                 let Known { health, registration } = &*known;
                 // What a stopped routine cuts off has verdicts of its own, in the same message.
@@ -73,10 +92,15 @@ impl Judge<'_> {
                 Observation {
                     what: health.status_reason.clone().unwrap_or_default(),
                     affects: at_risk
-                        .map(|&n| Affected { id: peers[n].id.clone(), name: peers[n].name.clone() })
+                        .map(|&n| Affected {
+                            id: peers[n].id.clone(),
+                            name: peers[n].name.clone(),
+                            is_guessed: peers[n].guesses,
+                        })
                         .collect(),
                     owners: registration.creator.iter().cloned().collect(),
-                    cause: cause.map(|cause| SubjectId::routine(&cause.id)),
+                    cause: cause.map(|cause| SubjectId::routine(&cause.peer.id)),
+                    cause_is_guessed: cause.is_some_and(|cause| cause.is_guessed),
                     ..Observation::new(SubjectId::routine(&health.short_id), &health.name, verdict)
                 }
             });
@@ -88,33 +112,36 @@ impl Judge<'_> {
         judged
     }
 
-    /// Sets the routine's status and its reason, unless nothing new is known.
+    /// Sets the routine's status and its reason. Where nothing new is known, there is no verdict.
     fn verdict(
         &self,
         known: &mut Known,
         presence: &Presence,
-        cause: Option<&Peer>,
+        cause: Option<Upstream<'_>>,
     ) -> Option<Verdict> {
         let (findings, once) = match presence {
-            Presence::Unseen => return None,
+            Presence::Unseen => return unknown(known, "Its list could not be read."),
             Presence::Gone if known.registration.dropped_at.is_some() => {
                 (vec![self.dropped(known)], false)
             }
             Presence::Listed(routine) if routine.active => {
-                let own = match &routine.timetable {
-                    Ok(_) if self.checked => known.registration.findings.clone(),
-                    Ok(_) if cause.is_some() => Vec::new(),
-                    Ok(_) => return None,
-                    Err(why) => vec![finding(
-                        Status::Unverifiable,
-                        "entry",
-                        why.clone(),
-                        "Correct its entry.".into(),
-                    )],
+                let mut own = match &routine.halt {
+                    Some(halt) => vec![halted(halt)],
+                    None if self.checked => known.registration.findings.clone(),
+                    None if cause.is_some() || routine.timetable.is_err() => Vec::new(),
+                    None => return unknown(known, "The rules for routines could not be run."),
                 };
+                if let Err(why) = &routine.timetable {
+                    own.retain(|found| found.status >= Status::Degraded && !routine.anonymous);
+                    let remedy = "Correct its entry.".into();
+                    own.push(finding(Status::Unverifiable, "entry", why.clone(), remedy));
+                }
                 let never_heard =
                     routine.reports == Reports::Nothing && known.health.last_fired_at.is_none();
-                (cause.map(cut_off).into_iter().chain(own).collect(), never_heard)
+                (
+                    cause.map(|cause| cut_off(routine, cause)).into_iter().chain(own).collect(),
+                    never_heard,
+                )
             }
             Presence::Listed(_) | Presence::Gone => {
                 self.conclude(known, Status::Paused, &[]);
@@ -172,19 +199,41 @@ impl Judge<'_> {
     }
 }
 
-fn cut_off(cause: &Peer) -> Finding {
-    let (state, remedy) = match cause.dropped {
-        true => ("has disappeared from its scheduler", "Bring back"),
-        false => ("is paused", "Resume"),
+/// The notice about what failed stands for it, so any incident about it is left as it is.
+fn unknown(known: &mut Known, why: &str) -> Option<Verdict> {
+    let health = &mut known.health;
+    if health.status != Status::Paused {
+        (health.status, health.status_reason) = (Status::Unknown, Some(why.into()));
+        (health.remediation_hint, health.overdue_by) = (None, None);
+    }
+    None
+}
+
+fn halted(Halt { what, remedy, .. }: &Halt) -> Finding {
+    finding(Status::Broken, "halted", format!("{what}."), remedy.clone())
+}
+
+fn cut_off(routine: &Routine, Upstream { peer, is_guessed }: Upstream<'_>) -> Finding {
+    let (name, (state, remedy)) = (
+        &peer.name,
+        match peer {
+            Peer { dropped: true, .. } => ("has disappeared from its scheduler", "Bring back"),
+            Peer { halted: true, .. } => ("its scheduler has given up on", "Repair"),
+            _ => ("is paused", "Resume"),
+        },
+    );
+    let claim = if is_guessed { "Going by its text, it may depend" } else { "It depends" };
+    let otherwise = match (&routine.depends_on, routine.reports) {
+        (Some(_), _) => "take it out of dependsOn",
+        // Such a scheduler's entries have no dependsOn.
+        (None, Reports::Outcomes) => "take its name out of this routine's text",
+        (None, _) => "list what it does need in dependsOn",
     };
     finding(
         Status::Broken,
         "dependency",
-        format!("It depends on {}, which {state}.", cause.name),
-        format!(
-            "{remedy} {}. If this routine does not need it, list what it does need in dependsOn.",
-            cause.name
-        ),
+        format!("{claim} on {name}, which {state}."),
+        format!("{remedy} {name}. If this routine does not need it, {otherwise}."),
     )
 }
 
@@ -198,39 +247,4 @@ fn zone_hint(Drift { hours, runs }: Drift) -> Option<String> {
     (runs >= 2).then(|| {
         format!("Its runs keep coming {by} {direction}, so its time zone may be set wrongly.")
     })
-}
-
-fn dependency_graph(members: &[Member], warnings: &mut Vec<String>) -> Graph {
-    let names = members.iter().enumerate().flat_map(|(n, Member { known, .. })| {
-        [(n, known.health.short_id.as_str()), (n, known.health.name.as_str())]
-    });
-    let mentions = Mentions::new(names);
-    let mut upstream_of = |(n, member): (usize, &Member)| {
-        let health = &member.known.health;
-        let named: Vec<_> =
-            match member.listed().map(|routine| (&routine.depends_on, &routine.content)) {
-                Some((None, content)) => mentions.find(content).collect(),
-                Some((Some(names), _)) => {
-                    let unknown = names.iter().filter(|name| mentions.named(name).is_none());
-                    warnings.extend(unknown.map(|name| {
-                        format!("{} depends on \"{name}\", which is no routine.", health.name)
-                    }));
-                    names.iter().filter_map(|name| mentions.named(name)).collect()
-                }
-                None => health.dependencies.iter().filter_map(|id| mentions.named(id)).collect(),
-            };
-        let mut upstream = Vec::new();
-        for owners in named.into_iter().filter(|owners| owners.binary_search(&n).is_err()) {
-            // Of routines that share a name, one that runs is enough.
-            let owners = &owners[..owners.len().min(MAX_DEPENDENCIES)];
-            let runs = |&owner: &usize| members[owner].known.registration.active;
-            let any_runs = owners.iter().any(runs);
-            upstream.extend(owners.iter().copied().filter(|owner| runs(owner) || !any_runs));
-        }
-        upstream.sort_unstable();
-        upstream.dedup();
-        upstream.truncate(MAX_DEPENDENCIES);
-        upstream
-    };
-    Graph::new(members.iter().enumerate().map(&mut upstream_of).collect())
 }

@@ -1,5 +1,6 @@
 //! Routines: scheduled jobs, watched for being dropped, late, failing or cut off.
 
+mod dependencies;
 mod facts;
 pub(crate) mod fix;
 mod graph;
@@ -8,6 +9,7 @@ mod health;
 pub(crate) mod journal;
 mod judge;
 mod mentions;
+mod other_user;
 pub(crate) mod record;
 mod registry;
 mod routine;

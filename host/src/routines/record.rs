@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::files::{self, KIB, Keep};
 use crate::input::{FromNode, InputError, Node, Source};
 use crate::root::{self, Confined, Root};
+use crate::secrets::{Secrets, Unscrubbed};
 use crate::time::Time;
 use crate::{names, words};
 
 const FILE: &str = "last-run.json";
 const MAX_SIZE: usize = 256 * KIB;
+const MAX_ERROR: usize = 16 * KIB;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -38,7 +40,8 @@ impl FromNode for Outcome {
 pub(crate) struct Record {
     pub(crate) last_successful_run_at: Option<Time>,
     pub(crate) last_run_status: Option<Outcome>,
-    pub(crate) last_run_error: Option<String>,
+    #[serde(skip)]
+    pub(crate) last_run_error: Option<Unscrubbed>,
     /// When the last run began, where `host exec` or `host record` saw it.
     pub(crate) last_fired_at: Option<Time>,
     pub(crate) running_since: Option<Time>,
@@ -58,9 +61,9 @@ impl FromNode for Record {
             last_successful_run_at: node.field("last_successful_run_at")?,
             last_run_status: node.field("last_run_status")?,
             // Whatever shape the error has, the run still failed.
-            last_run_error: node
-                .get("last_run_error")?
-                .map(|error| error.text().map_or_else(|_| error.to_json().to_string(), Into::into)),
+            last_run_error: node.get("last_run_error")?.map(|error| {
+                error.text().map_or_else(|_| error.to_json().to_string().into(), Into::into)
+            }),
             last_fired_at: node.field("last_fired_at")?,
             running_since: node.field("running_since")?,
             duration_ms: node
@@ -86,7 +89,7 @@ impl Record {
         (self.last_fired_at, self.running_since) = (Some(at), Some(at));
     }
 
-    pub(crate) fn finish(&mut self, outcome: Outcome, error: Option<String>, at: Time) {
+    pub(crate) fn finish(&mut self, outcome: Outcome, error: Option<Unscrubbed>, at: Time) {
         (self.last_run_status, self.last_run_error, self.running_since) =
             (Some(outcome), error, None);
         if outcome == Outcome::Ok {
@@ -106,12 +109,13 @@ impl Record {
     /// Changes the record that is kept under a routine's id, name or skill.
     pub(crate) fn update(
         root: &Root,
+        secrets: &Secrets,
         name: &str,
         change: impl FnOnce(&mut Self),
     ) -> io::Result<()> {
         let mut record = Self::load(root, name)?;
         change(&mut record);
-        record.save(root, name, Keep::Flushed)
+        record.save(root, secrets, name, Keep::Flushed)
     }
 
     /// An empty one, where there is none or it is damaged.
@@ -124,8 +128,24 @@ impl Record {
         Ok(files::unless_damaged(found)?.and_then(parse).unwrap_or_default())
     }
 
-    pub(super) fn save(&self, root: &Root, name: &str, keep: Keep) -> io::Result<()> {
-        let json = serde_json::to_string_pretty(self)? + "\n";
+    pub(super) fn save(
+        &self,
+        root: &Root,
+        secrets: &Secrets,
+        name: &str,
+        keep: Keep,
+    ) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Written<'a> {
+            #[serde(flatten)]
+            record: &'a Record,
+            last_run_error: Option<String>,
+        }
+
+        // A long error would make the record too large to be read.
+        let scrubbed = |error| words::cut(&secrets.scrub(error), MAX_ERROR).into();
+        let last_run_error = self.last_run_error.clone().map(scrubbed);
+        let json = serde_json::to_string_pretty(&Written { record: self, last_run_error })? + "\n";
         root.make_confined(root::EXECUTIONS)?.replace(
             &Path::new(&folder_name(name)).join(FILE),
             keep,
@@ -137,7 +157,7 @@ impl Record {
 /// Keeps the body of a routine's latest ping beside its record. It never goes into an alert.
 pub(super) fn keep_ping_body(root: &Root, name: &str, body: &[u8]) -> io::Result<()> {
     let file = Path::new(&folder_name(name)).join("last-ping.txt");
-    root.make_confined(root::EXECUTIONS)?.replace(&file, Keep::Shared, body)
+    root.make_confined(root::EXECUTIONS)?.replace(&file, Keep::PrivateUnflushed, body)
 }
 
 /// The path, under the root, at which a job should write its record.

@@ -26,6 +26,19 @@ pub(super) enum Presence {
 }
 
 impl Member {
+    /// It is paused, gone, or has been given up on.
+    pub(super) fn has_stopped(&self) -> bool {
+        !self.known.registration.active
+            || self.listed().is_some_and(|routine| routine.halt.is_some())
+    }
+
+    /// Where that was not seen, its last fire stands in.
+    pub(super) fn stopped_at(&self) -> Option<Time> {
+        let Known { health, registration } = &*self.known;
+        let last_fire =
+            self.listed().and_then(|routine| routine.last_fired).max(health.last_fired_at);
+        registration.dropped_at.or(registration.paused_at).or(last_fire)
+    }
     pub(super) fn listed(&self) -> Option<&Routine> {
         match &self.presence {
             Presence::Listed(routine) => Some(routine),
@@ -219,6 +232,11 @@ fn register(
         (registration.restarted_at, registration.drift) = (Some(now), None);
     }
 
+    let is_running = routine.active && routine.halt.is_none();
+    registration.paused_at = match is_running {
+        true => None,
+        false => registration.paused_at.or((registration.active).then_some(now)),
+    };
     registration.first_seen = registration.first_seen.min(now);
     for time in registration.restarted_at.iter_mut().chain(&mut registration.tracking_added_at) {
         *time = now.min(*time);

@@ -1,8 +1,9 @@
 //! A routine as its source lists it.
 
 use super::record::Record;
-use super::sources::crontab::CronLine;
+use super::sources::wrap::CronLine;
 use crate::schedule::{Schedule, Timetable};
+use crate::secrets::{Secrets, Unscrubbed};
 use crate::slack::SlackId;
 use crate::time::{Seconds, Time};
 use crate::words;
@@ -35,6 +36,10 @@ pub(crate) struct Routine {
     pub(crate) grace: Option<Seconds>,
     /// How long the scheduler may put off a run on purpose.
     pub(super) stagger: Seconds,
+    /// Its scheduler says that nothing was due before this.
+    pub(super) excused_until: Option<Time>,
+    /// Its scheduler has given up on it.
+    pub(super) halt: Option<Box<Halt>>,
     pub(crate) skill: Option<String>,
     /// Where present, it replaces the guess from `content`.
     pub(super) depends_on: Option<Vec<String>>,
@@ -43,6 +48,14 @@ pub(crate) struct Routine {
     /// For pings.
     pub(crate) uuid: Option<String>,
     pub(crate) line: Option<Box<CronLine>>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Halt {
+    /// A sentence without its full stop.
+    pub(super) what: String,
+    pub(super) error: Option<Unscrubbed>,
+    pub(super) remedy: String,
 }
 
 /// What a scheduler tells of its runs.
@@ -72,6 +85,8 @@ impl Routine {
             delivered: None,
             grace: None,
             stagger: 0,
+            excused_until: None,
+            halt: None,
             skill: None,
             depends_on: None,
             creator: None,
@@ -90,12 +105,40 @@ impl Routine {
         });
         let schedule = expression
             .parse()
-            .map_err(|why| format!("Its schedule \"{:.60}\" {why}.", self.expression));
+            .map_err(|why| format!("Its schedule \"{}\" {why}.", self.expression));
         self.timetable = schedule.and_then(|schedule| Ok(Timetable { schedule, zone: zone? }));
+    }
+
+    /// Scrubs the parts of its entry that are shown, and only then cuts them to length.
+    pub(super) fn scrub(&mut self, secrets: &Secrets) {
+        let name = words::line(&secrets.scrub(self.name.as_str()), 200);
+        if self.id == self.name {
+            self.id.clone_from(&name);
+        }
+        (self.id, self.name) = (words::line(&self.id, 200), name);
+        if let Err(why) = &mut self.timetable {
+            *why = words::line(&secrets.scrub(why.as_str()), 400);
+        }
+        if self.timetable.as_ref().map_or(true, |timetable| timetable.schedule == Schedule::Untimed)
+        {
+            self.expression = secrets.scrub(self.expression.as_str());
+            self.timezone = secrets.scrub(self.timezone.as_str());
+        }
+        if let Some(halt) = &mut self.halt
+            && let Some(error) = halt.error.take()
+        {
+            halt.what +=
+                &format!(" ({})", words::line(&secrets.scrub(error), 150).trim_end_matches('.'));
+        }
     }
 
     pub(crate) fn is_monitor(&self) -> bool {
         self.name.eq_ignore_ascii_case(MONITOR)
+    }
+
+    /// Has it judged by its last run alone.
+    pub(super) fn untimed() -> Timetable {
+        Timetable { schedule: Schedule::Untimed, zone: chrono_tz::UTC }
     }
 
     pub(super) fn one_off(&self) -> Option<Time> {

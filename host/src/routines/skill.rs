@@ -1,7 +1,7 @@
 //! Skills: finding the one that a routine runs, and teaching it to report its runs.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::record;
 use crate::files::{Keep, MIB};
@@ -36,8 +36,8 @@ pub(super) fn named_in(content: &str, known: impl Fn(&str) -> bool) -> Option<St
 }
 
 pub(crate) enum Tracking {
-    Added { file: PathBuf, backup: PathBuf },
-    AlreadyThere(PathBuf),
+    Added { file: String, backup: String },
+    AlreadyThere(String),
     NoSuchSkill,
 }
 
@@ -49,7 +49,7 @@ pub(super) fn add_tracking(root: &Root, skill: &str) -> io::Result<Tracking> {
         return Ok(Tracking::NoSuchSkill);
     };
     let text = String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text"))?;
-    let shown = |file: &Path| root.path(root::SKILLS).join(file);
+    let shown = |file: &Path| root.shown(Path::new(root::SKILLS).join(file));
     if ["routine-executions", "last-run.json", "host record"].iter().any(|sign| text.contains(sign))
     {
         return Ok(Tracking::AlreadyThere(shown(&file)));
@@ -61,7 +61,7 @@ pub(super) fn add_tracking(root: &Root, skill: &str) -> io::Result<Tracking> {
     skills.replace(&backup, Keep::Private, text.as_bytes())?;
     skills.replace(
         &file,
-        Keep::Shared,
+        Keep::Flushed,
         with_step(&text, &root.path(record::path(skill))).as_bytes(),
     )?;
     Ok(Tracking::Added { file: shown(&file), backup: shown(&backup) })

@@ -9,8 +9,8 @@ use super::health::{Known, RoutineHealth, Routines};
 use super::judge::{Judge, Judged};
 use super::record::{Outcome, Record, Records};
 use super::registry::{self, Member, Presence, Roster};
-use super::{heal, journal, skill, sources};
-use crate::alerts::Notice;
+use super::{Routine, heal, journal, skill, sources};
+use crate::alerts::{Gravity, Notice};
 use crate::components::Catalog;
 use crate::conversations::Transcripts;
 use crate::root::{self, Root};
@@ -81,8 +81,7 @@ impl Surveyor<'_> {
                             self.now,
                         )
                     });
-                    survey.healing =
-                        Some(Notice { subject: SubjectId::monitor("self-heal"), text });
+                    survey.healing = Some(Notice::new(Gravity::News, "self-heal", text));
                     listings = sources::read_all(self.tenant, &known).await;
                 }
                 Err(error) => survey.fail(
@@ -99,7 +98,7 @@ impl Surveyor<'_> {
                 let text = format!(
                     "A list of routines could not be read, so they are not being checked. {error}."
                 );
-                survey.fail(&source.key(), text);
+                survey.failures.push(Notice::new(Gravity::UnreadList, &source.key(), text));
             }
             listed.push((source.key(), routines.ok()));
         }
@@ -186,13 +185,14 @@ impl Surveyor<'_> {
     }
 
     fn record_own_run(&self, members: &[Member], survey: &mut Survey) {
-        let own =
-            members.iter().find(|member| member.listed().is_some_and(super::Routine::is_monitor));
+        let own = members.iter().find(|member| member.listed().is_some_and(Routine::is_monitor));
         let Some(own) = own.filter(|_| !self.read_only) else { return };
         let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR_RECORD);
-        if let Err(error) = Record::update(&self.tenant.root, name, |record| {
-            record.finish(Outcome::Ok, None, self.now)
-        }) {
+        if let Err(error) =
+            Record::update(&self.tenant.root, &self.tenant.secrets, name, |record| {
+                record.finish(Outcome::Ok, None, self.now)
+            })
+        {
             survey
                 .warnings
                 .push(format!("The monitor's own execution record was not written: {error}"));
@@ -205,7 +205,14 @@ fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts,
     let Member { known, presence: Presence::Listed(routine), .. } = member else { return None };
     known.health.schedule_in_words = routine.timetable.as_ref().ok().map(ToString::to_string);
     known.health.next_due_at = None;
-    let timetable = routine.timetable.as_ref().ok().filter(|_| routine.active)?;
+    let untimed = Routine::untimed();
+    let timetable = match &routine.timetable {
+        _ if !routine.active => return None,
+        Ok(timetable) => timetable,
+        Err(_) if routine.anonymous => return None,
+        // A run that failed is news whatever its schedule.
+        Err(_) => &untimed,
+    };
     Some((gatherer.gather(routine, timetable, known), known))
 }
 
@@ -262,6 +269,6 @@ impl Survey {
     }
 
     fn fail(&mut self, part: &str, text: String) {
-        self.failures.push(Notice { subject: SubjectId::monitor(part), text });
+        self.failures.push(Notice::new(Gravity::Trouble, part, text));
     }
 }

@@ -11,6 +11,7 @@ use super::limits::Fault;
 use crate::environment::Environment;
 use crate::files::MIB;
 use crate::process::{Helper, HelperError};
+use crate::secrets::Secrets;
 use crate::words::size;
 
 /// The hidden subcommand that the child is started with.
@@ -74,6 +75,7 @@ pub(super) async fn compile(wasm: &[u8]) -> Result<Vec<u8>, Failure> {
     };
     helper.output().await.map_err(|error| match error {
         HelperError::Failed { status, stderr } if status.code() == Some(1) => {
+            let stderr = Secrets::none().scrub(stderr).trim().to_owned();
             Failure::Refused(Fault::unloadable(stderr))
         }
         HelperError::Failed { .. } => Failure::Exhausted(format!(

@@ -2,16 +2,14 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use http::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 use tokio::time::Instant;
 
+use super::credential::Credential;
 use super::limits::{Fault, Limits};
-use crate::grant::{Admitted, Grant, Placement, Wanted};
+use crate::grant::{Admitted, Grant, Wanted};
 use crate::net::{self, BaseUrl, NetError, Network, Reach};
-use crate::secrets::{Redactor, Secret, StreamRedactor};
+use crate::secrets::{Redactor, StreamRedactor};
 use crate::tenant::Home;
 use crate::words;
 
@@ -41,43 +39,6 @@ impl Origin {
             base: named.without_suffix(&grant.path_prefix),
             reach: home.reach(named.url(), usual)?,
         }))
-    }
-}
-
-/// A key, in the form in which the grant says that it is sent.
-#[derive(Default)]
-pub(crate) struct Credential {
-    header: Option<(HeaderName, HeaderValue)>,
-    parameter: Option<(String, Secret)>,
-    prefix: Option<String>,
-    redactor: Arc<Redactor>,
-}
-
-impl Credential {
-    /// `None` if the key has characters that its header cannot carry.
-    pub(crate) fn new(grant: &Grant, secret: &Secret) -> Option<Self> {
-        let key = secret.expose();
-        let mut redactor = Redactor::default();
-        redactor.add(key);
-        let (prefix, special_scheme) = grant.prefix_of(key).unzip();
-        let mut credential = Self { prefix: prefix.map(Into::into), ..Self::default() };
-        match grant.key.as_ref()? {
-            Placement::Header { name, scheme } => {
-                let scheme = special_scheme.flatten().unwrap_or(scheme);
-                credential.header =
-                    Some((name.parse().ok()?, net::secret_header(&format!("{scheme}{key}"))?));
-            }
-            Placement::Password { user } => {
-                let pair = STANDARD.encode(format!("{user}:{key}"));
-                redactor.add(&pair);
-                credential.header =
-                    Some((AUTHORIZATION, net::secret_header(&format!("Basic {pair}"))?));
-            }
-            Placement::Query { name } => {
-                credential.parameter = Some((name.clone(), secret.clone()))
-            }
-        }
-        Some(Self { redactor: Arc::new(redactor), ..credential })
     }
 }
 
@@ -112,6 +73,8 @@ pub(crate) struct Gateway {
     deadline: Instant,
     requests: usize,
     denial: Option<String>,
+    /// A path, and the same with or without a closing slash, as the server has said it wants it.
+    respelt: Option<(String, String)>,
     pub(crate) trace: Option<Trace>,
 }
 
@@ -133,12 +96,17 @@ impl Gateway {
             deadline,
             requests: 0,
             denial: None,
+            respelt: None,
             trace: None,
         }
     }
 
     pub(super) fn key_prefix(&self) -> Option<&str> {
         self.credential.prefix.as_deref()
+    }
+
+    pub(super) fn has_key(&self) -> bool {
+        self.credential.has_key
     }
 
     /// The first thing that the probe was denied.
@@ -185,13 +153,24 @@ impl Gateway {
                 error => SendError::Net(error),
             })?;
 
-            let redirected = matches!(response.status().as_u16(), 301..=303 | 307 | 308);
+            let redirected = matches!(response.status().as_u16(), 301..=303 | 307 | 308)
+                && !wanted.stops_at_redirect;
             let Some(location) = response.header("location").filter(|_| redirected) else {
                 return Ok(Reply::new(response, self.credential.redactor.clone()));
             };
-            let target = self.redirect_target(&request, &location);
-            wanted.target = target
-                .ok_or_else(|| SendError::Denied("it redirects away from the service".into()))?;
+            let away = || SendError::Denied("it redirects away from the service".into());
+            let (from, mut to) = (&request.url, request.url.join(&location).map_err(|_| away())?);
+            // Behind a TLS proxy a server names itself with http, so only the host is compared.
+            if to.host() == from.host()
+                && to.path() != from.path()
+                && to.path().trim_end_matches('/') == from.path().trim_end_matches('/')
+                && response.status() != StatusCode::SEE_OTHER
+            {
+                self.respelt = Some((from.path().into(), to.path().into()));
+                continue;
+            }
+            self.credential.detach(&mut to);
+            wanted.target = self.origin.base.target_of(&to).ok_or_else(away)?;
             if response.status() == StatusCode::SEE_OTHER {
                 (wanted.method, wanted.body) = (Method::GET.to_string(), Vec::new());
             }
@@ -202,23 +181,11 @@ impl Gateway {
     fn prepare(&self, target: &str, admitted: Admitted) -> net::Request {
         let Admitted { method, mut headers, body } = admitted;
         let mut url = self.origin.base.join(target);
-        headers.extend(self.credential.header.clone());
-        if let Some((name, key)) = &self.credential.parameter {
-            url.query_pairs_mut().append_pair(name, key.expose());
+        if let Some((_, path)) = self.respelt.as_ref().filter(|(path, _)| path == url.path()) {
+            url.set_path(path);
         }
+        self.credential.attach(&mut url, &mut headers);
         net::Request { method, url, reach: self.origin.reach, headers, body: body.into() }
-    }
-
-    fn redirect_target(&self, request: &net::Request, location: &str) -> Option<String> {
-        let mut url = request.url.join(location).ok()?;
-        if let Some((key, _)) = &self.credential.parameter {
-            // Servers repeat the query in a redirect, and the key is added again on sending.
-            let pairs = url.query().unwrap_or_default().split('&');
-            let others: Vec<_> = pairs.filter(|pair| pair.split('=').next() != Some(key)).collect();
-            let query = others.join("&");
-            url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-        }
-        self.origin.base.target_of(&url)
     }
 }
 

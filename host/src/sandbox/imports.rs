@@ -7,7 +7,7 @@ use super::bindings::probe::probehost::probe::{clock, grants, http, key, log, re
 use super::gateway::{Reply, SendError};
 use super::guest::Guest;
 use super::limits::Fault;
-use crate::grant::{BodyRule, Grant, Pattern, Placement, Renewal, Route, Wanted};
+use crate::grant::{BodyRule, Grant, OriginVariable, Pattern, Placement, Renewal, Route, Wanted};
 use crate::integrations::{Finding, LayerStatus, Report};
 use crate::net::NetError;
 use crate::time::Time;
@@ -28,6 +28,10 @@ impl log::Host for Guest {
 }
 
 impl key::Host for Guest {
+    fn is_attached(&mut self) -> Result<bool> {
+        Ok(self.gateway.as_ref().is_some_and(|gateway| gateway.has_key()))
+    }
+
     fn matched_prefix(&mut self) -> Result<Option<String>> {
         Ok(self.gateway.as_ref().and_then(|gateway| gateway.key_prefix().map(Into::into)))
     }
@@ -76,6 +80,11 @@ impl http::HostRequest for Guest {
     fn body(&mut self, request: Resource<Wanted>, bytes: Vec<u8>) -> Result<()> {
         self.sent.spend(bytes.len())?;
         self.table.get_mut(&request)?.body = bytes;
+        Ok(())
+    }
+
+    fn stop_at_redirect(&mut self, request: Resource<Wanted>) -> Result<()> {
+        self.table.get_mut(&request)?.stops_at_redirect = true;
         Ok(())
     }
 
@@ -197,7 +206,28 @@ impl grants::HostGrant for Guest {
     }
 
     fn renewal(&mut self, grant: Resource<Grant>, path: String, rotates: bool) -> Result<()> {
-        self.write_to(&grant, &[&path])?.renewal = Some(Renewal { path: path.clone(), rotates });
+        self.write_to(&grant, &[&path])?.renewal =
+            Some(Renewal { path: path.clone(), rotates, resource: None });
+        Ok(())
+    }
+
+    fn renewal_resource(&mut self, grant: Resource<Grant>, resource: String) -> Result<()> {
+        if let Some(renewal) = &mut self.write_to(&grant, &[&resource])?.renewal {
+            renewal.resource = Some(resource);
+        }
+        Ok(())
+    }
+
+    fn origin_variable(
+        &mut self,
+        grant: Resource<Grant>,
+        name: String,
+        domain: String,
+        address: String,
+        is_sure: bool,
+    ) -> Result<()> {
+        let grant = self.write_to(&grant, &[&name, &domain, &address])?;
+        grant.origin_variables.push(OriginVariable { name, domain, address, is_sure });
         Ok(())
     }
 

@@ -11,6 +11,7 @@ impl fmt::Display for Timetable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.schedule {
             Schedule::AtBoot => write!(f, "when the machine starts"),
+            Schedule::Untimed => write!(f, "when its scheduler starts it"),
             Schedule::Once(at) => write!(f, "once, at {}", at.readable()),
             Schedule::Every { seconds, .. } => {
                 let units = [(DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")];

@@ -27,6 +27,8 @@ pub(crate) enum Schedule {
     },
     Once(Time),
     AtBoot,
+    /// It has no due times that we know of, as when an event starts it.
+    Untimed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -122,7 +124,7 @@ impl Timetable {
                 Some(after + (seconds - (after - anchor.unwrap_or(after)).rem_euclid(seconds)))
             }
             Schedule::Once(at) => (at > after).then_some(at),
-            Schedule::AtBoot => None,
+            Schedule::AtBoot | Schedule::Untimed => None,
         }
     }
 

@@ -2,22 +2,27 @@
 
 mod redact;
 mod shapes;
+mod unscrubbed;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::{fmt, io};
 
 use hmac::{Hmac, Mac};
 use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::redact::{Redactor, StreamRedactor};
+pub(crate) use self::shapes::{mask as mask_shapes, names_a_secret};
+pub(crate) use self::unscrubbed::Unscrubbed;
 use crate::environment::Environment;
-use crate::files::{KIB, Keep};
+use crate::files::{KIB, Keep, MIB};
 use crate::input::{FromNode, InputError, Node};
 use crate::names;
 use crate::root::{self, Root};
 
 const MAX_SIZE: usize = 64 * KIB;
+/// How much of `secrets/` is read only so that it can be masked: files, and bytes in all.
+const MOST_MASKED: (usize, usize) = (1000, MIB);
 
 /// The name of an environment variable, and of a file in `secrets/`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -93,19 +98,35 @@ pub(crate) struct Secrets {
     environment: Environment,
     /// Every secret that has been handed out.
     seen: Mutex<Redactor>,
+    all_read: Once,
     /// By each refresh token's fingerprint.
-    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<bool>>>>,
 }
 
 impl Secrets {
     pub(crate) fn new(root: Root, environment: Environment) -> Self {
-        Self { root: Some(root), environment, seen: Mutex::default(), turns: Mutex::default() }
+        Self::in_places(Some(root), environment)
+    }
+
+    fn in_places(root: Option<Root>, environment: Environment) -> Self {
+        let (seen, turns) = Default::default();
+        Self { root, environment, seen, all_read: Once::new(), turns }
+    }
+
+    pub(crate) fn none() -> Self {
+        Self::in_places(None, Environment::default())
     }
 
     /// One secret, and no way to any other.
     pub(crate) fn only(name: &str, secret: &Secret) -> Self {
-        let environment = Environment::of(name, secret.expose());
-        Self { root: None, environment, seen: Mutex::default(), turns: Mutex::default() }
+        Self::in_places(None, Environment::of(name, secret.expose()))
+    }
+
+    /// These secrets as they are now, in a form that needs no files.
+    pub(crate) fn copy_of<'a>(&self, names: impl Iterator<Item = &'a SecretName>) -> Self {
+        let values = names
+            .filter_map(|name| Some((name.to_string(), self.get(name).ok()??.expose().to_owned())));
+        Self::in_places(None, self.environment.with(values))
     }
 
     /// The environment's value, else the file's. A blank one counts as absent.
@@ -125,9 +146,23 @@ impl Secrets {
 
     /// Text with each `${NAME}` replaced by that secret, or `${NAME:-default}` by its default.
     pub(crate) fn expand(&self, text: &str) -> Result<String, String> {
+        self.expand_with(text, |_| None)
+    }
+
+    /// The same, where `own` is asked first about what is between the braces.
+    pub(crate) fn expand_with(
+        &self,
+        text: &str,
+        own: impl Fn(&str) -> Option<Result<String, String>>,
+    ) -> Result<String, String> {
         let mut pieces = text.split("${");
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.try_fold(start, |done, piece| {
+            if let Some((inside, rest)) = piece.split_once('}')
+                && let Some(value) = own(inside)
+            {
+                return Ok(done + &value? + rest);
+            }
             let reference = piece.split_once('}').and_then(|(inside, rest)| {
                 let (name, default) = inside
                     .split_once(":-")
@@ -150,8 +185,9 @@ impl Secrets {
         Secret(value.trim().into())
     }
 
-    /// Waits until nothing else is using this refresh token, since some work only once.
-    pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<()> {
+    /// Waits until nothing else is using this refresh token, since some work only once. The flag
+    /// says that it has been sent in this cycle with no telling what came of that.
+    pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<bool> {
         let fingerprint = names::fingerprint(original.expose());
         let turn = self
             .turns
@@ -168,6 +204,11 @@ impl Secrets {
         Ok(self.read(&successor_file(original))?.unwrap_or_else(|| original.clone()))
     }
 
+    /// Whether the monitor has renewed with this refresh token before.
+    pub(crate) fn has_successor(&self, original: &Secret) -> bool {
+        self.root.as_ref().is_some_and(|root| root.exists(successor_file(original)))
+    }
+
     pub(crate) fn keep_successor(&self, original: &Secret, latest: &Secret) -> io::Result<()> {
         let write = |file: &mut dyn io::Write| file.write_all(latest.expose().as_bytes());
         self.root.as_ref().ok_or(io::ErrorKind::Unsupported)?.replace(
@@ -177,25 +218,35 @@ impl Secrets {
         )
     }
 
-    /// Outside text, without any secret that has been read so far.
-    pub(crate) fn redact(&self, text: &str) -> String {
-        self.seen().text(text)
-    }
-
     /// Takes in the variables whose names say that they are secret.
     pub(crate) fn adopt_from(&self, environment: &Environment) {
         shapes::in_environment(environment).for_each(|value| drop(self.adopt(value)));
     }
 
-    /// Like `redact`, for a program's output, which may hold secrets that we never read.
-    pub(crate) fn scrub(&self, text: &str) -> String {
-        let in_files =
-            self.root.iter().flat_map(|root| root.names_in(root::SECRETS).unwrap_or_default());
-        in_files
-            .filter_map(|name| SecretName::new(&name))
-            .for_each(|name| drop(self.read(&name.file())));
-        self.adopt_from(&self.environment);
-        shapes::mask(&self.redact(text))
+    /// Outside text without terminal codes, the root's secrets, or anything shaped like one.
+    pub(crate) fn scrub(&self, text: impl Into<Unscrubbed>) -> String {
+        self.read_all();
+        // A colour code could hide where a secret starts, so those go first.
+        let plain = anstream::adapter::strip_str(&text.into().0).to_string();
+        let without_ours = self.seen().text(&plain);
+        shapes::mask(&without_ours)
+    }
+
+    /// Takes in the secrets that the monitor has no use for, since a job may print those too.
+    pub(crate) fn read_all(&self) {
+        self.all_read.call_once(|| {
+            self.adopt_from(&self.environment);
+            let Some(root) = &self.root else { return };
+            let names = root.names_in(root::SECRETS).unwrap_or_default();
+            let (most_files, mut bytes_left) = MOST_MASKED;
+            for name in names.iter().filter_map(|name| SecretName::new(name)).take(most_files) {
+                let Ok(Some(secret)) = self.read(&name.file()) else { continue };
+                match bytes_left.checked_sub(secret.expose().len()) {
+                    Some(left) => bytes_left = left,
+                    None => break,
+                }
+            }
+        });
     }
 
     fn read(&self, file: &str) -> Result<Option<Secret>, InputError> {

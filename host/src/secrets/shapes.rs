@@ -18,14 +18,28 @@ pub(super) fn in_environment(environment: &Environment) -> impl Iterator<Item = 
         .filter(|value| value.len() >= 8 && !value.starts_with('/'))
 }
 
-pub(super) fn mask(text: &str) -> String {
+/// Whether a header's or a parameter's name says that it carries a secret.
+pub(crate) fn names_a_secret(name: &str) -> bool {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("{NAMES}|(?i-u:auth|cookie|key$|sig)")).expect("it is written above")
+    });
+    SECRET.is_match(name)
+}
+
+pub(crate) fn mask(text: &str) -> String {
     static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         let shapes = [
             r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
-            r"(?-u:\b)(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-|[sr]k_live_|ntn_|lin_api_|npm_|pypi-|AKIA|AIza)[A-Za-z0-9_-]{16,}",
+            // A key starts a word, or follows an escape in text that is quoted.
+            r"(?<escape>\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2}|(?-u:\b))(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-|[sr]k_live_|ntn_|lin_api_|lin_oauth_|npm_|pypi-|AKIA|AIza)[A-Za-z0-9_-]{16,}",
+            r"(?-u:\b)(?:(?:hf_|sl\.|sl\.u\.|ya29\.|SG\.)[A-Za-z0-9._-]{30,}|(?:api|sdk)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+            // Telegram's keys, and webhooks whose address is their key.
+            r"[0-9]{8,10}:AA[A-Za-z0-9_-]{30,}",
+            r"(?<hook>hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/)[A-Za-z0-9/_-]{16,}",
             r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+",
             r"(?<bearer>(?i-u:bearer|authorization: basic) )[A-Za-z0-9._~+/=-]{8,}",
-            r"(?<login>://[^\s/:@]*:)[^\s/@]+(?<at>@)",
+            // A password may hold @ or /, but what starts as a port and a path is not one.
+            r#"(?<login>://[^\s/:\[]*:)(?:[^\s/0-9][^\s"']*|[^\s/]+)(?<at>@)"#,
             r"(?<syntax>[Uu]nexpected token)",
             &format!(r"(?<flag>--[a-z-]*{NAMES} )[^\s-]\S{{5,}}"),
             &format!(r#"(?<name>{NAMES}["']? ?[=:] ?["']?)[^\s"',;&:][^\s"',;&]{{5,}}"#),
@@ -37,7 +51,7 @@ pub(super) fn mask(text: &str) -> String {
         let form = if found.name("syntax").is_some() {
             "$0"
         } else {
-            "${bearer}${login}${flag}${name}[redacted]${at}"
+            "${escape}${hook}${bearer}${login}${flag}${name}[redacted]${at}"
         };
         found.expand(form, &mut text);
         text
@@ -53,8 +67,17 @@ mod tests {
     fn what_looks_like_a_secret_is_masked_and_the_rest_is_kept() {
         for (text, masked) in [
             ("key ghp_0123456789abcdefghij!", "key [redacted]!"),
+            (r"b'denied\nsk-0123456789abcdefghij'", r"b'denied\n[redacted]'"),
+            (r"\u001b[31mghp_0123456789abcdefghij", r"\u001b[31m[redacted]"),
+            ("task-0123456789abcdefghij", "task-0123456789abcdefghij"),
             ("Authorization: Bearer abc.def-123", "Authorization: Bearer [redacted]"),
             ("postgres://app:hunter2@db/x", "postgres://app:[redacted]@db/x"),
+            ("amqp://me@corp:p@ss/word@mq", "amqp://me@corp:[redacted]@mq"),
+            ("http://db:8080/users/me@corp", "http://db:8080/users/me@corp"),
+            (
+                "https://hooks.slack.com/services/T0000/B0000/abcdefgh12345678",
+                "https://hooks.slack.com/services/[redacted]",
+            ),
             (
                 r#"{"api_key": "hunter22"} DB_PASSWORD=hunter22"#,
                 r#"{"api_key": "[redacted]"} DB_PASSWORD=[redacted]"#,

@@ -13,7 +13,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::directory::Resident;
+use super::resident::Resident;
 use super::{Served, Server};
 use crate::audit::Record;
 use crate::names::fingerprint;

@@ -1,6 +1,7 @@
 //! The routes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Path, State as Shared};
@@ -12,7 +13,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::access::{OneTenant, Refusal, Viewer};
-use super::directory::Resident;
+use super::resident::{Pulse, Resident};
 use super::{Server, badge, metrics, page, pings};
 use crate::report::history::History;
 use crate::report::json;
@@ -25,6 +26,9 @@ type Answer = Result<Response, Refusal>;
 /// No script runs and nothing is fetched, whatever text gets into a page.
 const CONTENT_POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+
+/// Longer than a tenant can make any one step of its cycle last.
+const LONGEST_STEP: Duration = Duration::from_mins(10);
 
 pub(super) fn router(server: Arc<Server>) -> Router {
     Router::new()
@@ -61,22 +65,23 @@ async fn harden(mut response: Response) -> Response {
 
 async fn home_page(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
     let Viewer::Tenant(resident) = viewer else {
-        return Ok(Html(page::tenants(&server.directory.all())).into_response());
+        return Ok(Html(page::tenants(&pulses(server.directory.all()).await?)).into_response());
     };
-    let pulse = resident.pulse().clone();
-    with_state(&resident, move |home, state| {
-        Ok(Html(page::status(home, state, &pulse)).into_response())
+    with_state(&resident, |home, state, pulse| {
+        Ok(Html(page::status(home, state, pulse)).into_response())
     })
     .await
 }
 
 async fn status(OneTenant(resident): OneTenant) -> Answer {
-    with_state(&resident, |_, state| as_json(&json::Result::new(state, &state.alerts.outbox.queue)))
-        .await
+    with_state(&resident, |_, state, _| {
+        as_json(&json::Result::new(state, &state.alerts.outbox.queue))
+    })
+    .await
 }
 
 async fn history(OneTenant(resident): OneTenant, Path(subject): Path<String>) -> Answer {
-    with_state(&resident, |home, state| {
+    with_state(&resident, |home, state, _| {
         let subject = SubjectId::from(subject);
         state.subject(&subject).ok_or(Refusal::NotFound)?;
         as_json(&History::of(home, state, subject))
@@ -85,37 +90,40 @@ async fn history(OneTenant(resident): OneTenant, Path(subject): Path<String>) ->
 }
 
 async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
-    let describe = |resident: &Arc<Resident>| {
-        let pulse = resident.pulse();
+    let describe = |(name, pulse): &(String, Pulse)| {
         json!({
-            "name": resident.home.name,
+            "name": name,
             "lastRunAt": pulse.last_cycle,
             "statuses": pulse.census,
             "undelivered": pulse.undelivered,
-            "trouble": pulse.trouble,
-            "stalled": pulse.stalled(),
+            "trouble": pulse.trouble(),
+            "stalled": pulse.stalled,
         })
     };
-    match viewer {
-        Viewer::Operator => {
-            as_json(&server.directory.all().iter().map(describe).collect::<Vec<_>>())
-        }
-        Viewer::Tenant(own) => as_json(&[describe(&own)]),
-    }
+    let residents = match viewer {
+        Viewer::Operator => server.directory.all(),
+        Viewer::Tenant(own) => vec![own],
+    };
+    as_json(&Vec::from_iter(pulses(residents).await?.iter().map(describe)))
 }
 
 async fn overall_badge(OneTenant(resident): OneTenant) -> Answer {
-    let stalled = resident.is_stale();
-    with_state(&resident, move |_, state| Ok(badge_of("status", state.census().worst(), stalled)))
-        .await
+    with_state(&resident, |_, state, pulse| {
+        // It is green only where the page says that everything is working.
+        let is_sound = state.watches_something() && pulse.trouble().is_none();
+        let worst = state.census().worst().filter(|&worst| is_sound || worst > Status::Healthy);
+        Ok(badge_of("status", worst, pulse.stalled))
+    })
+    .await
 }
 
 async fn subject_badge(OneTenant(resident): OneTenant, Path(file): Path<String>) -> Answer {
-    let stalled = resident.is_stale();
-    with_state(&resident, move |_, state| {
+    with_state(&resident, move |_, state, pulse| {
         let found =
             state.subjects().find(|each| file.strip_suffix(".svg") == Some(each.id.as_str()));
-        found.map(|each| badge_of(each.name, Some(each.status), stalled)).ok_or(Refusal::NotFound)
+        found
+            .map(|each| badge_of(each.name, Some(each.status), pulse.stalled))
+            .ok_or(Refusal::NotFound)
     })
     .await
 }
@@ -128,30 +136,48 @@ fn badge_of(label: &str, status: Option<Status>, stalled: bool) -> Response {
 async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
     let text = |metrics| Ok(typed("text/plain; version=0.0.4; charset=utf-8", metrics));
     match viewer {
-        Viewer::Operator => text(metrics::render(&server.directory.all(), None)),
+        Viewer::Operator => text(metrics::render(&pulses(server.directory.all()).await?, None)),
         Viewer::Tenant(resident) => {
-            let own = [resident.clone()];
-            with_state(&resident, move |_, state| text(metrics::render(&own, Some(state)))).await
+            with_state(&resident, move |home, state, pulse| {
+                text(metrics::render(&[(home.name.clone(), pulse.clone())], Some(state)))
+            })
+            .await
         }
     }
 }
 
-/// Needs no key, and so names no tenant.
+/// Fails only for what a restart could cure. Needs no key, and so names no tenant.
 async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> Answer {
     server.check_host(&parts)?;
-    Ok(match server.directory.all().iter().any(|resident| resident.pulse().stalled()) {
+    let is_stuck = |resident: &Arc<Resident>| {
+        let allowed = if resident.home.is_trusted() { Duration::ZERO } else { LONGEST_STEP };
+        resident.stuck_for().is_some_and(|stuck| stuck >= allowed)
+    };
+    let mut cycling = server.directory.all();
+    cycling.retain(|resident| resident.tenant().is_some());
+    Ok(match !cycling.is_empty() && cycling.iter().all(is_stuck) {
         true => (StatusCode::SERVICE_UNAVAILABLE, "cycles have stalled\n").into_response(),
         false => "ok\n".into_response(),
     })
 }
 
+/// Each tenant's, by its name.
+async fn pulses(residents: Vec<Arc<Resident>>) -> Result<Vec<(String, Pulse)>, Refusal> {
+    let named = |resident: Arc<Resident>| (resident.home.name.clone(), resident.current_pulse());
+    let read = move || residents.into_iter().map(named).collect();
+    tokio::task::spawn_blocking(read).await.map_err(failed)
+}
+
 /// Answers from the tenant's saved state, which commands may have changed since its last cycle.
 async fn with_state(
-    resident: &Resident,
-    answer: impl FnOnce(&Home, &State) -> Answer + Send + 'static,
+    resident: &Arc<Resident>,
+    answer: impl FnOnce(&Home, &State, &Pulse) -> Answer + Send + 'static,
 ) -> Answer {
-    let home = resident.home.clone();
-    let read = move || answer(&home, &Store::peek(&home).map_err(failed)?);
+    let resident = resident.clone();
+    let read = move || {
+        let state = Store::peek(&resident.home).map_err(failed)?;
+        answer(&resident.home, &state, &resident.current_pulse())
+    };
     tokio::task::spawn_blocking(read).await.map_err(failed)?
 }
 

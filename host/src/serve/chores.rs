@@ -7,7 +7,7 @@ use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
 use super::LOOK_EVERY;
-use super::directory::Resident;
+use super::resident::Resident;
 use crate::cycle;
 use crate::system::watchdog::{Patience, Process, Standing, Watchdog};
 use crate::time::{Clock, Time};
@@ -45,7 +45,7 @@ async fn check_projects(resident: Arc<Resident>) {
     let mut reloads = resident.tenant.subscribe();
     loop {
         let tenant = resident.tenant().filter(|tenant| !tenant.settings.projects.is_empty());
-        if let Some(tenant) = tenant.clone() {
+        if let Some(tenant) = tenant.clone().filter(|_| !resident.root_is_gone()) {
             let own = resident.clone();
             let check_all = async move || {
                 for project in &tenant.settings.projects {
@@ -70,6 +70,10 @@ async fn check_projects(resident: Arc<Resident>) {
 async fn supervise(resident: Arc<Resident>, (process, patience): (Process, Patience)) {
     let mut last = None;
     while let Some(tenant) = resident.tenant() {
+        if resident.root_is_gone() {
+            sleep(LOOK_EVERY).await;
+            continue;
+        }
         let watchdog = Watchdog {
             tenant: &tenant,
             process: &process,
@@ -92,7 +96,7 @@ async fn supervise(resident: Arc<Resident>, (process, patience): (Process, Patie
                 () = copy.ended() => resident.local_news.notify_one(),
                 () = sleep(process.test_every().map_or(pause, |every| every.min(pause))) => {}
             },
-            // Only a person can help it now, with `host system restart`.
+            // It waits for its next trial, or for `host system restart`.
             Err(_) => {
                 let stamp = watchdog.stamp();
                 let restarted = async {

@@ -1,89 +1,11 @@
 //! The tenants being served, and the keys and ping addresses that lead to each.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-use std::time::Duration;
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use tokio::sync::{Notify, watch};
-use tokio::time::Instant;
-
-use super::limiter::Limiter;
-use super::recorder::Recorder;
+use super::resident::Resident;
 use crate::names::fingerprint;
-use crate::subject::Census;
-use crate::tenant::{Home, Keys, Tenant};
-use crate::time::Time;
-
-/// One served tenant.
-pub(super) struct Resident {
-    pub(super) home: Arc<Home>,
-    pub(super) pings: Limiter<()>,
-    pub(super) recorder: Recorder,
-    /// A ping has brought news, which should not wait for the interval.
-    pub(super) hurry: AtomicBool,
-    /// A reply is waiting in the inbox.
-    pub(super) mail: Notify,
-    /// A process or a project has changed its status.
-    pub(super) local_news: Notify,
-    /// For the audit log, which a stranger must not be able to fill.
-    pub(super) denials: Limiter<()>,
-    /// With the last settings that were valid.
-    pub(super) tenant: watch::Sender<Option<Arc<Tenant>>>,
-    pulse: Mutex<Pulse>,
-}
-
-/// How a tenant's cycles are going, kept in memory for the operator's views.
-#[derive(Clone, Default)]
-pub(super) struct Pulse {
-    pub(super) last_cycle: Option<Time>,
-    pub(super) took: Duration,
-    pub(super) census: Census,
-    pub(super) undelivered: usize,
-    /// What failed in the last cycle, or kept one from running.
-    pub(super) trouble: Option<String>,
-    /// If no cycle has ended by then, cycles have stalled.
-    pub(super) stalls_at: Option<Instant>,
-}
-
-impl Pulse {
-    pub(super) fn stalled(&self) -> bool {
-        self.stalls_at.is_some_and(|at| Instant::now() > at)
-    }
-}
-
-impl Resident {
-    pub(super) fn new(home: Arc<Home>) -> Arc<Self> {
-        Arc::new(Self {
-            home,
-            pings: Limiter::default(),
-            recorder: Recorder::default(),
-            hurry: AtomicBool::default(),
-            mail: Notify::new(),
-            local_news: Notify::new(),
-            denials: Limiter::default(),
-            tenant: watch::Sender::default(),
-            pulse: Mutex::default(),
-        })
-    }
-
-    pub(super) fn tenant(&self) -> Option<Arc<Tenant>> {
-        self.tenant.borrow().clone()
-    }
-
-    pub(super) fn adopt(&self, tenant: Option<Tenant>) {
-        self.tenant.send_replace(tenant.map(Arc::new));
-    }
-
-    /// Whether its saved result is no longer being kept up to date.
-    pub(super) fn is_stale(&self) -> bool {
-        self.tenant().is_none() || self.pulse().stalled()
-    }
-
-    pub(super) fn pulse(&self) -> MutexGuard<'_, Pulse> {
-        self.pulse.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+use crate::tenant::Keys;
 
 /// Keys are looked up by their fingerprints, so the time that it takes tells nothing about them.
 #[derive(Default)]

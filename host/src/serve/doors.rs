@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Server;
-use super::directory::Resident;
+use super::resident::Resident;
 use super::watcher::hash;
 use crate::root;
 use crate::routines::Routines;
@@ -30,7 +30,8 @@ impl Doors {
     pub(super) async fn follow(self: Arc<Self>, mut stamp: u64) {
         loop {
             tokio::time::sleep(self.server.look_every()).await;
-            if self.stamp() != stamp {
+            // A root that has gone has not given up its keys.
+            if self.stamp() != stamp && !self.resident.root_is_gone() {
                 stamp = self.refresh().await;
             }
         }

@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
+use super::connections::Connections;
 use crate::files::KIB;
 
-const MOST_CONNECTIONS: usize = 256;
 const MAX_HEAD: usize = 16 * KIB;
 /// For a request's head to arrive, and for an idle connection's next one.
 const HEAD_WITHIN: Duration = Duration::from_secs(10);
@@ -22,8 +22,8 @@ const LAST_REPLY_WITHIN: Duration = Duration::from_secs(30);
 
 /// Never returns. Handlers find the caller's address in the request's extensions.
 pub(super) async fn accept(listener: TcpListener, router: Router) {
-    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+    let connections = Connections::default();
+    for id in 0.. {
         let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -33,23 +33,37 @@ pub(super) async fn accept(listener: TcpListener, router: Router) {
             }
         };
         let _ = stream.set_nodelay(true);
-        let router = TowerToHyperService::new(router.clone());
-        let service = hyper::service::service_fn(move |mut request| {
-            hyper::Request::extensions_mut(&mut request).insert(peer.ip());
-            hyper::service::Service::call(&router, request)
+        let (place, evicted) = connections.admit(id).await;
+        let (place, router) = (Arc::new(place), TowerToHyperService::new(router.clone()));
+        let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
+            request.extensions_mut().insert(peer.ip());
+            // An event's body comes before its signature can be checked, so a stranger could dawdle.
+            place.set_busy(request.uri().path() != "/slack/events");
+            let (place, answer) = (place.clone(), hyper::service::Service::call(&router, request));
+            async move {
+                let mut response = answer.await;
+                place.set_busy(false);
+                // Clients that are never idle must take turns too.
+                if let (true, Ok(response)) = (place.is_crowded(), &mut response) {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                response
+            }
         });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEAD_WITHIN)
             .max_buf_size(MAX_HEAD)
             .serve_connection(TokioIo::new(stream), service);
-        tokio::spawn(async move {
+        let serve = async move {
             let mut connection = std::pin::pin!(connection);
             if tokio::time::timeout(LIFETIME, connection.as_mut()).await.is_err() {
                 connection.as_mut().graceful_shutdown();
                 let _ = tokio::time::timeout(LAST_REPLY_WITHIN, connection).await;
             }
-            drop(place);
+        };
+        tokio::spawn(async move {
+            tokio::select! { () = serve => {}, _ = evicted => {} }
         });
     }
 }

@@ -1,14 +1,14 @@
 //! Metrics for Prometheus: totals for each tenant and, within one tenant, each subject.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+
 use std::sync::atomic::AtomicU64;
 
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::directory::Resident;
+use super::resident::Pulse;
 use crate::store::State;
 use crate::subject::Status;
 use crate::time::Time;
@@ -47,11 +47,10 @@ impl Gauges {
     }
 }
 
-pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> String {
+pub(super) fn render(tenants: &[(String, Pulse)], state: Option<&State>) -> String {
     let mut gauges = Gauges::default();
-    for resident in residents {
-        let stale = resident.is_stale();
-        let (pulse, tenant) = (resident.pulse(), ("tenant", resident.home.name.as_str()));
+    for (name, pulse) in tenants {
+        let tenant = ("tenant", name.as_str());
         for status in Status::ALL {
             gauges.set(
                 SUBJECTS,
@@ -61,8 +60,8 @@ pub(super) fn render(residents: &[Arc<Resident>], state: Option<&State>) -> Stri
         }
         gauges.set_time(LAST_CYCLE, &[tenant], pulse.last_cycle);
         gauges.set(DURATION, &[tenant], pulse.took.as_secs_f64());
-        gauges.set(FAILED, &[tenant], pulse.trouble.is_some().into());
-        gauges.set(STALLED, &[tenant], stale.into());
+        gauges.set(FAILED, &[tenant], pulse.trouble().is_some().into());
+        gauges.set(STALLED, &[tenant], pulse.stalled.into());
         gauges.set(UNDELIVERED, &[tenant], pulse.undelivered as f64);
     }
     state.into_iter().for_each(|state| subjects(&mut gauges, state));

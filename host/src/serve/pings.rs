@@ -12,12 +12,13 @@ use futures_util::StreamExt;
 use super::Server;
 use super::access::{Refusal, parameter};
 use super::api::failed;
-use super::directory::Resident;
 use super::recorder;
+use super::resident::Resident;
 use crate::files::{KIB, MIB};
+use crate::names::{self, is_uuid};
 use crate::routines::journal::{Ping, Signal};
+use crate::secrets::Unscrubbed;
 use crate::time::Time;
-use crate::words;
 
 /// More of a body than this is read and thrown away, as Healthchecks does.
 const BODY_KEPT: usize = 100 * KIB;
@@ -40,16 +41,25 @@ pub(super) async fn receive(
     if !resident.pings.allows((), per_second, Instant::now()) {
         return Err(Refusal::TooMany);
     }
-    let (run, now) = (parameter(&parts, "rid").map(|id| words::line(&id, 64)), Time::now());
+    let (run, now) = (parameter(&parts, "rid").map(run_id), Time::now());
     let mut kept = Vec::new();
     // The ping counts even if its body is slow or cut short.
     let _ = tokio::time::timeout(BODY_WITHIN, keep_start(body, &mut kept)).await;
 
-    let body = (!kept.is_empty()).then(|| String::from_utf8_lossy(&kept).into());
+    let body = match kept.len() {
+        0 => None,
+        BODY_KEPT => Some(Unscrubbed::cut_short(&kept)),
+        _ => Some(kept.as_slice().into()),
+    };
     recorder::record(&resident, Ping { routine, signal, run, at: now, body })
         .await
         .map_err(failed)?;
     Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
+}
+
+/// It is only ever compared, so any but a UUID is stored as its fingerprint.
+fn run_id(given: String) -> String {
+    if is_uuid(&given) { given } else { names::fingerprint(given) }
 }
 
 /// Reads `/ping/<uuid>` or `/ping/<key>/<slug>`, each with an optional signal.

@@ -1,13 +1,14 @@
 //! Storing a tenant's pings: all that arrive during one flush share the next.
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::directory::Resident;
 use super::limiter::Limiter;
+use super::resident::Resident;
 use crate::files::MIB;
 use crate::routines::journal::{self, Ping};
 
@@ -41,7 +42,11 @@ pub(super) async fn record(resident: &Arc<Resident>, ping: Ping) -> Result<(), S
 fn write_all(resident: &Arc<Resident>) {
     let recorder = &resident.recorder;
     while let Some(batch) = recorder.next_batch() {
-        let stored = journal::append(&resident.home, batch.iter().map(|(ping, _)| ping));
+        let (pings, batch): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let stored = match resident.root_is_gone() {
+            true => Err(io::Error::other("the root has gone")),
+            false => journal::append(&resident.home, pings),
+        };
         let is_quiet = batch.len() == 1
             && !recorder.settling_is_planned.load(Ordering::Relaxed)
             && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now());
@@ -56,7 +61,7 @@ fn write_all(resident: &Arc<Resident>) {
             });
         }
         let stored = stored.map(drop).map_err(|error| error.to_string());
-        batch.into_iter().for_each(|(_, done)| drop(done.send(stored.clone())));
+        batch.into_iter().for_each(|done| drop(done.send(stored.clone())));
     }
 }
 

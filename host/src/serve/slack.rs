@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Server;
 use super::access::{Refusal, parameter};
-use super::directory::Resident;
+use super::resident::Resident;
 use crate::files::KIB;
 use crate::names;
 use crate::replies::inbox;
@@ -47,7 +47,7 @@ pub(super) async fn receive(
     if let Some(challenge) = incoming.challenge.take() {
         return Ok(challenge.into_response());
     }
-    let kept = match incoming.said() {
+    let kept = match incoming.said(&tenant.secrets) {
         Some(said) => keep(&resident, tenant, said).await,
         None => true,
     };

@@ -7,19 +7,20 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::directory::Resident;
 use super::doors::Doors;
+use super::lifeline::Lifeline;
+use super::resident::Resident;
 use super::{Served, Server, rest};
-use crate::alerts::Notice;
 use crate::cycle::{self, Cycle, Outcome, Scope};
-use crate::store::State;
-use crate::subject::SubjectId;
 use crate::tenant::{Home, Tenant};
 use crate::{components, root, words};
 
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
     [root::SETTINGS, root::SOURCES, root::INTEGRATIONS, root::ADMIN[0], root::ADMIN[1]];
+
+/// A key beyond these is noticed by the next cycle.
+const MOST_SECRETS_FOLLOWED: usize = 500;
 
 /// How long an undelivered message waits between tries, at first and at most.
 const RETRY: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
@@ -34,8 +35,7 @@ pub(super) struct Watcher {
     /// What the files looked like when they were last acted on.
     settings_stamp: u64,
     doors_stamp: u64,
-    /// What was wrong with the settings when they were last read.
-    troubles: Vec<Notice>,
+    lifeline: Lifeline,
     /// When the system is checked next, between whole cycles.
     local_due: Option<Instant>,
     /// When the outbox is tried next, and the wait before that.
@@ -55,7 +55,7 @@ impl Watcher {
             doors,
             settings_stamp: 0,
             doors_stamp,
-            troubles: Vec::new(),
+            lifeline: Lifeline::default(),
             local_due: None,
             retry: None,
         }
@@ -117,17 +117,24 @@ impl Watcher {
     }
 
     fn reload(&mut self) {
-        (self.settings_stamp, self.retry, self.troubles) =
-            (self.stamp_settings(), None, Vec::new());
-        match Tenant::load(self.home()) {
-            Ok(tenant) => self.resident.adopt(Some(tenant)),
-            Err(error) if self.resident.tenant().is_none() => self.fail(error.to_string()),
-            Err(error) => self.troubles.push(Notice {
-                subject: SubjectId::monitor("settings"),
-                text: format!(
-                    "The settings are no longer valid, so the last good ones stay in use. {error}."
-                ),
-            }),
+        (self.settings_stamp, self.retry) = (self.stamp_settings(), None);
+        if self.resident.root_is_gone() {
+            return;
+        }
+        match (Tenant::load(self.home()), self.resident.tenant()) {
+            (Ok(tenant), _) => {
+                if matches!(self.server.served, Served::One(_)) {
+                    self.lifeline.renew(&tenant);
+                }
+                self.resident.adopt(Some(tenant));
+            }
+            (Err(error), None) => self.fail(error.to_string()),
+            // They have been valid, though no cycle has got as far as keeping them.
+            (Err(error), Some(before)) => {
+                let again = Tenant::from_files(self.home(), &before.files).ok();
+                self.resident
+                    .adopt(again.map(|tenant| Tenant { bad_files: vec![error], ..tenant }));
+            }
         }
     }
 
@@ -137,6 +144,18 @@ impl Watcher {
             let system = tenant.as_ref().and_then(|tenant| tenant.settings.system.as_ref());
             self.local_due = system.map(|system| started + seconds(system.interval));
         }
+        if self.resident.root_is_gone() {
+            let root = self.home().root.shown("");
+            let why = format!(
+                "The monitor's folder has gone, so nothing is being checked. \
+                 Bring {} back, or restart the monitor to start afresh.",
+                if root.is_empty() { "it" } else { root.trim_end_matches('/') }
+            );
+            self.fail(why.clone());
+            let is_undelivered = self.lifeline.tell(Some(&why)).await;
+            return self.plan_retry(is_undelivered);
+        }
+        self.lifeline.tell(None).await;
         let Some(outcome) = self.work(tenant, scope).await else { return self.retry = None };
         if scope == Scope::All {
             self.resident.pulse().took = started.elapsed();
@@ -149,17 +168,13 @@ impl Watcher {
     }
 
     async fn work(&self, tenant: Option<Arc<Tenant>>, scope: Scope) -> Option<Outcome> {
-        let (tenant, server, troubles) = (tenant?, self.server.clone(), self.troubles.clone());
+        let (tenant, server) = (tenant?, self.server.clone());
         let outcome = cycle::on_its_own_thread(self.home(), async move || {
             // It may have waited a long time for its turn.
             if *server.stopping.borrow() {
                 return None;
             }
-            let cycle = Cycle {
-                always_on: true,
-                troubles: &troubles,
-                ..Cycle::new(&tenant, &server.sandbox)
-            };
+            let cycle = Cycle { always_on: true, ..Cycle::new(&tenant, &server.sandbox) };
             Some(cycle.run(scope).await)
         });
         let outcome = outcome
@@ -179,29 +194,29 @@ impl Watcher {
                 words::line(&message.content.text.to_plain(), 1000)
             );
         }
-        let State { meta, .. } = state;
-        let trouble = (!meta.failures.is_empty()).then(|| meta.failures.join(" "));
-        let mut pulse = self.resident.pulse();
-        let news = trouble.iter().filter(|_| trouble != pulse.trouble);
-        warnings
-            .iter()
-            .chain(news)
-            .take(20)
-            .for_each(|line| tracing::warn!("{}", words::line(line, 1000)));
-        (pulse.last_cycle, pulse.undelivered, pulse.trouble) = (meta.last_run_at, queued, trouble);
-        pulse.census = state.census();
-
-        let wait = self.retry.map_or(RETRY.0, |(_, wait)| (2 * wait).clamp(RETRY.0, RETRY.1));
+        let before = self.resident.pulse().failures.clone();
+        self.resident.note(state, self.home().state.stamp(root::DATABASE));
+        self.resident.pulse().obstacle = None;
+        let news =
+            self.resident.pulse().failures.clone().filter(|now| Some(now) != before.as_ref());
+        for line in warnings.iter().chain(&news).take(20) {
+            tracing::warn!("{}", words::line(line, 1000));
+        }
         let can_send = self.resident.tenant().is_some_and(|tenant| tenant.can_send());
-        self.retry = (queued > 0 && can_send).then(|| (Instant::now() + wait, wait));
+        self.plan_retry(queued > 0 && can_send);
+    }
+
+    fn plan_retry(&mut self, is_needed: bool) {
+        let wait = self.retry.map_or(RETRY.0, |(_, wait)| (2 * wait).clamp(RETRY.0, RETRY.1));
+        self.retry = is_needed.then(|| (Instant::now() + wait, wait));
     }
 
     fn fail(&self, why: String) {
         let mut pulse = self.resident.pulse();
-        if pulse.trouble.as_ref() != Some(&why) {
+        if pulse.obstacle.as_ref() != Some(&why) {
             tracing::warn!("no cycle ran: {}", words::line(&why, 1000));
         }
-        pulse.trouble = Some(why);
+        pulse.obstacle = Some(why);
     }
 
     fn expect_cycle(&self, due: Instant) {
@@ -209,7 +224,7 @@ impl Watcher {
             .resident
             .tenant()
             .map(|tenant| (2 * self.interval()).max(3 * tenant.settings.limits.wall));
-        self.resident.pulse().stalls_at = patience.map(|patience| due + patience);
+        self.resident.pulse().expected = patience.map(|patience| (due, patience));
     }
 
     /// With no valid settings yet, it waits for them to change.
@@ -221,11 +236,16 @@ impl Watcher {
 
     fn stamp_settings(&self) -> u64 {
         let Home { root, state, .. } = &**self.home();
-        let probes =
-            root.names_in(root::PROBES).unwrap_or_default().into_iter().take(components::MAX_FILES);
-        let probes: Vec<_> =
-            probes.map(|name| root.stamp(format!("{}/{name}", root::PROBES))).collect();
-        hash((SETTINGS.map(|file| root.stamp(file)), probes, state.stamp(root::APPROVALS)))
+        let probes = root.stamps_in(root::PROBES, components::MAX_FILES);
+        let secrets = root.stamps_in(root::SECRETS, MOST_SECRETS_FOLLOWED);
+        let is_gone = self.resident.root_is_gone();
+        hash((
+            SETTINGS.map(|file| root.stamp(file)),
+            probes,
+            secrets,
+            state.stamp(root::APPROVALS),
+            is_gone,
+        ))
     }
 
     fn home(&self) -> &Arc<Home> {

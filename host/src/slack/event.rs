@@ -1,10 +1,12 @@
 //! What Slack tells us that people said, and whether it really was Slack. Pure.
 
+use regex::Captures;
 use serde::{Deserialize, Serialize};
 
 use super::{SlackId, Thread};
 use crate::names::fingerprint;
-use crate::secrets::Secret;
+use crate::pattern::pattern;
+use crate::secrets::{Secret, Secrets};
 use crate::time::{MINUTE, Time};
 use crate::words;
 
@@ -38,11 +40,11 @@ pub(crate) struct Incoming {
 }
 
 impl Incoming {
-    pub(crate) fn said(self) -> Option<Said> {
+    pub(crate) fn said(self, secrets: &Secrets) -> Option<Said> {
         let event = self.event?;
         let ts = event.thread_ts.clone().unwrap_or_else(|| event.ts.clone());
         let thread = Thread { channel: event.channel.as_str()?.into(), ts, ..Thread::default() };
-        event.said_in(&thread, self.authorizations[0]["user_id"].as_str())
+        event.said_in(&thread, self.authorizations[0]["user_id"].as_str(), secrets)
     }
 }
 
@@ -64,21 +66,39 @@ pub(super) struct Utterance {
 impl Utterance {
     /// `None` for a bot's message, an edit, and whatever else no person has just typed. Also for
     /// what opens with the name of someone other than the app, whose member id is `us`.
-    pub(super) fn said_in(self, thread: &Thread, us: Option<&str>) -> Option<Said> {
+    pub(super) fn said_in(
+        self,
+        thread: &Thread,
+        us: Option<&str>,
+        secrets: &Secrets,
+    ) -> Option<Said> {
         let kind = self.r#type.as_deref().unwrap_or("message");
         let typed = matches!(kind, "message" | "app_mention")
-            && matches!(self.subtype.as_deref(), None | Some("thread_broadcast"))
+            && matches!(
+                self.subtype.as_deref(),
+                None | Some("thread_broadcast" | "file_share" | "me_message")
+            )
             && self.bot_id.is_none()
             && [&self.ts, &thread.ts, &thread.channel]
                 .iter()
                 .all(|id| (1..=40).contains(&id.len()));
         let text = self.text.filter(|_| typed)?;
         let named = text.trim().strip_prefix("<@").and_then(|rest| rest.split(['>', '|']).next());
-        (named.is_none() || named == us || kind == "app_mention").then_some(())?;
+        if named.is_some() && named != us && kind != "app_mention" {
+            return None;
+        }
+        // Our own name may stand anywhere, and is no part of what is asked.
+        let is_us = |id: &str| us.map_or(kind == "app_mention", |us| us == id);
+        let text = pattern!(r"[ ,]*<@(\w+)(?:\|[^>]*)?>[,:]?").replace_all(
+            &text,
+            |mention: &Captures<'_>| {
+                if is_us(&mention[1]) { String::new() } else { mention[0].to_owned() }
+            },
+        );
         Some(Said {
             thread: thread.clone(),
             user: SlackId::new(self.user.as_str()?)?,
-            text: words::line(&as_typed(&text), 1000),
+            text: words::line(&secrets.scrub(as_typed(&text)), 1000),
             addressed: kind == "app_mention" || self.channel_type.as_deref() == Some("im"),
             ts: self.ts,
         })

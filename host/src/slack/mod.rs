@@ -73,7 +73,15 @@ impl<'a> Slack<'a> {
     fn with_key(tenant: &'a Tenant, key: &SecretName) -> Option<Self> {
         let settings = &tenant.settings.slack;
         let channel = settings.channel.as_deref()?;
-        let (base, reach) = match &settings.base_url {
+        // A key from the environment goes where Slack's own framework would send it.
+        let in_environment =
+            tenant.secrets.in_environment(key).and(tenant.home.environment.get("SLACK_API_URL"));
+        let elsewhere = in_environment.map(|address| BaseUrl::parse(address.trim()));
+        let (base, reach) = match settings.base_url.as_ref().or(elsewhere.iter().flatten().next()) {
+            None if elsewhere.is_some() => (
+                BaseUrl::known(ORIGIN),
+                Err("SLACK_API_URL is no plain address, so set slack.base_url".into()),
+            ),
             Some(named) => {
                 (named.without_suffix("/api"), tenant.home.reach(named.url(), Some(ORIGIN)))
             }
@@ -140,7 +148,9 @@ impl<'a> Slack<'a> {
                 .find(|each| each.ts == since)
                 .and_then(|ours| Some(ours.user.as_str()?.into())));
             let new = page.messages.into_iter().filter(|each| moment(&each.ts) > moment(since));
-            said.extend(new.filter_map(|each| each.said_in(thread, us.as_deref())));
+            said.extend(
+                new.filter_map(|each| each.said_in(thread, us.as_deref(), &self.tenant.secrets)),
+            );
             cursor = page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty());
             if cursor.is_none() {
                 break;
@@ -165,7 +175,7 @@ impl<'a> Slack<'a> {
             return Ok(answer);
         }
         let status = response.status().as_u16();
-        let code = answer.error.map(|code| words::line(&self.tenant.secrets.redact(&code), 80));
+        let code = answer.error.map(|code| words::line(&self.tenant.secrets.scrub(code), 80));
         let in_doubt = code
             .as_deref()
             .map_or(status < 300, |code| matches!(code, "fatal_error" | "internal_error"));

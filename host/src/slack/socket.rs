@@ -35,7 +35,10 @@ pub(crate) async fn listen<Kept: Future<Output = bool>>(
             ("disconnect", _) => return Ok(()),
             _ => {}
         }
-        let kept = match serde_json::from_value(envelope.payload).ok().and_then(Incoming::said) {
+        let kept = match serde_json::from_value(envelope.payload)
+            .ok()
+            .and_then(|incoming: Incoming| incoming.said(&tenant.secrets))
+        {
             Some(said) => keep(said).await,
             None => true,
         };
@@ -54,7 +57,7 @@ async fn connect(tenant: &Tenant) -> Result<Socket, String> {
     let answer =
         slack.call("apps.connections.open", FORM, String::new()).await.map_err(|failure| {
             match failure {
-                Attempt::Later { why, .. } | Attempt::Refused(why) => why,
+                Attempt::Later { why, .. } | Attempt::Refused(why) | Attempt::Partly(why) => why,
                 Attempt::Delivered(_) => String::new(),
             }
         })?;

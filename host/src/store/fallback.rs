@@ -49,7 +49,7 @@ impl Fallback {
             return Ok(None);
         }
         files::unless_damaged(files::read(&self.file, 512 * MIB))
-            .map_err(|error| OpenError::Unread(self.file.clone(), error))
+            .map_err(|error| OpenError::Unread("the temporary folder".into(), error))
     }
 
     pub(super) fn write(&self, state: &State) -> io::Result<&Path> {

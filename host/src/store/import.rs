@@ -48,6 +48,7 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
             revision,
             outbox,
             notices,
+            lasting,
             silences,
             replies,
             intents,
@@ -59,6 +60,7 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
         state.meta.revision = revision;
         state.alerts.outbox = outbox.into_owned();
         state.alerts.notices = notices.into_owned();
+        state.alerts.lasting = lasting.into_owned();
         state.alerts.silences = silences.into_owned();
         (state.replies, state.intents) = (replies.into_owned(), intents.into_owned());
         (state.system, state.projects) = (system.into_owned(), projects.into_owned());

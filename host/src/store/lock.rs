@@ -40,7 +40,10 @@ impl Lock {
                     Ok(()) => return Ok(Some(Self { _file: file })),
                     Err(TryLockError::Error(_)) => break,
                     Err(TryLockError::WouldBlock) if Instant::now() > deadline => {
-                        return Err(OpenError::Busy(root.folder().into()));
+                        return Err(OpenError::Busy(match home.is_trusted() {
+                            true => root.folder().display().to_string(),
+                            false => "this tenant".into(),
+                        }));
                     }
                     Err(TryLockError::WouldBlock) => waiting(),
                 }

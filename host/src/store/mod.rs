@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use self::conversations::{Conversation, Conversations};
 use self::fallback::Fallback;
 use self::lock::Lock;
-use self::sqlite::{Access, Database, DatabaseError};
+use self::sqlite::{Access, Database, DatabaseError, Loaded};
 pub(crate) use self::state::{Change, Details, Meta, State, Subject};
 pub(crate) use self::views::{IntegrationsView, RoutinesView};
 use crate::files::Keep;
@@ -28,16 +28,17 @@ use crate::time::{DAY, Seconds, Time};
 
 /// There while the database has missed a commit.
 const BEHIND: &str = "host.db.behind";
+const REPEATS: &str = "so alerts may be repeated once this process ends";
 const HISTORY_KEPT: Seconds = 400 * DAY;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
-    #[error("another cycle has been running on {} for too long", .0.display())]
-    Busy(PathBuf),
-    #[error("{} was written by a newer release of probehost", .0.display())]
-    Newer(PathBuf),
-    #[error("the state in {} could not be read: {}", .0.display(), .1)]
-    Unread(PathBuf, io::Error),
+    #[error("another cycle has been running on {0} for too long")]
+    Busy(String),
+    #[error("{0} was written by a newer release of probehost")]
+    Newer(String),
+    #[error("the state in {0} could not be read: {1}")]
+    Unread(String, io::Error),
 }
 
 /// The right to change one root's state. Only one exists at a time, across processes.
@@ -84,8 +85,8 @@ impl Store {
     pub(crate) fn peek(home: &Home) -> Result<State, OpenError> {
         let path = home.state.path(root::DATABASE);
         let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
-            Ok(Some(state)) => caught_up(home, state),
-            Err(DatabaseError::Newer) => return Err(OpenError::Newer(path)),
+            Ok(Some(loaded)) => caught_up(home, loaded),
+            Err(DatabaseError::Newer) => return Err(newer(home)),
             Ok(None) | Err(_) => import::from_views(&home.root).0,
         };
         Fallback::new(home).or_newer(recorded)
@@ -118,24 +119,26 @@ impl Store {
             return Ok(());
         };
         let _ = self.home.state.create(BEHIND, Keep::Shared, "");
-        let instead = match self.fallback.write(state) {
-            Ok(path) => format!("The next cycle will read it from {}", path.display()),
-            Err(error) => format!(
-                "The temporary folder failed too ({error}), \
-                 so alerts may be repeated once this process ends"
-            ),
+        let instead = match (self.fallback.write(state), self.home.is_trusted()) {
+            (Ok(path), true) => format!("The next cycle will read it from {}", path.display()),
+            (Ok(_), false) => "The next cycle will read it from a temporary file".into(),
+            (Err(error), true) => format!("The temporary folder failed too ({error}), {REPEATS}"),
+            (Err(_), false) => format!("The temporary folder failed too, {REPEATS}"),
         };
-        let database = self.database_path();
-        Err(format!("State could not be saved in {} ({error}). {instead}.", database.display()))
+        let database = self.home.state.shown(root::DATABASE);
+        Err(format!("State could not be saved in {database} ({error}). {instead}."))
     }
 
     /// Commits a change that was made between cycles, and replaces the JSON files.
-    pub(crate) fn save_all(&mut self, state: &mut State) -> io::Result<()> {
-        self.commit(state, &[], None).and(self.write_views(state)).map_err(io::Error::other)
+    pub(crate) fn save_all(&mut self, state: &mut State, changes: &[Change]) -> io::Result<()> {
+        self.commit(state, changes, None).and(self.write_views(state)).map_err(io::Error::other)
     }
 
     /// Replaces the JSON files.
     pub(crate) fn write_views(&self, state: &State) -> Result<(), String> {
+        if !self.home.name.is_empty() && !self.home.root.exists(root::TENANT_MARK) {
+            let _ = self.home.root.create(root::TENANT_MARK, Keep::Shared, "");
+        }
         views::write(&self.home.root, state)
     }
 
@@ -151,14 +154,17 @@ impl Store {
     }
 
     /// Opens the database, and gives its state if it has any.
-    fn connect(&mut self) -> Result<Option<State>, OpenError> {
+    fn connect(&mut self) -> Result<Option<Loaded>, OpenError> {
         let path = self.database_path();
         match Database::open(&path, Access::Write).and_then(|mut db| Ok((db.load()?, db))) {
-            Ok((state, database)) => {
+            Ok((loaded, database)) => {
+                let file = self.home.state.shown(root::DATABASE);
+                let damaged = loaded.iter().flat_map(|loaded| &loaded.damaged);
+                self.warnings.extend(damaged.take(20).map(|row| format!("In {file}, {row}.")));
                 self.database = Ok(database);
-                return Ok(state);
+                return Ok(loaded);
             }
-            Err(DatabaseError::Newer) => return Err(OpenError::Newer(path)),
+            Err(DatabaseError::Newer) => return Err(newer(&self.home)),
             Err(DatabaseError::Corrupt(why)) => self.start_afresh(&why),
             Err(DatabaseError::Unusable(why)) => self.database = Err(why),
         }
@@ -184,15 +190,27 @@ impl Store {
 fn set_aside(folder: &Root, file: &str, why: &str) -> Result<String, String> {
     let mut names = (1..).map(|n| format!("{file}.corrupt-{n}"));
     let aside = names.find(|name| !folder.exists(name)).expect("the names never run out");
-    let corrupt = format!("{} is corrupt ({why})", folder.path(file).display());
+    let corrupt = format!("{} is corrupt ({why})", folder.shown(file));
     match folder.rename(file, &aside) {
-        Ok(()) => Ok(format!("{corrupt}, and was set aside as {}.", folder.path(aside).display())),
+        Ok(()) => Ok(format!("{corrupt}, and was set aside as {}.", folder.shown(aside))),
         Err(error) => Err(format!("{corrupt}, and cannot be moved: {error}.")),
     }
 }
 
-/// A database that was locked or full is behind the JSON files, if those could be written.
-fn caught_up(home: &Home, recorded: State) -> State {
-    let views = home.state.exists(BEHIND).then(|| import::from_views(&home.root).0);
-    views.filter(|views| views.meta.revision > recorded.meta.revision).unwrap_or(recorded)
+fn newer(home: &Home) -> OpenError {
+    OpenError::Newer(home.state.shown(root::DATABASE))
+}
+
+/// The JSON files may have what the database lacks: a commit that it missed because it was locked
+/// or full, or a row that is damaged.
+fn caught_up(home: &Home, Loaded { state, damaged }: Loaded) -> State {
+    let least_revision = match damaged.is_empty() {
+        true if !home.state.exists(BEHIND) => return state,
+        true => state.meta.revision + 1,
+        false => state.meta.revision.max(1),
+    };
+    match import::from_views(&home.root) {
+        (views, _) if views.meta.revision >= least_revision => views,
+        _ => state,
+    }
 }

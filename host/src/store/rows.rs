@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::sqlite::Result;
 use crate::time::Time;
+use crate::words;
 
 pub(super) struct Table {
     name: &'static str,
@@ -42,11 +43,17 @@ impl Table {
     }
 }
 
+pub(super) fn damaged(table: &str, key: &str) -> String {
+    format!("the row \"{}\" of {table} is damaged, and is replaced", words::line(key, 80))
+}
+
 /// What each table is known to hold.
 #[derive(Default)]
 pub(super) struct Rows {
     hasher: RandomState,
     hashes: HashMap<&'static str, HashMap<String, u64>>,
+    /// What was wrong with each row that was left out.
+    pub(super) damaged: Vec<String>,
 }
 
 impl Rows {
@@ -56,13 +63,21 @@ impl Rows {
         table: &Table,
     ) -> Result<BTreeMap<K, V>> {
         let hashes = self.hashes.entry(table.name).or_default();
-        let entry = |row: &rusqlite::Row<'_>| {
-            let (key, body): (String, String) = row.try_into()?;
-            hashes.insert(key.clone(), self.hasher.hash_one(&body));
-            Ok((key.into(), table.decode(&body)?))
-        };
-        let mut select = transaction.prepare(&format!("SELECT key, body FROM {}", table.name))?;
-        select.query_and_then([], entry)?.collect()
+        let mut select = transaction.prepare(&format!(
+            "SELECT CAST(key AS BLOB), CAST(body AS BLOB) FROM {} WHERE key NOT NULL",
+            table.name
+        ))?;
+        let (mut rows, mut entries) = (select.query([])?, BTreeMap::new());
+        while let Some(row) = rows.next()? {
+            let (key, body): (Vec<u8>, Vec<u8>) = row.try_into()?;
+            let (key, body) = (String::from_utf8_lossy(&key), String::from_utf8_lossy(&body));
+            hashes.insert(key.to_string(), self.hasher.hash_one(&*body));
+            match table.decode(&body) {
+                Ok(value) => drop(entries.insert(key.into_owned().into(), value)),
+                Err(_) => self.damaged.push(damaged(table.name, &key)),
+            }
+        }
+        Ok(entries)
     }
 
     /// Makes a table hold exactly `entries`.

@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::rows::{Rows, Table};
+use super::rows::{self, Rows, Table};
 use super::{Change, Meta, State};
 use crate::alerts::AlertBook;
 use crate::subject::SubjectId;
@@ -45,12 +45,14 @@ pub(super) type Result<T, E = DatabaseError> = std::result::Result<T, E>;
 
 impl From<rusqlite::Error> for DatabaseError {
     fn from(error: rusqlite::Error) -> Self {
-        use ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
+        use ErrorCode::{CannotOpen, DatabaseCorrupt, NotADatabase, Unknown};
         // A missing table, or a column of the wrong type, has no code of its own.
         match error.sqlite_error_code() {
             Some(DatabaseCorrupt | NotADatabase | Unknown) | None => {
                 Self::Corrupt(error.to_string())
             }
+            // Its own message has the whole path, which a tenant is not to see.
+            Some(CannotOpen) => Self::Unusable("it cannot be opened".into()),
             Some(_) => Self::Unusable(error.to_string()),
         }
     }
@@ -66,6 +68,12 @@ impl From<serde_json::Error> for DatabaseError {
 pub(super) enum Access {
     Read,
     Write,
+}
+
+/// The state, less any rows that could not be read.
+pub(super) struct Loaded {
+    pub(super) state: State,
+    pub(super) damaged: Vec<String>,
 }
 
 pub(super) struct Database {
@@ -93,7 +101,7 @@ impl Database {
 
     /// Reads any earlier version as it is, so that a full disk does not stop an upgrade. `None` if
     /// nothing has been saved yet.
-    pub(super) fn load(&mut self) -> Result<Option<State>> {
+    pub(super) fn load(&mut self) -> Result<Option<Loaded>> {
         let (transaction, rows) = (&self.connection.transaction()?, &mut self.rows);
         let version: u32 =
             transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -106,22 +114,24 @@ impl Database {
         if documents.is_empty() {
             return Ok(None);
         }
-        let meta = document(&documents, "meta")?;
-        Ok(Some(State {
+        let meta = document(&documents, "meta", rows);
+        let state = State {
             integrations: rows.load(transaction, &integrations(&meta))?,
             routines: rows.load(transaction, &routines(&meta))?,
             meta,
             alerts: AlertBook {
                 subjects: rows.load(transaction, &Table::named("alerts"))?,
-                notices: document(&documents, "notices")?,
-                silences: document(&documents, "silences")?,
-                outbox: document(&documents, "outbox")?,
+                notices: document(&documents, "notices", rows),
+                lasting: document(&documents, "lasting", rows),
+                silences: document(&documents, "silences", rows),
+                outbox: document(&documents, "outbox", rows),
             },
-            replies: document(&documents, "replies")?,
-            intents: document(&documents, "intents")?,
-            system: document(&documents, "system")?,
-            projects: document(&documents, "projects")?,
-        }))
+            replies: document(&documents, "replies", rows),
+            intents: document(&documents, "intents", rows),
+            system: document(&documents, "system", rows),
+            projects: document(&documents, "projects", rows),
+        };
+        Ok(Some(Loaded { state, damaged: std::mem::take(&mut rows.damaged) }))
     }
 
     pub(super) fn save(
@@ -143,6 +153,7 @@ impl Database {
         let documents = BTreeMap::from([
             ("meta", to_raw_value(&state.meta)?),
             ("notices", to_raw_value(&state.alerts.notices)?),
+            ("lasting", to_raw_value(&state.alerts.lasting)?),
             ("outbox", to_raw_value(&state.alerts.outbox)?),
             ("silences", to_raw_value(&state.alerts.silences)?),
             ("replies", to_raw_value(&state.replies)?),
@@ -181,25 +192,30 @@ impl Database {
              WHERE subject BETWEEN ? AND ? ORDER BY subject, at, rowid LIMIT 200000",
         )?;
         let change = |row: &rusqlite::Row<'_>| {
-            let (subject, at, status, reason): (String, _, String, _) = row.try_into()?;
-            Ok(Change {
+            let (subject, at, status, reason): (String, _, String, _) = row.try_into().ok()?;
+            Some(Change {
                 subject: subject.into(),
                 at: Time::from_epoch(at),
-                status: serde_json::from_value(status.into())?,
+                status: serde_json::from_value(status.into()).ok()?,
                 reason,
             })
         };
-        select
-            .query_and_then(subject.map_or(["", "~"], |subject| [subject.as_str(); 2]), change)?
-            .collect()
+        let range = subject.map_or(["", "~"], |subject| [subject.as_str(); 2]);
+        let rows = select.query_map(range, |row| Ok(change(row)))?;
+        // A damaged row costs only itself.
+        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 }
 
 /// The parts of the state that are one row each.
 type Documents = BTreeMap<String, Box<RawValue>>;
 
-fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str) -> Result<T> {
-    Ok(all.get(key).map(|body| serde_json::from_str(body.get())).transpose()?.unwrap_or_default())
+fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str, rows: &mut Rows) -> T {
+    let Some(body) = all.get(key) else { return T::default() };
+    serde_json::from_str(body.get()).unwrap_or_else(|_| {
+        rows.damaged.push(rows::damaged("documents", key));
+        T::default()
+    })
 }
 
 fn integrations(meta: &Meta) -> Table {

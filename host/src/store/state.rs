@@ -94,14 +94,24 @@ impl State {
         policy: &Policy,
         audience: &Audience<'_>,
         now: Time,
-    ) {
+    ) -> Change {
         let subject = &closed.subject;
         if subject.is(Kind::Routine) {
             self.routines.remove(subject.local());
         } else if subject.is(Kind::Integration) {
             self.integrations.remove(subject.local());
         }
+        let change = Change::removal(subject.clone(), now);
         self.alerts.raise(&[closed], policy, audience, now);
+        change
+    }
+
+    /// Whether there is more than the disk, which a root with nothing in it watches too.
+    pub(crate) fn watches_something(&self) -> bool {
+        self.system.score.is_some()
+            || self
+                .subjects()
+                .any(|each| each.status != Status::Paused && !each.id.is(Kind::System))
     }
 
     pub(crate) fn census(&self) -> Census {
@@ -141,4 +151,16 @@ pub(crate) struct Change {
     pub(crate) at: Time,
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
+}
+
+impl Change {
+    /// If the subject comes back, the time between is a gap in its history.
+    pub(crate) fn removal(subject: SubjectId, at: Time) -> Self {
+        Self {
+            subject,
+            at,
+            status: Status::Paused,
+            reason: Some("It was not being watched.".into()),
+        }
+    }
 }

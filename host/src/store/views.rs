@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::State;
-use crate::alerts::{AlertState, AlertView, Outbox, Silence};
+use crate::alerts::{AlertState, AlertView, Lasting, Outbox, Silence};
 use crate::check::Checks;
 use crate::integrations::IntegrationHealth;
 use crate::intents::{Intents, Tally};
@@ -33,6 +33,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
                 revision: state.meta.revision,
                 outbox: Cow::Borrowed(&state.alerts.outbox),
                 notices: Cow::Borrowed(&state.alerts.notices),
+                lasting: Cow::Borrowed(&state.alerts.lasting),
                 silences: Cow::Borrowed(&state.alerts.silences),
                 replies: Cow::Borrowed(&state.replies),
                 intents: Cow::Borrowed(&state.intents),
@@ -61,8 +62,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
         },
         routines: RegistryView(state),
     };
-    let failed =
-        |path: &str, error| format!("{} could not be written: {error}.", root.path(path).display());
+    let failed = |path: &str, error| format!("{} could not be written: {error}.", root.shown(path));
     let folder = root.rewriter(root::STATE).map_err(|error| failed(root::HEALTH_STATE, error))?;
     // Each is tried, whatever became of the one before.
     [
@@ -170,6 +170,7 @@ pub(super) struct Recovery<'a> {
     pub(super) revision: u64,
     pub(super) outbox: Cow<'a, Outbox>,
     pub(super) notices: Cow<'a, BTreeMap<SubjectId, bool>>,
+    pub(super) lasting: Cow<'a, BTreeMap<SubjectId, Lasting>>,
     pub(super) silences: Cow<'a, BTreeMap<SubjectId, Silence>>,
     pub(super) replies: Cow<'a, Replies>,
     pub(super) intents: Cow<'a, Intents>,

@@ -6,7 +6,7 @@ use super::score::{self, Band, Group};
 use super::vault::Vault;
 use super::watchdog::{self, Process, Standing, Watchdog};
 use super::{SystemSettings, SystemState, machine, mcp};
-use crate::alerts::Notice;
+use crate::alerts::{Gravity, Notice};
 use crate::audit::report::CHECKED;
 use crate::audit::{Haste, Log, Record};
 use crate::check::{Check, Checked};
@@ -99,13 +99,10 @@ impl Monitor<'_> {
 
         let mistakes: Vec<_> =
             settings.mistakes.iter().chain(&unreadable).map(ToString::to_string).collect();
-        let failure = (!mistakes.is_empty()).then(|| Notice {
-            subject: SubjectId::monitor("system"),
-            text: format!(
-                "Part of the system is not being watched. {}.",
-                words::list(&mistakes, 3)
-            ),
-        });
+        let gravity = if unreadable.is_empty() { Gravity::Trouble } else { Gravity::UnreadList };
+        let text =
+            format!("Part of the system is not being watched. {}.", words::list(&mistakes, 3));
+        let failure = (!mistakes.is_empty()).then(|| Notice::new(gravity, "system", text));
         Pass { checks, failures: failure.into_iter().collect() }
     }
 
@@ -149,6 +146,10 @@ impl Monitor<'_> {
             // Its watchdog has yet to see it last.
             Ok(_) if ward.down_since.is_some() && self.role == Role::Supervised => {
                 checked.unknown("It is starting.".into()).without_alert()
+            }
+            // Its alert stays open until it has lasted.
+            Ok(copy) if ward.on_trial => {
+                checked.noting(format!("process {}, on trial", copy.pid)).without_alert()
             }
             Ok(copy) => {
                 let restarted = ward

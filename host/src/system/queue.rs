@@ -9,13 +9,13 @@ use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::watchdog::MOST_ATTEMPTS;
-use crate::alerts::Notice;
+use crate::alerts::{Gravity, Notice};
 use crate::audit::{Log, Record};
 use crate::files::{self, KIB, Keep, MIB};
 use crate::input::InputError;
 use crate::names;
 use crate::process::{Ending, Helper, Identity, Leftovers, MARK};
-use crate::subject::SubjectId;
+
 use crate::tenant::Tenant;
 use crate::time::{Clock, Time};
 
@@ -100,7 +100,7 @@ impl<'a> Queue<'a> {
             }
         });
         stuck
-            .map(|(id, text)| Notice { subject: SubjectId::monitor(&format!("queue:{id}")), text })
+            .map(|(id, text)| Notice::new(Gravity::Trouble, &format!("queue:{id}"), text))
             .collect()
     }
 
@@ -149,16 +149,16 @@ impl<'a> Queue<'a> {
                 time_limit,
                 output_limit: 8 * KIB,
             };
-            let ran = helper.capture(Leftovers::Keep).await;
+            let ran = helper.capture(Leftovers::Keep, &tenant.secrets).await;
             let said = format!("Queued job {} {}.", job.id, ran.ending);
             tenant.audit(|| {
                 Record::new(Log::Actions, "queued_job", said, clock.now())
-                    .with("output", tenant.secrets.scrub(&ran.output))
+                    .with("output", &ran.output)
             });
             if ran.ending == Ending::Exited(0) {
                 self.remove(job.id)?;
             } else if tenant.home.state.exists(file(job.id)) {
-                job.last_error = Some(format!("it {}", ran.account(&tenant.secrets)));
+                job.last_error = Some(format!("it {}", ran.account()));
                 self.save(&job)?;
                 held.insert(job.needs);
             }

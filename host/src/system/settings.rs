@@ -8,6 +8,7 @@ use super::machine::{Cleaning, Target};
 use super::mcp::ServerEntry;
 use super::watchdog::{Patience, Process};
 use crate::input::{FromNode, InputError, Node};
+use crate::root::Root;
 use crate::time::{MINUTE, Seconds};
 
 const MOST_ENTRIES: usize = 200;
@@ -75,6 +76,10 @@ impl Default for SystemSettings {
 }
 
 impl SystemSettings {
+    /// What is wrong in the agents' files that it names.
+    pub(crate) fn mistakes_in_files(&self, root: &Root) -> Vec<String> {
+        super::mcp::mistakes(root, &self.mcp_servers)
+    }
     /// `None` if the monitor is switched off.
     pub(crate) fn read(
         node: Node<'_>,

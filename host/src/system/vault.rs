@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use super::SystemState;
@@ -50,7 +51,9 @@ impl Vault {
 
     pub(super) fn output_of(&self, process: &str) -> io::Result<File> {
         fs::create_dir_all(self.0.join(OUTPUT))?;
-        OpenOptions::new().create(true).append(true).open(self.output_path(process))
+        // The process writes there itself, so nothing in it is scrubbed.
+        let private = Keep::Private.mode();
+        OpenOptions::new().create(true).append(true).mode(private).open(self.output_path(process))
     }
 
     /// Copies and empties a process's output once it is large, since the process holds it open.

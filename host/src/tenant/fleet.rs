@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::admission::{Admission, Share};
 use super::home::{Fence, Home};
@@ -87,10 +87,12 @@ impl Fleet {
         Arc::new(Home {
             name: name.into(),
             root: Root::fenced(root, quotas.max_file),
-            state: Root::new(state),
+            state: Root::unnamed(state),
             environment: Environment::default(),
             fallback_folder: self.fallback_folder.clone(),
             remembered: Arc::default(),
+            last_good: Mutex::default(),
+            progressed_at: Mutex::default(),
             command_flags,
             fence: Some(Fence { quotas, share, network: self.network.clone() }),
         })

@@ -1,15 +1,18 @@
 //! Where a tenant lives, and how far it is trusted. Unlike its settings, this never changes.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use tokio::time::Instant;
 use url::Url;
 
 use super::admission::{Admitted, Share, Work};
+use super::last_good::LastGood;
 use super::policy::Quotas;
 use crate::environment::Environment;
 use crate::net::{Network, Reach};
 use crate::root::{self, Root};
+use crate::secrets::Secrets;
 
 pub(crate) struct Home {
     /// Empty for a single root.
@@ -23,6 +26,9 @@ pub(crate) struct Home {
     pub(crate) fallback_folder: PathBuf,
     /// And where it goes when that fails too, for as long as this process lasts.
     pub(crate) remembered: Arc<Mutex<Option<Vec<u8>>>>,
+    pub(super) last_good: Mutex<Option<LastGood>>,
+    /// When a check or a delivery last ended. A cycle that gets on has not stalled, however long it is.
+    pub(super) progressed_at: Mutex<Option<Instant>>,
     /// What a command in a message needs in order to find this root, such as ` --root /agent`.
     pub(crate) command_flags: String,
     /// `None` for a trusted root.
@@ -50,6 +56,8 @@ impl Home {
             environment: environment.clone(),
             fallback_folder: environment.fallback_folder(),
             remembered: Arc::default(),
+            last_good: Mutex::default(),
+            progressed_at: Mutex::default(),
             command_flags,
             fence: None,
         })
@@ -57,6 +65,18 @@ impl Home {
 
     pub(crate) fn is_trusted(&self) -> bool {
         self.fence.is_none()
+    }
+
+    pub(crate) fn note_progress(&self) {
+        *self.progressed_at.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    pub(crate) fn progressed_at(&self) -> Option<Instant> {
+        *self.progressed_at.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        Secrets::new(self.root.clone(), self.environment.clone())
     }
 
     /// Waits for its turn, which lasts while the result is held. A trusted root never waits.

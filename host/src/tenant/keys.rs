@@ -9,7 +9,7 @@ use crate::files::{self, KIB, Keep};
 use crate::input::InputError;
 use crate::names;
 use crate::root::Root;
-use crate::secrets::{SecretName, Secrets};
+use crate::secrets::SecretName;
 
 const ADMIN_KEY: &str = "ADMIN_KEY";
 const PING_KEY: &str = "PING_KEY";
@@ -35,7 +35,7 @@ impl Keys {
             let [access, ping] = Self::ISSUED_FILES.map(|file| issued(&home.state, file));
             return Ok(Self { access: Some(access?), ping: Some(ping?), issued: true });
         }
-        let secrets = Secrets::new(home.root.clone(), home.environment.clone());
+        let secrets = home.secrets();
         let chosen =
             |name| Ok(secrets.get(&SecretName::known(name))?.map(|key| key.expose().to_owned()));
         Ok(Self { access: chosen(ADMIN_KEY)?, ping: chosen(PING_KEY)?, issued: false })

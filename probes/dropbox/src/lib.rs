@@ -21,6 +21,7 @@ impl Probe for Dropbox {
         settings.only(&["member_id", "required_scopes"])?;
         Ok(Grant::new()
             .origin("https://api.dropboxapi.com")
+            .origin_variable("DROPBOX_API_HOST")
             .path_prefix("/2")
             .bearer()
             .renewal("/oauth2/token", false)
@@ -86,6 +87,10 @@ fn judge(reply: Reply, action: &str) -> Result<Reply, Finding> {
     let tag = reply.find("/error/.tag").unwrap_or_default();
     let finding = match (reply.status, tag) {
         (200, _) => return Ok(reply),
+        _ if reply.mentions("app is currently disabled") => {
+            Finding::fail("app-disabled", "The app that the key belongs to has been disabled.")
+                .remedy("Look at the app in Dropbox's App Console, or ask Dropbox to enable it.")
+        }
         (401, "missing_scope" | "route_access_denied") => Finding::not_allowed(action),
         (401, "invalid_select_user" | "invalid_select_admin") => {
             Finding::fail("member-gone", "The team member whose files it reads is gone.")

@@ -1,12 +1,16 @@
 //! GitHub: personal, OAuth and installation tokens, on github.com or Enterprise Server.
 
+mod scopes;
+
 use chrono::{DateTime, NaiveDateTime};
-use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Request, Settings};
+use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Request, Settings, Value};
 
 struct GitHub;
 probehost_sdk::export_probe!(GitHub);
 
 const INSTALLATION: &str = "ghs_";
+/// How many repositories are tried, where the settings name none.
+const MOST_TRIED: usize = 5;
 
 impl Probe for GitHub {
     const ABOUT: About = About::new("github", "GitHub", "1.0.0")
@@ -19,6 +23,11 @@ impl Probe for GitHub {
         configured_repo(settings)?;
         Ok(Grant::new()
             .origin("https://api.github.com")
+            .origin_variable("GITHUB_API_URL")
+            .host_variable("GH_HOST", "github.com", "https://api.*")
+            .host_variable("GH_HOST", "ghe.com", "https://api.*")
+            // For its own servers, `gh` takes the key from another variable. Other tools do not.
+            .doubtful_host_variable("GH_HOST", "https://*/api/v3")
             .bearer()
             .key_prefix(INSTALLATION)
             .header("X-GitHub-Api-Version")
@@ -34,7 +43,7 @@ impl Probe for GitHub {
         // An installation's token may not call /user, so its listing is the evidence.
         let installation = probehost_sdk::key_prefix().as_deref() == Some(INSTALLATION);
         let first = if installation {
-            let repos = read("/installation/repositories?per_page=1", "list repositories")?;
+            let repos = read("/installation/repositories?per_page=10", "list repositories")?;
             repos.list("/repositories")?;
             check.pass(Layer::Validity, "an app installation's token was accepted");
             repos
@@ -49,38 +58,73 @@ impl Probe for GitHub {
 
         let scopes = first.header("X-OAuth-Scopes");
         if let Some(scopes) = &scopes {
-            check.permissions_listed(scopes, covers);
+            check.permissions_listed(scopes, scopes::covers);
         }
         let (repos, list) = match installation {
             true => (first, "/repositories"),
-            false => (read("/user/repos?per_page=1", "list repositories")?, ""),
+            false => (read("/user/repos?per_page=10", "list repositories")?, ""),
         };
         let listed = repos.first(list, "/full_name")?;
         if scopes.is_none() {
             check.permissions_shown_by("listing repositories is allowed");
         }
+        let configured = configured_repo(check.settings()).unwrap_or_default();
+        if listed.is_none() && configured.is_none() && repos.header("X-GitHub-SSO").is_some() {
+            return Err(repos.shows(not_signed_on(), "with partial results"));
+        }
         check.pass(Layer::Discovery, format!("sees {}", listed.unwrap_or("no repositories")));
         check.capability("list repositories");
 
-        let configured = configured_repo(check.settings()).unwrap_or_default();
-        let Some(repo) = configured.as_deref().or(listed) else {
-            check.skip(Layer::Read, "there is no repository to read");
-            return Ok(());
+        let detail = match configured {
+            Some(repo) => Some(read_commits(&repo)?),
+            None => read_any(repos.list(list)?)?,
         };
-        let commits = get(&format!("/repos/{repo}/commits?per_page=1"))?;
-        let detail = match commits.status {
-            409 => format!("{repo} is empty"),
-            404 if configured.is_some() && commits.find("/message").is_some() => {
-                return Err(commits.shows(gone(repo), ""));
+        match detail {
+            Some(detail) => {
+                check.pass(Layer::Read, detail);
+                check.capability("read commits");
             }
-            _ => match judge(commits, "read commits")?.first("", "/sha")? {
-                Some(sha) => format!("read commit {sha:.7} of {repo}"),
-                None => format!("{repo} has no commits"),
-            },
-        };
-        check.pass(Layer::Read, detail);
-        check.capability("read commits");
+            None if listed.is_none() => check.skip(Layer::Read, "there is no repository to read"),
+            None => check
+                .skip(Layer::Read, "none of the first repositories may be read; name one in repo"),
+        }
         Ok(())
+    }
+}
+
+/// A repository that nobody named lowers nothing by being closed to the key.
+fn read_any(repos: &[Value]) -> Result<Option<String>, Finding> {
+    let mut repos = Vec::from_iter(repos);
+    // Anyone can read a public one, so that shows less.
+    repos.sort_by_key(|repo| repo["private"] != true);
+    for repo in repos.iter().filter_map(|repo| repo["full_name"].as_str()).take(MOST_TRIED) {
+        match read_commits(repo) {
+            Err(closed)
+                if ["repository-", "permission", "sso"]
+                    .iter()
+                    .any(|cause| closed.cause.starts_with(cause)) => {}
+            read => return read.map(Some),
+        }
+    }
+    Ok(None)
+}
+
+fn read_commits(repo: &str) -> Result<String, Finding> {
+    let commits = get(&format!("/repos/{repo}/commits?per_page=1"))?;
+    match commits.status {
+        409 => Ok(format!("{repo} is empty")),
+        404 if commits.find("/message").is_some() => Err(commits.shows(gone(repo), "")),
+        403 | 451 if commits.status == 451 || commits.mentions("access blocked") => {
+            let blocked = Finding::fail(
+                "repository-blocked",
+                format!("GitHub has blocked the repository {repo}."),
+            );
+            Err(commits.shows(blocked.remedy("Look at the repository's page for the reason."), ""))
+        }
+        _ => Ok(match judge(commits, "read commits")?.first("", "/sha")? {
+            Some(sha) => format!("read commit {sha:.7} of {repo}"),
+            None => format!("{repo} has no commits"),
+        }),
     }
 }
 
@@ -101,17 +145,27 @@ fn judge(reply: Reply, action: &str) -> Result<Reply, Finding> {
         || reply.header("Retry-After").is_some()
         || reply.mentions("rate limit")
         || reply.mentions("login attempts");
-    let from_github = reply.find("/message").is_some();
+
     let finding = match reply.status {
+        403 if reply.find("/message").is_some() && reply.mentions("suspended") => {
+            Finding::fail("suspended", "The key's account or installation has been suspended.")
+                .remedy("Ask its owner, or GitHub, to lift the suspension.")
+        }
         403 if limited => Finding::rate_limited(),
         403 if reply.header("X-GitHub-SSO").is_some() || reply.mentions("saml enforcement") => {
-            Finding::warn("sso", "The key works, but the organisation has not authorised it.")
-                .remedy("Choose \"Configure SSO\" beside the key in GitHub's settings.")
+            not_signed_on()
         }
-        404 if from_github && action == "read commits" => Finding::not_allowed(action),
         _ => return reply.success(action),
     };
     Err(reply.shows(finding, ""))
+}
+
+fn not_signed_on() -> Finding {
+    Finding::warn(
+        "sso",
+        "The key works, but the organisation has not authorised it for single sign-on.",
+    )
+    .remedy("Choose \"Configure SSO\" beside the key in GitHub's settings.")
 }
 
 fn gone(repo: &str) -> Finding {
@@ -146,40 +200,9 @@ fn expiry(reply: &Reply) -> Option<i64> {
     (at.abs_diff(server_time) > 120).then_some(at)
 }
 
-/// GitHub's list of a token's scopes leaves out the implied ones.
-fn covers(held: &str, wanted: &str) -> bool {
-    match (held.split_once(':'), wanted.split_once(':')) {
-        (Some(("admin", a)), Some(("write" | "read", b))) => a == b,
-        (Some(("write", a)), Some(("read", b))) => a == b,
-        (_, Some((_, "repo_hook") | ("repo", _))) => held == "repo",
-        (_, Some(("read", "user") | ("user", _))) => held == "user",
-        (_, Some(("read", "project"))) => held == "project",
-        _ => {
-            held == "repo"
-                && matches!(wanted, "repo_deployment" | "public_repo" | "security_events")
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_wider_scope_covers_the_narrower_and_not_the_reverse() {
-        for (wide, narrow) in [
-            ("repo", "public_repo"),
-            ("repo", "repo:status"),
-            ("repo", "read:repo_hook"),
-            ("user", "user:email"),
-            ("project", "read:project"),
-            ("admin:org", "read:org"),
-            ("write:packages", "read:packages"),
-        ] {
-            assert!(covers(wide, narrow) && !covers(narrow, wide), "{wide} and {narrow}");
-        }
-        assert!(!covers("repo", "read:org") && !covers("admin:org", "read:gpg_key"));
-    }
 
     #[test]
     fn a_repository_may_be_pasted_as_its_address() {

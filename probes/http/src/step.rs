@@ -63,11 +63,15 @@ impl Step {
         if self.body.as_ref().is_some_and(|body| !body.is_string()) {
             request = request.header("Content-Type", "application/json");
         }
+        if self.statuses.iter().any(|status| status / 100 == 3) {
+            request = request.stop_at_redirect();
+        }
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let mut reply = request.open()?.finish()?;
         // A web page is a fair answer from a site, but not where JSON is expected.
-        if !self.conditions.is_empty() {
+        // An error page is the service's own, or that of the proxy in front of it.
+        if !self.conditions.is_empty() && !matches!(reply.status, 401 | 429 | 500..) {
             reply = reply.unless_web_page()?;
         }
         match self.fault(&reply) {
@@ -100,7 +104,8 @@ impl Step {
         };
         if !expected {
             let finding = match status {
-                401 | 403 | 407 | 408 | 429 | 500.. => reply.usual_meaning("make this request"),
+                401 => Finding::unauthorised(),
+                403 | 407 | 408 | 429 | 500.. => reply.usual_meaning("make this request"),
                 _ => wrong("status", format!("It answers with the unexpected status {status}.")),
             };
             return Some((finding, String::new()));

@@ -15,6 +15,7 @@ impl Probe for LaunchDarkly {
         settings.only(&["project", "required_scopes"])?;
         Ok(Grant::new()
             .origin("https://app.launchdarkly.com")
+            .origin_variable("LAUNCHDARKLY_API_HOST")
             .path_prefix("/api/v2")
             .key_in_header("Authorization", "")
             .key_prefix("sdk-")

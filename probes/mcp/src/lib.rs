@@ -13,11 +13,22 @@ impl Probe for Mcp {
         settings.only(&["auth", "path", "expected_tools", "call"])?;
         let (path, call) = (path(settings), call(settings)?);
         let tools = Vec::from_iter(call.iter().map(|(tool, _)| tool.as_str()));
-        mcp::allow(Grant::new().path_prefix(&path), &path, &tools).key_as_set_in(settings)
+        mcp::allow(Grant::new().path_prefix(path.trim_end_matches('/')), &path, &tools)
+            .key_as_set_in(settings)
     }
 
     fn check(check: &mut Check) -> Result<(), Finding> {
-        let mut session = Session::open(&path(check.settings()))?;
+        let asks_for_more = !check.settings().list("expected_tools").is_empty()
+            || check.settings().value("call").is_some();
+        let mut session = match Session::open(&path(check.settings())) {
+            Err(finding) if finding.cause == mcp::SIGN_IN_WANTED => {
+                check.pass(Layer::Validity, "it is reachable; the agent holds the sign-in");
+                let unseen =
+                    Finding::unknown("It answers, but its tools cannot be checked without a key.");
+                return if asks_for_more { Err(unseen.remedy(finding.remedy)) } else { Ok(()) };
+            }
+            session => session?,
+        };
         check.pass(Layer::Validity, format!("connected with protocol {}", session.version()));
 
         let tools = session.tools()?;

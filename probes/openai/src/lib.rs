@@ -27,6 +27,8 @@ impl Probe for OpenAi {
         settings.only(&["organization", "project", "required_scopes"])?;
         let grant = Grant::new()
             .origin("https://api.openai.com")
+            .origin_variable("OPENAI_BASE_URL")
+            .origin_variable("OPENAI_API_BASE")
             .path_prefix("/v1")
             .bearer()
             .get("/v1/models")
@@ -69,6 +71,8 @@ fn get(check: &Check, path: &str, action: &str) -> Result<Reply, Finding> {
         _ if kinds.iter().any(|kind| BILLING.contains(kind)) => Finding::out_of_credit(),
         (401 | 403, _) if reply.mentions("missing scopes") => Finding::not_allowed(action),
         (404, "model_not_found") => Finding::not_allowed(action),
+        (401, "mismatched_organization" | "invalid_organization") => mismatch("organization"),
+        (401, "mismatched_project" | "invalid_project") => mismatch("project"),
         (401, "ip_not_authorized") => {
             Finding::fail("address-refused", "The key may not be used from this machine's address.")
                 .remedy("Add this machine to the project's IP allowlist.")
@@ -80,4 +84,12 @@ fn get(check: &Check, path: &str, action: &str) -> Result<Reply, Finding> {
         _ => reply.usual_meaning(action),
     };
     Err(reply.shows(finding, kinds[0]))
+}
+
+fn mismatch(setting: &str) -> Finding {
+    Finding::fail(
+        setting,
+        format!("The key does not belong to the {setting} in settings.{setting}."),
+    )
+    .remedy(format!("Correct settings.{setting}, or leave it out."))
 }

@@ -66,10 +66,10 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
         Some(success) => format!("It last finished properly {}.", ago(success.at)),
         None => "It has not yet been seen to finish properly.".into(),
     };
+    let error = run.error.as_deref().map(|error| format!(" ({})", error.trim_end_matches('.')));
+    let error = error.unwrap_or_default();
     let went_wrong = |how: &str| {
-        let error = run.error.as_deref().map(|error| format!(" ({})", error.trim_end_matches('.')));
-        let observation =
-            format!("Its last run {how}{}. {last_success}", error.unwrap_or_default());
+        let observation = format!("Its last run {how}{error}. {last_success}");
         Some(Finding::degraded("failed", observation).remedy("Read its log, and run it again."))
     };
     match run.outcome {
@@ -81,10 +81,17 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
                     .remedy("Read the log of its last run. Its output may be out of date."),
             )
         }
+        None if run.last_success.is_some() => Some(Finding::note("It is running.")),
         None => Some(Finding::note("Its first run has started.")),
+        Some(Outcome::Ok) if routine.delivered == Some(true) && run.error.is_some() => {
+            Some(Finding::note("One try at sending its result failed, but the result arrived."))
+        }
         Some(Outcome::Ok) if routine.delivered == Some(false) => Some(
-            Finding::degraded("undelivered", "It ran, but its result did not arrive.")
-                .remedy("Check where its scheduler is told to deliver the result."),
+            Finding::degraded(
+                "undelivered",
+                format!("It ran, but its result did not arrive{error}."),
+            )
+            .remedy("Check where its scheduler is told to deliver the result."),
         ),
         Some(Outcome::Ok) => output(routine),
     }
@@ -150,8 +157,8 @@ fn ago(time: i64) -> String {
     match now().saturating_sub(time) / 60 {
         ..=1 => "a moment ago".into(),
         minutes @ ..120 => format!("{minutes} minutes ago"),
-        minutes @ ..2880 => format!("{} hours ago", minutes / 60),
-        minutes => format!("{} days ago", minutes / 1440),
+        minutes @ ..2880 => format!("{} hours ago", (minutes + 30) / 60),
+        minutes => format!("{} days ago", (minutes + 720) / 1440),
     }
 }
 

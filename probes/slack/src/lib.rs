@@ -15,9 +15,11 @@ impl Probe for Slack {
         settings.only(&["channel", "required_scopes"])?;
         Ok(Grant::new()
             .origin("https://slack.com")
+            .origin_variable("SLACK_API_URL")
             .path_prefix("/api")
             .bearer()
             .post("/api/auth.test")
+            .post("/api/auth.teams.list")
             .post("/api/conversations.list")
             .post("/api/conversations.history"))
     }
@@ -34,20 +36,35 @@ impl Probe for Slack {
         if let Some(scopes) = &scopes {
             check.permissions_listed(scopes, |_, _| false);
         }
-        let mut query = vec![("limit", "100"), ("exclude_archived", "true")];
-        // An organisation-wide token must say which workspace it means.
-        if me.0["is_enterprise_install"] == true {
-            query.extend(me.find("/team_id").map(|team| ("team_id", team)));
-        }
-        let listing = call("conversations.list", &query, "list channels")?;
-        let channels = listing.list("/channels")?;
-        if scopes.is_none() {
-            check.permissions_shown_by("listing channels is allowed");
-        }
-        check.pass(Layer::Discovery, format!("channels on the first page: {}", channels.len()));
-        check.capability("list channels");
-
         let configured = check.settings().text("channel");
+        let listing = match list_channels(&me, scopes.as_deref()) {
+            // A channel whose id is known can be read without that.
+            Err(refusal)
+                if refusal.cause.starts_with("permission")
+                    && configured.as_deref().is_some_and(is_id) =>
+            {
+                None
+            }
+            listing => listing?,
+        };
+        let channels = listing.as_ref().map(|listing| listing.list("/channels")).transpose()?;
+        match channels {
+            Some(channels) => {
+                check.pass(
+                    Layer::Discovery,
+                    format!("channels on the first page: {}", channels.len()),
+                );
+                check.capability("list channels");
+            }
+            None => check.skip(Layer::Discovery, "it has no channels that it may list"),
+        }
+        match (&scopes, channels) {
+            (Some(_), _) => {}
+            (None, Some(_)) => check.permissions_shown_by("listing channels is allowed"),
+            (None, None) => check.skip(Layer::Permissions, "its permissions are not listed"),
+        }
+
+        let channels = channels.unwrap_or_default();
         let channel = match &configured {
             Some(wanted) => {
                 let name = wanted.trim_start_matches('#');
@@ -60,7 +77,7 @@ impl Probe for Slack {
             check.skip(Layer::Read, "the app has joined none of the listed channels");
             return Ok(());
         };
-        if !channel.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit()) {
+        if !is_id(channel) {
             // A name that was not listed may be private or on a later page, so this does not show that it is gone.
             return Err(Finding::unknown(format!("The channel {channel} could not be looked up."))
                 .remedy("Set settings.channel to the channel's id, such as C0123456789."));
@@ -73,6 +90,28 @@ impl Probe for Slack {
     }
 }
 
+fn is_id(channel: &str) -> bool {
+    channel.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
+}
+
+/// `None` for an organisation-wide token that has been added to no workspace.
+fn list_channels(me: &Reply, scopes: Option<&str>) -> Result<Option<Reply>, Finding> {
+    let mut query = vec![("limit", "100"), ("exclude_archived", "true")];
+    if scopes.is_some_and(|held| held.contains("groups:read") && !held.contains("channels:read")) {
+        query.push(("types", "private_channel"));
+    }
+    // Such a token must say which workspace it means, and its own `team_id` is the organisation's.
+    let teams;
+    if me.0["is_enterprise_install"] == true
+        || me.find("/team_id").is_some_and(|id| id.starts_with('E'))
+    {
+        teams = call("auth.teams.list", &[("limit", "1")], "list its workspaces")?;
+        let Some(team) = teams.first("/teams", "/id")? else { return Ok(None) };
+        query.push(("team_id", team));
+    }
+    call("conversations.list", &query, "list channels").map(Some)
+}
+
 fn call(method: &str, fields: &[(&str, &str)], action: &str) -> Result<Reply, Finding> {
     let reply = Request::post(format!("/api/{method}")).form(fields).send()?;
     if reply.0["ok"] == true {
@@ -80,6 +119,7 @@ fn call(method: &str, fields: &[(&str, &str)], action: &str) -> Result<Reply, Fi
     }
     let code = reply.find("/error").unwrap_or_default();
     let finding = match code {
+        "invalid_auth" if method == "auth.teams.list" => Finding::not_allowed(action),
         "not_authed" | "invalid_auth" | "token_expired" | "token_revoked" | "account_inactive" => {
             Finding::key_rejected()
         }

@@ -50,6 +50,12 @@ pub(super) enum Command {
     Test(trial::Args),
 }
 
+impl Command {
+    pub(super) fn uses_state(&self) -> bool {
+        !matches!(self, Self::Inspect { .. } | Self::New { .. } | Self::Test(_))
+    }
+}
+
 pub(super) async fn run(context: &Context, command: Command) -> Result<Exit> {
     match command {
         Command::List => manage::list(context).await,

@@ -1,11 +1,17 @@
 //! What can safely be learned from a shell command line: its program, and its use of `host`.
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
+use std::sync::LazyLock;
 
-use crate::words;
+use crate::pattern::pattern;
+use crate::secrets::looks_like_a_key;
+use crate::tenant::own_binary;
+use crate::{names, words};
 
 /// Programs that only lead up to the one that does the work.
-const PRELUDES: [&str; 8] = ["cd", "test", "[", "command", "sleep", ".", "source", "export"];
+const PRELUDES: [&str; 9] =
+    ["exit", "cd", "test", "[", "command", "sleep", ".", "source", "export"];
 const LAUNCHERS: &[&str] = &[
     "bash", "chronic", "env", "exec", "flock", "ionice", "nice", "node", "nohup", "perl", "php",
     "python", "python3", "ruby", "sh", "sudo", "timeout",
@@ -17,7 +23,11 @@ pub(super) fn shell_words(command: &str) -> Vec<String> {
 
 /// The arguments after `host`, as its subcommand's words and the root that they name.
 fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
-    let start = all.iter().position(|word| Path::new(word).ends_with("host"))?;
+    // People rename it, since `host` is also a DNS tool.
+    static OWN_NAME: LazyLock<OsString> =
+        LazyLock::new(|| own_binary().file_name().unwrap_or_default().into());
+    let is_host = |name: &OsStr| name == "host" || name == *OWN_NAME;
+    let start = all.iter().position(|word| Path::new(word).file_name().is_some_and(is_host))?;
     let mut arguments =
         all[start + 1..].iter().map(String::as_str).take_while(|word| *word != "--");
     let (mut plain, mut root) = (Vec::new(), None);
@@ -38,7 +48,11 @@ fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
 pub(super) fn wrapper(all: &[String]) -> Option<(String, Vec<String>)> {
     let ["exec", id, ..] = host_command(all)?.0[..] else { return None };
     let inner = match &all[all.iter().position(|word| word == "--")? + 1..] {
-        [shell, flag, script, ..] if shell.ends_with("sh") && flag == "-c" => shell_words(script),
+        [shell, flag, script, ..] | [shell, _, _, flag, script, ..]
+            if shell.ends_with("sh") && flag == "-c" =>
+        {
+            shell_words(script)
+        }
         inner => inner.to_vec(),
     };
     Some((words::line(id, 200), inner))
@@ -48,6 +62,32 @@ pub(super) fn wrapper(all: &[String]) -> Option<(String, Vec<String>)> {
 pub(super) fn recorded_as(all: &[String]) -> Option<String> {
     let ["record", name, ..] = host_command(all)?.0[..] else { return None };
     Some(words::line(name.trim_end_matches(';'), 200))
+}
+
+/// What a line that pings is known by.
+pub(super) enum PingName {
+    Slug(String),
+    Uuid(String),
+}
+
+/// From an address such as `/ping/KEY/SLUG`, or from the flags of `runitor`.
+pub(super) fn pinged_as(command: &str) -> Option<PingName> {
+    let address = pattern!(r#"/ping/([^/\s'"?;&|)]+)(?:/([^/\s'"?;&|)]+))?"#).captures(command);
+    let flag =
+        || pattern!(r#"\brunitor\b.*?\s--?(?:slug|uuid)[= ]+['"]?([\w.-]+)"#).captures(command);
+    let name = match address {
+        Some(found) if names::is_uuid(&found[1]) => found[1].to_owned(),
+        Some(found) => found.get(2)?.as_str().to_owned(),
+        None => flag()?[1].to_owned(),
+    };
+    // After a UUID in a variable comes a signal, and no slug.
+    let is_slug = pattern!(r"^[\w-]{1,200}$").is_match(&name)
+        && !pattern!(r"^(?:start|fail|log|\d+)$").is_match(&name)
+        && !looks_like_a_key(&name);
+    match names::is_uuid(&name) {
+        true => Some(PingName::Uuid(name.to_ascii_lowercase())),
+        false => is_slug.then_some(PingName::Slug(name)),
+    }
 }
 
 pub(super) fn runs_monitor(all: &[String], root: &Path) -> bool {
@@ -63,8 +103,9 @@ pub(super) fn program(all: &[String]) -> String {
     let steps = all
         .split_inclusive(|word| word.ends_with(';') || ["&&", "||", "|"].contains(&word.as_str()));
     let mut names = steps.filter_map(|step| {
-        let mut step =
-            step.iter().filter(|word| !word.contains('=') && !["{", "("].contains(&word.as_str()));
+        let mut step = step
+            .iter()
+            .filter(|word| !word.contains('=') && !["{", "}", "(", "&&"].contains(&word.as_str()));
         let mut name = file_name(step.next()?);
         // Only the word that a launcher runs is taken. Any later one could be a secret.
         while LAUNCHERS.contains(&name.as_str()) {

@@ -115,7 +115,7 @@ impl RoutineSource {
         edit(&list.ok_or_else(|| error(&"it has no list of routines"))?);
         tenant
             .root
-            .replace(path, Keep::Shared, |file| write!(file, "{tree}"))
+            .replace(path, Keep::Flushed, |file| write!(file, "{tree}"))
             .map_err(|why| error(&why))
     }
 }

@@ -5,8 +5,8 @@ use chrono_tz::Tz;
 use crate::input::{InputError, Node};
 use crate::routines::routine::{Reports, Routine};
 use crate::routines::skill;
+use crate::settings;
 use crate::slack::SlackId;
-use crate::{settings, words};
 
 /// The keys that the list may be under.
 pub(super) const WRAPPERS: [&str; 2] = ["routines", "reminders"];
@@ -56,7 +56,7 @@ pub(super) fn entry(
     reports: Reports,
     fill: impl FnOnce(&mut Routine) -> Result<(), InputError>,
 ) -> Routine {
-    let text = |keys: &[&str]| Some(words::line(node.first_of(keys).ok()??.text().ok()?, 200));
+    let text = |keys: &[&str]| Some(node.first_of(keys).ok()??.text().ok()?.to_owned());
     let name = text(&["name"]);
     let id = text(&ID_KEYS).or(name.clone());
     let anonymous = id.is_none();

@@ -4,9 +4,13 @@ mod command_line;
 pub(crate) mod crontab;
 mod edit;
 mod list;
+mod noise;
 mod openclaw;
 mod settings;
+mod shell;
+pub(crate) mod wrap;
 
+use std::collections::HashMap;
 use std::io::ErrorKind;
 
 pub(crate) use self::edit::NewRoutine;
@@ -18,8 +22,7 @@ use crate::files::MIB;
 use crate::input::{InputError, Source};
 use crate::process::{Helper, HelperError};
 use crate::root;
-use crate::tenant::{Home, Tenant};
-use crate::words;
+use crate::tenant::{Home, Keys, Tenant};
 
 const MAX_SIZE: usize = 128 * MIB;
 const MAX_ROUTINES: usize = 200_000;
@@ -54,7 +57,10 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
                 source.label(tenant),
                 "too many routines are remembered; forget dropped ones",
             )),
-            Ok(Some(routines)) => Ok(routines),
+            Ok(Some(mut routines)) => {
+                follow_issued_uuids(&tenant.home, &mut routines, known);
+                Ok(routines)
+            }
             Ok(None) if expected => Err(InputError::new(source.label(tenant), "it is missing")),
             Err(error) if expected || is_file => Err(error),
             Ok(None) | Err(_) => Ok(Vec::new()),
@@ -62,6 +68,22 @@ pub(crate) async fn read_all(tenant: &Tenant, known: &Routines) -> Vec<Listing> 
         Listing { source, routines, warnings }
     };
     futures_util::future::join_all(sources.into_iter().map(read)).await
+}
+
+/// A tenant's UUID is made from a job's id, so a line that has been given it must keep that id.
+fn follow_issued_uuids(home: &Home, routines: &mut [Routine], known: &Routines) {
+    let pings = |routine: &&mut Routine| routine.line.is_some() && routine.uuid.is_some();
+    let mut jobs = routines.iter_mut().filter(pings).peekable();
+    if home.is_trusted() || jobs.peek().is_none() {
+        return;
+    }
+    let Ok(keys) = Keys::of(home) else { return };
+    let ids: HashMap<_, _> = known.keys().map(|id| (keys.uuid(id, None), id)).collect();
+    for job in jobs {
+        if let Some(id) = ids.get(&job.uuid) {
+            job.id.clone_from(id);
+        }
+    }
 }
 
 /// The routines that can be read now, for a caller with no use for the sources' failures.
@@ -91,7 +113,7 @@ impl RoutineSource {
         });
         // One more than the limit is read, to tell that there are too many.
         let most = most_routines(tenant);
-        let routines = match self.format {
+        let mut routines = match self.format {
             Format::List => text.json(|top| list::read(top, zone, most + 1, warnings))?,
             Format::Crontab { system } => {
                 let routines =
@@ -114,6 +136,7 @@ impl RoutineSource {
                 openclaw::read(&text, states.as_ref(), zone, most + 1)?
             }
         };
+        routines.iter_mut().for_each(|routine| routine.scrub(&tenant.secrets));
         match routines.len() > most {
             true => Err(InputError::new(
                 self.label(tenant),
@@ -132,7 +155,15 @@ impl RoutineSource {
         };
         let own = self.place == Place::OwnCrontab;
         match self.run(tenant, arguments).await {
-            Ok(output) => Ok(Some(Source::new(self.label(tenant), output))),
+            Ok(output) => {
+                let output = Source::new(self.label(tenant), output);
+                let list = match self.format {
+                    Format::List => noise::list_in(output.text(), &list::WRAPPERS),
+                    Format::OpenClaw => noise::list_in(output.text(), &openclaw::WRAPPERS),
+                    Format::Crontab { .. } => None,
+                };
+                Ok(Some(list.map_or(output, |list| Source::new(self.label(tenant), list.into()))))
+            }
             Err(HelperError::NotStarted(error)) if own && error.kind() == ErrorKind::NotFound => {
                 Ok(None)
             }
@@ -157,14 +188,13 @@ impl RoutineSource {
     }
 
     fn failure(&self, tenant: &Tenant, error: &HelperError) -> InputError {
-        let said = words::line(&tenant.secrets.redact(&error.to_string()), 200);
-        InputError::new(self.label(tenant), format!("it {said}"))
+        InputError::new(self.label(tenant), format!("it {}", error.account(&tenant.secrets)))
     }
 
     /// Names it in messages. A command's arguments are left out, since they may hold a secret.
     pub(crate) fn label(&self, tenant: &Tenant) -> String {
         match &self.place {
-            Place::File(path) => tenant.root.locate(path).display().to_string(),
+            Place::File(path) => tenant.root.shown(root::resolve(path)),
             Place::Command(arguments) => format!("the command {}", arguments[0]),
             Place::OwnCrontab => "this user's crontab".into(),
         }

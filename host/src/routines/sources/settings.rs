@@ -66,6 +66,10 @@ impl RoutineSource {
         if let Place::File(path) = &self.place { Some(root::resolve(path)) } else { None }
     }
 
+    pub(crate) fn is_command(&self) -> bool {
+        self.format == Format::List && matches!(self.place, Place::Command(_))
+    }
+
     /// Ties a routine in the registry to the source that lists it.
     pub(crate) fn key(&self) -> String {
         match &self.place {

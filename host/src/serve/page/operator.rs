@@ -1,21 +1,19 @@
 //! The operator's page: every tenant, those in trouble first.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use maud::html;
 
 use super::{document, folded, mark, table, when};
-use crate::serve::directory::{Pulse, Resident};
+use crate::serve::resident::Pulse;
 use crate::time::Time;
 use crate::words;
 
-pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
+pub(in crate::serve) fn tenants(tenants: &[(String, Pulse)]) -> String {
     let now = Time::now();
-    let mut all: Vec<_> =
-        residents.iter().map(|resident| (&resident.home.name, resident.pulse().clone())).collect();
+    let mut all = Vec::from_iter(tenants);
     all.sort_by_key(|(_, pulse)| {
-        Reverse((pulse.stalled() || pulse.trouble.is_some(), pulse.census.worst()))
+        Reverse((pulse.stalled || pulse.trouble().is_some(), pulse.census.worst()))
     });
     let link = |name: &str| {
         format!(
@@ -26,7 +24,7 @@ pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
     let title = words::count(all.len(), "tenant");
     let heads =
         html! { th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } };
-    let cells = |(name, pulse): &(&String, Pulse)| {
+    let cells = |(name, pulse): &&(String, Pulse)| {
         html! {
             th scope="row" { a href=(link(name)) { (name) } }
             td { (mark(pulse.census.worst().unwrap_or_default())) }
@@ -34,8 +32,8 @@ pub(in crate::serve) fn tenants(residents: &[Arc<Resident>]) -> String {
             td data-label="Last cycle" { (when(pulse.last_cycle, now)) }
             td data-label="Undelivered" { (pulse.undelivered) }
             td.text {
-                @if pulse.stalled() { "Its cycles have stalled. " }
-                (words::line(pulse.trouble.as_deref().unwrap_or_default(), 300))
+                @if pulse.stalled && pulse.obstacle.is_none() { "Its cycles have stalled. " }
+                (words::line(pulse.trouble().unwrap_or_default(), 300))
             }
         }
     };

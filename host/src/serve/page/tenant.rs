@@ -8,10 +8,10 @@ use maud::{Markup, html};
 use super::{diagram, document, folded, mark, symbol, table, when};
 use crate::alerts::Message;
 use crate::check::{Check, Checks};
-use crate::history::{self, Spell, Timeline};
+use crate::history::{self, Incident, Timeline};
 use crate::integrations::{IntegrationHealth, Layer, LayerStatus};
 use crate::routines::RoutineHealth;
-use crate::serve::directory::Pulse;
+use crate::serve::resident::Pulse;
 use crate::store::{State, Store, Subject};
 use crate::subject::{Status, SubjectId};
 use crate::system::Band;
@@ -28,6 +28,19 @@ struct Page<'a> {
     now: Time,
 }
 
+struct Problem<'a> {
+    subject: Subject<'a>,
+    began: Option<Time>,
+}
+
+impl Problem<'_> {
+    /// Subjects share a card only if all that it says is true of each. The worst sorts first.
+    fn card(&self) -> impl Ord {
+        let Subject { status, reason, remedy, .. } = self.subject;
+        (Reverse(status), reason, remedy, self.began)
+    }
+}
+
 pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> String {
     let changes = Store::history(home, None);
     let by_subject = changes.chunk_by(|a, b| a.subject == b.subject);
@@ -40,18 +53,17 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
         .collect();
     let page = Page { state, timelines, now: Time::now() };
 
-    let mut problems: Vec<_> =
-        state.subjects().filter(|subject| subject.status > Status::Healthy).collect();
-    problems.sort_by_key(|subject| (Reverse(subject.status), subject.reason));
-    let alike: Vec<_> =
-        problems.chunk_by(|a, b| (a.status, a.reason) == (b.status, b.reason)).collect();
+    let problems = state.subjects().filter(|subject| subject.status > Status::Healthy);
+    let mut problems: Vec<_> = problems.map(|subject| page.problem(subject)).collect();
+    problems.sort_by(|a, b| a.card().cmp(&b.card()));
+    let alike: Vec<_> = problems.chunk_by(|a, b| a.card() == b.card()).collect();
     let watched = state.census().watched();
-    let stalled =
-        pulse.stalled().then_some("Cycles have stalled, so everything below may be out of date.");
-    let troubles: Vec<_> = stalled.into_iter().chain(pulse.trouble.as_deref()).collect();
+    let stalled = (pulse.stalled && pulse.obstacle.is_none())
+        .then_some("Cycles have stalled, so everything below may be out of date.");
+    let troubles: Vec<_> = stalled.into_iter().chain(pulse.trouble()).collect();
     let (worst, title) = match (problems.first(), watched) {
         (Some(worst), _) => (
-            worst.status,
+            worst.subject.status,
             format!(
                 "{} of {watched} {} attention",
                 problems.len(),
@@ -60,6 +72,9 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
         ),
         _ if !troubles.is_empty() => (Status::Unknown, "The monitor needs attention".into()),
         (None, 0) => (Status::Paused, "Nothing is being watched yet".into()),
+        _ if !state.watches_something() => {
+            (Status::Paused, "Only the disk is being watched".into())
+        }
         (None, _) => (Status::Healthy, "Everything is working".into()),
     };
     let system_title = state
@@ -80,7 +95,7 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
             }
         }
         @for trouble in troubles { p.card.degraded { (trouble) } }
-        @if watched == 0 {
+        @if !state.watches_something() && pulse.obstacle.is_none() {
             p { "Add a key or a routine to the root, and it will appear here." }
             p { code { "host init" } " shows how." }
         }
@@ -102,17 +117,20 @@ fn section<T>(title: &str, all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Marku
 }
 
 impl Page<'_> {
+    fn problem<'a>(&self, subject: Subject<'a>) -> Problem<'a> {
+        let began = self.timelines.get(&subject.id).and_then(Timeline::trouble_began);
+        Problem { subject, began }
+    }
+
     /// A card for each problem, shared by all the subjects that have it.
-    fn problems(&self, some: &[&[Subject<'_>]]) -> Markup {
+    fn problems(&self, some: &[&[Problem<'_>]]) -> Markup {
         html! { @for alike in some {
-            @let (first, names) = (&alike[0], Vec::from_iter(alike.iter().map(|each| each.name)));
-            @let began = alike.iter().filter_map(|each| self.spells(&each.id).last());
+            @let Problem { subject: first, began } = &alike[0];
+            @let names = Vec::from_iter(alike.iter().map(|each| each.subject.name));
             div.card.(first.status) {
                 p {
                     strong { (words::list(&names, 5)) } " " (mark(first.status))
-                    @if let Some(began) = began.map(|spell| spell.from).min() {
-                        span.faint { " · began " (when(Some(began), self.now)) }
-                    }
+                    @if began.is_some() { span.faint { " · began " (when(*began, self.now)) } }
                 }
                 p { (first.reason.unwrap_or_default()) }
                 @if let Some(remedy) = first.remedy { p.faint { (remedy) } }
@@ -189,29 +207,28 @@ impl Page<'_> {
     fn incidents(&self) -> Markup {
         let mut all = Vec::new();
         for subject in self.state.subjects() {
-            let bad = self.spells(&subject.id).iter().filter(|s| s.status >= Status::Degraded);
-            all.extend(bad.map(|spell| (subject.name, spell)));
+            let own = self.timelines.get(&subject.id).map(Timeline::incidents).unwrap_or_default();
+            all.extend(own.into_iter().map(|incident| (subject.name, incident)));
         }
-        all.sort_by_key(|(_, spell)| Reverse(spell.from));
-        all.truncate(200);
+        all.sort_by_key(|(_, incident)| Reverse(incident.from));
         let heads = html! { th { "Began" } th { "Lasted" } th { "What was seen then" } };
-        let cells = |&(name, spell): &(&str, &Spell)| {
-            let lasted = spell.until.map(|until| words::span(until - spell.from));
+        let cells = |(name, incident): &(&str, Incident<'_>)| {
+            let Incident { status, from, until, unwatched, reason } = *incident;
+            let lasted = until.map(|until| words::span(until - from - unwatched));
             html! {
                 th scope="row" { (name) }
-                td { (mark(spell.status)) }
-                td data-label="Began" { (when(Some(spell.from), self.now)) }
+                td { (mark(status)) }
+                td data-label="Began" { (when(Some(from), self.now)) }
                 td data-label=[lasted.as_ref().map(|_| "Lasted")] {
                     (lasted.as_deref().unwrap_or("ongoing"))
+                    @if unwatched > 0 {
+                        div.faint.small { "and a gap of " (words::span(unwatched)) " with no checks" }
+                    }
                 }
-                td.text { (spell.reason.as_deref().unwrap_or_default()) }
+                td.text { (reason.unwrap_or_default()) }
             }
         };
         section("Incidents", &all, 8, |some| table("Name", &heads, some, cells))
-    }
-
-    fn spells(&self, subject: &SubjectId) -> &[Spell] {
-        self.timelines.get(subject).map_or(&[], |timeline| &timeline.spells)
     }
 }
 

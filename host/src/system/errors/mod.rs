@@ -193,8 +193,7 @@ impl Monitor<'_> {
         for (rule, (count, line)) in
             catalogue.rules.iter().zip(found).filter(|(_, (count, _))| *count > 0)
         {
-            let line =
-                words::line(&self.tenant().secrets.scrub(&String::from_utf8_lossy(&line)), 300);
+            let line = words::line(&self.tenant().secrets.scrub(line.as_slice()), 300);
             sightings.push(Sighting { log, rule, count, line });
         }
         read

@@ -143,8 +143,8 @@ impl Monitor<'_> {
                     time_limit: COMMAND_WITHIN,
                     output_limit: 16 * KIB,
                 };
-                let ran = helper.capture(Leftovers::Keep).await;
-                let why = || format!("its command {}", ran.account(&tenant.secrets));
+                let ran = helper.capture(Leftovers::Keep, &tenant.secrets).await;
+                let why = || format!("its command {}", ran.account());
                 (ran.ending == Ending::Exited(0)).then_some(()).ok_or_else(why)
             }
         }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::variables::Scope;
 use crate::files::MIB;
 use crate::input::{FromNode, InputError, Node};
 use crate::root::{self, Root};
@@ -24,6 +25,7 @@ const KEYS: &[&str] = &[
     "timeout_seconds",
     "type",
 ];
+const URL_KEYS: [&str; 3] = ["httpUrl", "url", "serverUrl"];
 const MOST_SERVERS: usize = 200;
 
 #[derive(Debug)]
@@ -37,20 +39,23 @@ pub(in crate::system) struct Server {
     pub(super) name: String,
     pub(super) transport: Result<Transport, String>,
     pub(super) expected_tools: Vec<String>,
+    /// The agent's file that lists it, if one does.
+    pub(super) scope: Option<Scope>,
 }
 
 /// Any text in it may hold `${NAME}`.
 #[derive(Clone, Debug)]
 pub(super) enum Transport {
     Stdio(Launch),
-    Web { url: String, header: Option<(String, String)> },
+    Web { url: String, headers: Vec<(String, String)> },
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Launch {
     pub(super) command: Vec<String>,
     pub(super) variables: Vec<(String, String)>,
-    pub(super) folder: PathBuf,
+    pub(super) env_file: Option<String>,
+    pub(super) folder: Option<String>,
     pub(super) time_limit: Duration,
 }
 
@@ -67,6 +72,7 @@ impl FromNode for ServerEntry {
             name: words::line(&node.required::<String>("name", "\"email\"")?, 80),
             transport: Ok(Transport::read(node)?),
             expected_tools: node.field("expected_tools")?.unwrap_or_default(),
+            scope: None,
         }))
     }
 }
@@ -81,9 +87,7 @@ impl ServerEntry {
             .read(path, 16 * MIB)?
             .ok_or_else(|| InputError::new(root.path(path).display(), "there is no such file"))?;
         source.json(|top| {
-            let all = top
-                .first_of(&["mcpServers", "servers"])?
-                .ok_or_else(|| top.error("it has no mcpServers"))?;
+            let all = servers_in(top)?;
             let is_on = |node: &Node<'_>| {
                 node.field("disabled") != Ok(Some(true)) && node.field("enabled") != Ok(Some(false))
             };
@@ -91,6 +95,7 @@ impl ServerEntry {
                 name: words::line(node.key(), 80),
                 transport: Transport::read(node).map_err(|error| error.to_string()),
                 expected_tools: Vec::new(),
+                scope: Some(Scope::of(&root.path(path))),
             };
             let servers: Vec<_> = all.members()?.filter(is_on).map(server).collect();
             (servers.len() <= MOST_SERVERS)
@@ -100,28 +105,30 @@ impl ServerEntry {
     }
 }
 
+/// A plugin's file has the servers at its top.
+fn servers_in(top: Node<'_>) -> Result<Node<'_>, InputError> {
+    let is_server =
+        |node: Node<'_>| node.has("command") || URL_KEYS.iter().any(|key| node.has(key));
+    match top.first_of(&["mcpServers", "servers"])? {
+        Some(all) => Ok(all),
+        None if top.members()?.any(is_server) => Ok(top),
+        None => Err(top.error("it has no mcpServers")),
+    }
+}
+
 impl Transport {
     fn read(node: Node<'_>) -> Result<Self, InputError> {
         if node.field::<String>("type")?.is_some_and(|kind| kind.eq_ignore_ascii_case("sse")) {
             return Err(node.error("the old SSE transport is not supported"));
         }
-        if let Some(url) = node.first_of(&["url", "serverUrl", "httpUrl"])? {
-            let mut headers: Vec<_> = node
-                .get("headers")?
-                .map(Node::members)
-                .transpose()?
-                .into_iter()
-                .flatten()
-                .collect();
-            headers.sort_by_key(|header| !header.key().eq_ignore_ascii_case("authorization"));
-            let header = match node.field::<SecretName>("secret")? {
-                Some(name) => Some(("Authorization".into(), format!("Bearer ${{{name}}}"))),
-                None => headers
-                    .first()
-                    .map(|header| Ok((header.key().into(), header.text()?.into())))
-                    .transpose()?,
-            };
-            return Ok(Self::Web { url: url.text()?.into(), header });
+        if let Some(url) = node.first_of(&URL_KEYS)? {
+            let given = node.get("headers")?.map(Node::members).transpose()?.into_iter().flatten();
+            let given = given.map(|header| Ok((header.key().into(), header.text()?.into())));
+            let mut headers = given.collect::<Result<Vec<_>, InputError>>()?;
+            let secret = node.field::<SecretName>("secret")?;
+            headers
+                .extend(secret.map(|name| ("Authorization".into(), format!("Bearer ${{{name}}}"))));
+            return Ok(Self::Web { url: url.text()?.into(), headers });
         }
         let mut command = match node.get("command")? {
             Some(program) if !program.is_list() => vec![program.text()?.into()],
@@ -135,11 +142,8 @@ impl Transport {
         Ok(Self::Stdio(Launch {
             command,
             variables: node.variables()?,
-            folder: node
-                .first_of(&["folder", "cwd"])?
-                .map(PathBuf::from_node)
-                .transpose()?
-                .unwrap_or_default(),
+            env_file: node.field("envFile")?,
+            folder: node.first_of(&["folder", "cwd"])?.map(String::from_node).transpose()?,
             time_limit: node.duration("timeout_seconds")?.unwrap_or(Duration::from_secs(20)),
         }))
     }

@@ -1,54 +1,95 @@
 //! MCP over a child's input and output, in either style of the protocol.
 
 use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::entry::Launch;
+use super::variables::Variables;
+use crate::environment::Environment;
+use crate::files::MIB;
 use crate::process::Dialogue;
-use crate::secrets;
-use crate::tenant::Tenant;
+use crate::root;
+use crate::secrets::{self, Secrets, Unscrubbed};
 
 const WITH_HANDSHAKE: &str = "2025-11-25";
 const STATELESS: &str = "2026-07-28";
 const MOST_PAGES: usize = 50;
 
-/// The error completes the sentence "It …".
-pub(super) async fn list_tools(tenant: &Tenant, launch: &Launch) -> Result<Vec<String>, String> {
-    let expand = |text: &String| {
-        tenant.secrets.expand(text).map_err(|why| format!("could not be started: {why}"))
-    };
-    let command: Vec<_> = launch.command.iter().map(expand).collect::<Result<_, _>>()?;
-    let variables: Vec<_> = launch
-        .variables
-        .iter()
-        .map(|(name, value)| Ok((name, expand(value)?)))
-        .collect::<Result<_, String>>()?;
-    variables
-        .iter()
-        .filter(|(_, value)| secrets::looks_like_a_key(value))
-        .for_each(|(_, value)| drop(tenant.secrets.adopt(value)));
-    let environment = tenant.home.environment.with(variables);
-    let dialogue = Dialogue::start(&command, &tenant.root.locate(&launch.folder), &environment);
-    let mut client = Client {
-        dialogue: dialogue.map_err(|error| format!("could not be started: {error}"))?,
-        last_id: 0,
-    };
+/// A server's command, with its variables filled in.
+pub(super) struct Program {
+    command: Vec<String>,
+    folder: PathBuf,
+    environment: Environment,
+    time_limit: Duration,
+}
 
-    let tools = tokio::time::timeout(launch.time_limit, client.tools()).await;
-    let complaints = client.dialogue.end().await;
-    let last_words = complaints
-        .lines()
-        .rfind(|line| !line.trim().is_empty())
-        .map_or(String::new(), |line| format!(", saying: {line}"));
-    match tools {
-        Ok(Ok(Ok(tools))) => Ok(tools),
-        Ok(Ok(Err(refusal))) => Err(format!("answered with an error: {refusal}")),
-        Ok(Err(error)) if error.kind() == io::ErrorKind::Other => {
-            Err(format!("could not be understood: {error}"))
+impl Program {
+    /// The error is what we lack and the agent may have, which says nothing about the server.
+    pub(super) fn new(launch: &Launch, variables: &Variables<'_>) -> Result<Self, String> {
+        let tenant = variables.tenant;
+        let place = |written: &String| -> Result<PathBuf, String> {
+            let path = PathBuf::from(variables.expand(written)?);
+            Ok(match root::resolve(&path) {
+                in_root if in_root != path => tenant.root.path(in_root),
+                _ => variables.usual_folder().join(path),
+            })
+        };
+        let from_file = |path: &Path| match tenant.root.read(path, MIB) {
+            Ok(Some(source)) => Ok(Environment::from_dotenv(source.text())),
+            Ok(None) => Err(format!("there is no file {}", path.display())),
+            Err(error) => Err(error.to_string()),
+        };
+        let mut own = match &launch.env_file {
+            Some(file) => from_file(&place(file)?)?,
+            None => Environment::default(),
+        };
+        for (name, value) in &launch.variables {
+            own = own.with([(name, variables.expand(value)?)]);
         }
-        Ok(Err(_)) => Err(format!("ended without answering{last_words}")),
-        Err(_) => Err(format!("did not answer within {} s", launch.time_limit.as_secs_f32())),
+        tenant.secrets.adopt_from(&own);
+        let values = own.all().filter_map(|(_, value)| value.to_str());
+        values
+            .filter(|value| secrets::looks_like_a_key(value))
+            .for_each(|key| drop(tenant.secrets.adopt(key)));
+        Ok(Self {
+            command: launch
+                .command
+                .iter()
+                .map(|word| variables.expand(word))
+                .collect::<Result<_, _>>()?,
+            folder: launch.folder.as_ref().map_or(Ok(variables.usual_folder().into()), place)?,
+            environment: tenant.home.environment.with(own.all()),
+            time_limit: launch.time_limit,
+        })
+    }
+
+    /// The error completes the sentence "It …".
+    pub(super) async fn list_tools(&self, secrets: &Secrets) -> Result<Vec<String>, String> {
+        let dialogue = Dialogue::start(&self.command, &self.folder, &self.environment);
+        let mut client = Client {
+            dialogue: dialogue.map_err(|error| format!("could not be started: {error}"))?,
+            last_id: 0,
+        };
+        let tools = tokio::time::timeout(self.time_limit, client.tools()).await;
+        let complaints = secrets.scrub(client.dialogue.end().await);
+        let last_words = complaints
+            .lines()
+            .rfind(|line| !line.trim().is_empty())
+            .map_or(String::new(), |line| format!(", saying: {line}"));
+        match tools {
+            Ok(Ok(Ok(tools))) => Ok(tools),
+            Ok(Ok(Err(refusal))) => {
+                Err(format!("answered with an error: {}", secrets.scrub(refusal)))
+            }
+            Ok(Err(error)) if error.kind() == io::ErrorKind::Other => {
+                Err(format!("could not be understood: {error}"))
+            }
+            Ok(Err(_)) => Err(format!("ended without answering{last_words}")),
+            Err(_) => Err(format!("did not answer within {} s", self.time_limit.as_secs_f32())),
+        }
     }
 }
 
@@ -58,7 +99,7 @@ struct Client {
 }
 
 /// The inner error is the server's own message.
-type Answer<T> = io::Result<Result<T, String>>;
+type Answer<T> = io::Result<Result<T, Unscrubbed>>;
 
 impl Client {
     async fn tools(&mut self) -> Answer<Vec<String>> {

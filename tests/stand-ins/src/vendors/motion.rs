@@ -25,9 +25,7 @@ pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
     Ok(match (mood, message["method"].as_str().unwrap_or_default()) {
         (Mood::DeadKey, _) => Reply::text(401, "").header("www-authenticate", "Bearer"),
         (Mood::RateLimited, _) => Reply::text(429, "").header("retry-after", "60"),
-        (_, "server/discover") => {
-            Reply::json(400, rpc("error", json!({"code": -32000, "message": "No session"})))
-        }
+        (_, "server/discover") => return Err("expected the handshake first".into()),
         (_, "initialize") => {
             ok(rpc("result", json!({"protocolVersion": VERSION}))).header("mcp-session-id", SESSION)
         }
@@ -48,17 +46,20 @@ fn call(params: &Value, mood: Mood) -> Result<Value, String> {
     let arguments = &params["arguments"];
     let content = match params["name"].as_str() {
         Some("get_auth_context") => {
-            return Ok(json!({"structuredContent": {"workspaces": [{"id": "w1"}]}}));
+            json!({"organizations": [{"id": "o0", "workspaces": []}, {"id": "o1", "workspaces": [{"id": "w1"}]}]})
         }
         _ if arguments["workspaceId"] != "w1" => return Err("expected the workspace's id".into()),
-        Some("get_workspace_brand") => json!({"name": "Acme"}),
+        Some("get_workspace_brand") => json!({"brandId": "b1"}),
         Some("get_creative_insights")
-            if arguments["insightType"] == "SPEND" && arguments["limit"] == 1 =>
+            if arguments["organizationId"] == "o1"
+                && arguments["insightType"] == "SPEND"
+                && arguments["limit"] == 1 =>
         {
-            json!({"goalMetric": "roas", "creatives": listing(mood, json!({"id": "c1"}))})
+            json!({"data": {"insightsResult": {"data": {"insights": listing(mood, json!({"id": "c1"}))}}}})
         }
-        _ => return Err("no such tool".into()),
+        _ => return Err("no such tool, or not its arguments".into()),
     };
+    let content = json!({"contractVersion": "v1", "status": "success", "data": content});
     Ok(json!({"content": [{"type": "text", "text": content.to_string()}]}))
 }
 

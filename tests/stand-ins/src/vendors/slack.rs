@@ -3,7 +3,7 @@
 use super::*;
 
 pub(super) fn answer(request: &Request, mood: Mood, posted: &mut Vec<Value>) -> Answer {
-    bearer(request)?;
+    let key = bearer(request)?;
     require(request.method == "POST", "POST")?;
     let content_type = match request.path.as_str() {
         "/api/chat.postMessage" => "application/json; charset=utf-8",
@@ -16,6 +16,17 @@ pub(super) fn answer(request: &Request, mood: Mood, posted: &mut Vec<Value>) -> 
         (Mood::DeadKey, _) => ok(error("token_revoked")),
         (Mood::RateLimited, _) => {
             Reply::json(429, error("ratelimited")).header("retry-after", "600")
+        }
+        (_, "/api/auth.test") if key.starts_with("org-") => ok(
+            json!({"ok": true, "team_id": "E1", "enterprise_id": "E1", "is_enterprise_install": true}),
+        ),
+        (_, "/api/auth.teams.list") => {
+            ok(json!({"ok": true, "teams": [{"id": "T1", "name": "Acme"}]}))
+        }
+        (_, "/api/conversations.list")
+            if key.starts_with("org-") && request.field("team_id") != "T1" =>
+        {
+            ok(error("team_access_not_granted"))
         }
         (_, "/api/auth.test") => ok(json!({"ok": true, "team": "Acme", "user": "monitor"}))
             .header("x-oauth-scopes", "chat:write, channels:read,channels:history"),

@@ -1,0 +1,220 @@
+//! Replies that vendors give, and that are easy to misread.
+
+use serde_json::{Value, json};
+use stand_ins::{KEY, Reply, Server, Vendor};
+
+use crate::harness::*;
+
+/// The status and the summary of a vendor that gives these answers, each where its needle is met.
+fn verdict(kind: &'static str, settings: Value, answers: Vec<(&str, Reply)>) -> String {
+    let mut site = Site::new();
+    let vendor = site.watch(kind, json!({"settings": settings}));
+    answers.into_iter().for_each(|(needle, reply)| vendor.answer(needle, reply));
+    let health = site.run(0).integration(kind);
+    format!(
+        "{}: {}",
+        text(&health["status"]),
+        health["degradationSummary"].as_str().unwrap_or_default()
+    )
+}
+
+fn message(status: u16, message: &str) -> Reply {
+    Reply::json(status, json!({"message": message}))
+}
+
+#[test]
+fn github_tells_a_suspension_and_single_sign_on_from_a_missing_permission() {
+    for said in ["Sorry. Your account was suspended.", "This installation has been suspended"] {
+        assert_has(
+            &verdict("github", json!({}), vec![("/user", message(403, said))]),
+            &["broken", "suspended"],
+        );
+    }
+    let hidden =
+        Reply::json(200, json!([])).header("x-github-sso", "partial-results; organizations=1");
+    assert_has(
+        &verdict("github", json!({}), vec![("/user/repos", hidden)]),
+        &["degraded", "single sign-on"],
+    );
+}
+
+#[test]
+fn a_repository_that_nobody_named_lowers_nothing() {
+    let repos = |names: &[&str]| {
+        let all = names.iter().map(|name| json!({"full_name": name, "private": true}));
+        ("/user/repos", Reply::json(200, all.collect()))
+    };
+    for refusal in [
+        message(451, "Repository access blocked"),
+        message(403, "The organization has an IP allow list enabled"),
+    ] {
+        let (site, github) = Site::watching("github");
+        let (needle, listing) = repos(&["acme/closed", "acme/site"]);
+        github.answer(needle, listing);
+        github.answer("/closed/", refusal.clone());
+        assert_eq!(site.run(0).layers("github"), "healthy: pass pass pass pass pass");
+
+        let answers = || vec![repos(&["acme/closed"]), ("/closed/", refusal.clone())];
+        assert_eq!(verdict("github", json!({}), answers()), "healthy: ");
+        assert!(
+            !verdict("github", json!({"repo": "acme/closed"}), answers()).starts_with("healthy")
+        );
+    }
+}
+
+#[test]
+fn slack_takes_a_workspace_for_an_organisations_key_and_needs_no_list_for_a_channels_id() {
+    let (site, _slack) = Site::watching("slack");
+    site.secret("SLACK_BOT_TOKEN", &format!("org-{KEY}"));
+    assert_eq!(site.run(0).layers("slack"), "healthy: pass pass pass pass pass");
+
+    let private_only =
+        Reply::json(200, json!({"ok": true})).header("x-oauth-scopes", "groups:history");
+    let no_list = Reply::json(200, json!({"ok": false, "error": "missing_scope"}));
+    let answers = vec![("auth.test", private_only), ("conversations.list", no_list)];
+    assert_eq!(verdict("slack", json!({"channel": "C2"}), answers), "healthy: ");
+}
+
+#[test]
+fn a_disabled_app_and_a_wrong_organisation_are_named() {
+    let disabled = Reply::text(
+        400,
+        "Error in call to API function \"users/get_current_account\": This app is currently disabled.",
+    );
+    assert_has(&verdict("dropbox", json!({}), vec![("/2/", disabled)]), &["broken", "disabled"]);
+    let mismatch = Reply::json(401, json!({"error": {"code": "mismatched_organization"}}));
+    assert_has(
+        &verdict("openai", json!({"organization": "org-1"}), vec![("/v1/", mismatch)]),
+        &["broken", "settings.organization"],
+    );
+}
+
+#[test]
+fn only_a_success_is_a_read_of_motion() {
+    for (status, expected) in [("waiting", "unknown"), ("error", "degraded")] {
+        let content = json!({"contractVersion": "v1", "status": status, "pollAfterMs": 500});
+        let reply = Reply::json(200, json!({"result": {"structuredContent": content}}));
+        assert!(verdict("motion", json!({}), vec![("insightType", reply)]).starts_with(expected));
+    }
+}
+
+#[test]
+fn motion_is_renewed_from_a_refresh_token_alone() {
+    let (site, motion) = Site::watching("motion");
+    site.remove("secrets/MOTION_TOKEN");
+    site.secret("MOTION_REFRESH_TOKEN", "refresh-0");
+    motion.answer("/api/auth/oauth2/token", Reply::json(200, json!({"access_token": KEY})));
+    assert_eq!(site.run(0).integration("motion")["status"], "healthy");
+    assert_eq!(motion.requests()[0].field("resource"), "https://projects.motionapp.com/mcp");
+}
+
+fn renewed_at(kind: &'static str, route: &Server) -> (Site, Vendor) {
+    let mut site = Site::new();
+    let oauth = json!({"token_url": route.url(), "refresh_token": "REFRESH", "client_id": "ID", "client_secret": "CLIENT"});
+    let vendor = site.watch(kind, json!({"oauth": oauth}));
+    for (name, value) in [("REFRESH", "refresh-0"), ("ID", "the-id"), ("CLIENT", "the-secret")] {
+        site.secret(name, value);
+    }
+    (site, vendor)
+}
+
+#[test]
+fn a_successor_is_kept_from_an_answer_that_is_a_form() {
+    let route = Server::start(|request| {
+        Reply::text(
+            200,
+            format!("access_token={KEY}&refresh_token={}1", request.field("refresh_token")),
+        )
+    });
+    let (site, _github) = renewed_at("github", &route);
+    site.run(0);
+    assert_eq!(site.run(30).integration("github")["status"], "healthy");
+    let second = &route.requests()[1];
+    assert_eq!(
+        (second.header("accept"), &*second.field("refresh_token")),
+        ("application/json", "refresh-01")
+    );
+}
+
+#[test]
+fn a_single_use_token_is_not_sent_again_in_a_cycle_after_an_unknown_outcome() {
+    let route = Server::start(|_| Reply::text(502, ""));
+    let (mut site, github) = renewed_at("github", &route);
+    let oauth = json!({"token_url": route.url(), "refresh_token": "REFRESH"});
+    site.list(json!({"id": "twin", "type": "github", "base_url": github.url(), "oauth": oauth}));
+    site.run(0);
+    assert_eq!(route.count(), 1);
+}
+
+#[test]
+fn a_dead_refresh_token_is_broken_under_any_status() {
+    for code in ["invalid_refresh_token", "bad_refresh_token"] {
+        let route = Server::start(move |_| Reply::json(200, json!({"ok": false, "error": code})));
+        assert_eq!(renewed_at("slack", &route).0.run(0).integration("slack")["status"], "broken");
+    }
+}
+
+#[test]
+fn a_route_that_wants_basic_and_json_gets_them() {
+    let route = Server::start(|request| match request.header("authorization") {
+        "Basic dGhlLWlkOnRoZS1zZWNyZXQ="
+            if request.header("content-type") == "application/json" =>
+        {
+            Reply::json(200, json!({"access_token": KEY}))
+        }
+        "" => Reply::json(401, json!({"error": "invalid_client"})),
+        _ => Reply::json(400, json!({"code": "invalid_json"})),
+    });
+    assert_eq!(renewed_at("notion", &route).0.run(0).integration("notion")["status"], "healthy");
+    assert_eq!(route.requests().pop().unwrap().json()["refresh_token"], "refresh-0");
+}
+
+#[test]
+fn a_short_lived_key_that_is_renewed_gets_no_warning_of_expiry() {
+    let twelve_hours = || Reply::json(200, json!({"ok": true, "expires_in": 43_200}));
+    let route = Server::start(|_| Reply::json(200, json!({"access_token": KEY})));
+    let (site, slack) = renewed_at("slack", &route);
+    slack.answer("auth.test", twelve_hours());
+    assert_eq!(site.run(0).integration("slack")["status"], "healthy");
+
+    // Another program's renewals count once one has been seen.
+    let (site, slack) = Site::watching("slack");
+    slack.answer("auth.test", twelve_hours());
+    let statuses =
+        [0, 6 * HOUR].map(|minutes| site.run(minutes).integration("slack")["status"].take());
+    assert_eq!(statuses, ["degraded", "healthy"]);
+}
+
+#[test]
+fn an_agents_refresh_token_in_the_environment_is_not_spent() {
+    let (mut site, linear) = Site::watching("linear");
+    site.variable("LINEAR_TOKEN", KEY);
+    site.variable("LINEAR_REFRESH_TOKEN", "the-agents");
+    assert_eq!(site.run(0).integration("linear")["status"], "healthy");
+    assert!(linear.requests().iter().all(|request| request.path == "/graphql"));
+}
+
+#[test]
+fn http_reads_a_challenge_a_wanted_redirect_and_an_error_page() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/locked" => Reply::text(401, "").header("www-authenticate", "Basic realm=\"x\""),
+        "/moved" => Reply::text(301, "").header("location", "https://example.invalid/"),
+        _ => Reply::web_page(503),
+    });
+    let mut site = Site::new();
+    site.secret("PASSWORD", KEY);
+    for (id, secret, validity) in [
+        ("wrong", Some("PASSWORD"), json!({"path": "/locked"})),
+        ("keyless", None, json!({"path": "/locked"})),
+        ("moved", None, json!({"path": "/moved", "status": 301})),
+        ("down", None, json!({"json": {"/status": "ok"}})),
+    ] {
+        let settings = json!({"auth": {"basic": "user"}, "validity": validity});
+        site.list(json!({"id": id, "type": "http", "base_url": server.url(), "secret": secret, "settings": settings}));
+    }
+    let ran = site.run(0);
+    let statuses =
+        ["wrong", "keyless", "moved", "down"].map(|id| ran.integration(id)["status"].take());
+    assert_eq!(statuses, ["broken", "broken", "healthy", "degraded"]);
+    assert_has(text(&ran.integration("keyless")["degradationSummary"]), &["It wants a key"]);
+}
