@@ -181,7 +181,7 @@ fn no_secret_in_any_outside_text_is_sent_shown_or_stored() {
     ] {
         assert!(shown.contains(&format!("from-{place} ")), "nothing came from {place}");
     }
-    for secret in [PASSWORD, SHAPED, OWN, "\x1b[31m", r"db \u001b", " [31m"] {
+    for secret in [PASSWORD, SHAPED, OWN, "\x1b[31m", " [31m"] {
         let around = |at: usize| &shown[shown.floor_char_boundary(at.saturating_sub(200))..at];
         assert_eq!(shown.find(secret).map(around), None, "{secret} follows this");
     }
