@@ -142,7 +142,8 @@ fn idle_connections_give_way_to_a_new_one() {
     newcomer.read_to_string(&mut answer).unwrap();
     assert!(answer.ends_with("ok\n"));
 
-    // Had it waited for them to time out, they would all have been closed.
+    // Had it waited for the first to time out, the rest would follow in a moment.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     let is_open =
         |mut stream: &TcpStream| stream.set_nonblocking(true).and(stream.read(&mut [0])).is_err();
     assert_eq!(idle.iter().filter(|stream| is_open(stream)).count(), 255);
