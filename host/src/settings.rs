@@ -186,8 +186,9 @@ impl Settings {
         })
     }
 
-    /// The admin file belongs to other programs too, so its other keys are no concern.
+    /// The admin file belongs to other programs too, so only keys that look like ours are a concern.
     fn read_admin(&mut self, node: Node<'_>) -> Result<(), InputError> {
+        self.warnings.extend(node.misspelt_keys(&ADMIN_KEYS));
         self.slack.channel = self.slack.channel.take().or(node.field("admin_slack_channel")?);
         if let Some(ids) = node.get("admin_slack_ids")? {
             self.admins = SlackId::read_all(ids, &mut self.warnings)?;

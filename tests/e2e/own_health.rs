@@ -251,3 +251,75 @@ fn conversations_that_stay_unreadable_are_told() {
     assert_eq!(site.run(0).alerts(), SILENCE);
     assert_eq!(site.try_run(2 * HOUR).exits(1).alerts(), ["notice monitor:intents"]);
 }
+
+#[test]
+fn a_setting_in_use_that_is_misspelt_drops_nothing() {
+    let site = Site::new();
+    let settings = |key: &str| json!({key: [{"path": "jobs.json"}]}).to_string();
+    site.write("jobs.json", json!([routine("a", json!({}))]).to_string());
+    site.record("a", json!({}));
+    site.write(SETTINGS, settings("routine_sorces"));
+    site.run(0);
+    site.write(SETTINGS, settings("routine_sources"));
+    site.run(1).says("a", "healthy", "");
+
+    site.write(SETTINGS, settings("routine_sorces"));
+    let ran = site.try_run(2).exits(1);
+    assert_eq!(ran.says("a", "healthy", "").alerts(), ["notice monitor:settings"]);
+    assert_has(&ran.stderr, &["routine_sorces"]);
+
+    site.remove(SETTINGS);
+    site.host(&["init"]).exits(0);
+    assert_eq!(site.read(SETTINGS), settings("routine_sources"));
+}
+
+#[test]
+fn slack_is_told_of_a_misspelt_channel_and_not_of_an_admin_file_that_has_moved() {
+    let (mut site, hook) = (Site::new(), receiver());
+    let slack = site.slack();
+    site.set(json!({"notifiers": [{"type": "webhook", "url": hook.url()}]}));
+    site.run(0);
+    let (good, elsewhere) = (site.read(ADMIN), "brain/permissions/config.json");
+    site.remove(ADMIN);
+    site.write(elsewhere, &good);
+    assert_eq!((site.run(1).alerts().len(), slack.posted().len()), (0, 0));
+
+    site.write(elsewhere, good.replace("admin_slack_channel", "admin_slack_chanel"));
+    site.run(2);
+    assert_has(&last_post(&slack), &["no longer come here", "admin_slack_chanel"]);
+}
+
+#[test]
+fn a_queue_that_was_given_up_on_purpose_does_not_hold_the_heartbeat() {
+    let ((mut site, github), outside) = (Site::watching("github"), receiver());
+    let refusing = Server::start(|_| Reply::text(410, ""));
+    let notifiers = json!([{"type": "webhook", "url": refusing.url()}]);
+    site.set(json!({"heartbeat_url": outside.url(), "notifiers": notifiers}));
+    github.set(Mood::DeadKey);
+    site.try_run(0).exits(1);
+    assert_eq!(outside.count(), 0);
+    site.set(json!({"notifiers": []}));
+    site.try_run(30);
+    assert_eq!(outside.count(), 1);
+}
+
+#[test]
+fn a_second_wrong_entry_is_told_and_the_end_says_what_it_was() {
+    let (mut site, hook) = (Site::new(), receiver());
+    site.set(json!({"notifiers": [{"type": "webhook", "url": hook.url()}]}));
+    let mut run_with = |entries: usize, minutes| {
+        site.set(json!({"projects": vec![json!({"name": "app"}); entries]}));
+        site.try_run(minutes)
+    };
+    assert_eq!(run_with(1, 0).alerts(), ["notice monitor:projects"]);
+    assert_eq!(run_with(2, 30).alerts(), ["notice monitor:projects"]);
+    assert_eq!(run_with(1, 60).alerts(), SILENCE);
+    assert_has(&run_with(0, 3 * HOUR).stdout, &["no longer holds", "path is missing"]);
+}
+
+#[test]
+fn from_cron_a_root_that_has_gone_is_said_once() {
+    let site = Site::new();
+    assert_has(&site.host(&["run", "--quiet", "--root", "gone"]).stderr, &["starts afresh"]);
+    assert_eq!(site.host(&["run", "--quiet", "--root", "gone"]).stderr, "");
+}

@@ -127,3 +127,15 @@ fn a_crontab_line_keeps_its_id_when_it_is_given_its_issued_uuid() {
     assert_eq!(site.serve(&FLEET).get(&format!("/ping/{uuid}")).status, 200);
     assert_eq!(routines()[id]["status"], "healthy");
 }
+
+#[test]
+fn tenants_whose_folder_has_gone_show_as_stalled_until_it_is_back() {
+    let (site, _github) = fleet("min_check_interval_seconds = 1");
+    let serving = site.serve(&FLEET);
+    wait_until("it is checked", || first_tenant(&serving)["lastRunAt"].is_string());
+    std::fs::rename(site.path("../root"), site.path("../away")).unwrap();
+    wait_until("it has stalled", || first_tenant(&serving)["stalled"] == true);
+    assert!(!site.path("../root").exists());
+    std::fs::rename(site.path("../away"), site.path("../root")).unwrap();
+    wait_until("it goes on", || first_tenant(&serving)["stalled"] == false);
+}

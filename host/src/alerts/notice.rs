@@ -17,6 +17,8 @@ pub(crate) struct Notice {
     pub(crate) subject: SubjectId,
     pub(crate) text: String,
     pub(crate) gravity: Gravity,
+    /// How many mistakes it stands for. One more is news.
+    pub(crate) causes: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +33,7 @@ pub(crate) enum Gravity {
 
 impl Notice {
     pub(crate) fn new(gravity: Gravity, part: &str, text: String) -> Self {
-        Self { subject: SubjectId::monitor(part), text, gravity }
+        Self { subject: SubjectId::monitor(part), text, gravity, causes: 1 }
     }
 }
 
@@ -42,7 +44,7 @@ pub(crate) struct Lasting {
     since: Time,
     told_at: Time,
     reminders: u32,
-    /// Its first sentence.
+    causes: usize,
     summary: String,
 }
 
@@ -58,17 +60,18 @@ impl AlertBook {
         let before = std::mem::take(&mut self.notices);
         let mut over = std::mem::take(&mut self.lasting);
         let mut messages = Vec::new();
-        for Notice { subject, text, gravity } in current {
+        for Notice { subject, text, gravity, causes } in current {
             let topic = Topic::monitor(subject.clone());
             let can_send = audience.routes.iter().any(|route| route.takes(&topic));
             let was_queued = before.get(subject).copied();
             self.notices.insert(subject.clone(), can_send || was_queued == Some(true));
 
-            let summary = text.split_inclusive(". ").next().unwrap_or_default().trim().into();
-            let fresh = Lasting { since: now, told_at: now, reminders: 0, summary };
+            let fresh = Lasting { since: now, told_at: now, causes: *causes, ..Lasting::default() };
             let mut lasting = over.remove(subject).unwrap_or(fresh);
+            let has_grown = *causes > lasting.causes;
+            (lasting.causes, lasting.summary) = (*causes, words::line(text, 300));
             lasting.told_at = lasting.told_at.min(now);
-            let said = if was_queued.is_none_or(|was_queued| can_send && !was_queued) {
+            let said = if has_grown || was_queued.is_none_or(|was_queued| can_send && !was_queued) {
                 Some((Kind::Notice, text.clone()))
             } else if self.is_reminder_due(subject, &lasting, policy, now) {
                 lasting.reminders += 1;
@@ -128,8 +131,8 @@ impl AlertBook {
             return None;
         }
         let age = words::span(now - lasting.since);
-        let text =
-            Text::default().plain(format!("✅ This is over, after {age}: {}", lasting.summary));
+        let text = Text::default()
+            .plain(format!("✅ After {age}, this no longer holds: \"{}\"", lasting.summary));
         let topic = Topic { over: vec![Status::Unknown], ..Topic::monitor(subject) };
         let mut message = self.new_message(text, vec![topic], now);
         (message.kind, message.ends) = (Kind::Restored, true);

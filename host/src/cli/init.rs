@@ -50,7 +50,8 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     writeln!(out, "Root: {}", tenant.root.folder().display())?;
     create(out, tenant, root::SETTINGS, SETTINGS)?;
     // A new file in the first place would hide one in the second.
-    let admin = root::ADMIN.into_iter().find(|file| tenant.root.exists(file));
+    let is_in_use = |file: &&str| tenant.root.exists(file) || tenant.files.contains_key(*file);
+    let admin = root::ADMIN.into_iter().find(is_in_use);
     create(out, tenant, admin.unwrap_or(root::ADMIN[0]), ADMIN)?;
     // With no list, keys that are added later are still found by themselves.
     if listed.is_some() || !found.is_empty() {
@@ -147,7 +148,11 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
 }
 
 fn create(out: &mut impl Write, tenant: &Tenant, file: &str, content: &str) -> Result<()> {
-    let created = tenant.root.create(file, Keep::Flushed, content);
+    // A file that has gone comes back as it last was, or its only copy would be replaced.
+    let created = match tenant.files.get(file) {
+        Some(last_good) => tenant.root.create(file, Keep::Private, last_good),
+        None => tenant.root.create(file, Keep::Flushed, content),
+    };
     let created =
         created.with_context(|| format!("cannot write {}", tenant.root.path(file).display()))?;
     Ok(writeln!(out, "  {} {file}", if created { "wrote" } else { "kept " })?)

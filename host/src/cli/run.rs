@@ -48,6 +48,11 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         return super::run_fleet::run(fleet, context.sandbox(cache_use)?, args).await;
     }
     let (tenant, sandbox) = (&Arc::new(context.own_tenant()?), &context.sandbox(cache_use)?);
+    // Cron mails this, which is all that can be said if the root has gone with its destinations.
+    if args.quiet && tenant.settings.absent && !tenant.root.exists(root::STATE) {
+        let root = tenant.root.folder().display();
+        complain("warning", format!("{root} has no settings and no state, so it starts afresh"));
+    }
     let spinner = super::spinner();
     let cycle = Cycle {
         pretend_time: args.now,

@@ -39,6 +39,7 @@ impl Findings {
             subject: history::watching(),
             text,
             gravity: Gravity::News,
+            causes: 1,
         }));
     }
 

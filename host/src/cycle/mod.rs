@@ -102,11 +102,13 @@ impl<'a> Cycle<'a> {
         if has_fresh_settings {
             settings::adopt(tenant, now).await;
         }
+        // With no destination and no slip, whatever is left in the queue was given up on purpose.
+        let wants_to_send = tenant.can_send() || !tenant.settings.warnings.is_empty();
         let unfit = if !ledger.is_saved() {
             Some("state cannot be saved")
         } else if findings.notices.iter().any(|notice| notice.gravity == Gravity::UnreadList) {
             Some("a list cannot be read")
-        } else if state.alerts.outbox.queue.iter().any(|message| !message.sent) {
+        } else if wants_to_send && state.alerts.outbox.queue.iter().any(|message| !message.sent) {
             Some("a message has reached no destination")
         } else {
             None

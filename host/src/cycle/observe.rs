@@ -104,7 +104,10 @@ impl Cycle<'_> {
         let projects = settings.projects.iter().map(|project| project.standing(self.tenant));
         findings.checks(projects.collect(), unread.is_empty(), &mut state.projects, now);
         let text = format!("A project is not being checked. {}.", words::list(&unread, 3));
-        (!unread.is_empty()).then(|| Notice::new(Gravity::Trouble, "projects", text))
+        (!unread.is_empty()).then(|| Notice {
+            causes: unread.len(),
+            ..Notice::new(Gravity::Trouble, "projects", text)
+        })
     }
 
     async fn check_integrations(

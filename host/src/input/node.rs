@@ -191,7 +191,7 @@ impl<'a> Node<'a> {
         };
         let misspelt =
             self.strangers(known).filter(|member| known.iter().any(|key| near(member.key, key)));
-        misspelt.map(|member| member.unknown(known, "is ignored")).collect()
+        misspelt.take(50).map(|member| member.unknown(known, "is ignored")).collect()
     }
 
     /// Refuses a key that is not `known`.

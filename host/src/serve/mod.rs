@@ -114,6 +114,10 @@ impl Watchers {
     async fn follow_tenants(&mut self, server: &Arc<Server>) {
         let names = match &server.served {
             Served::One(home) => vec![home.name.clone()],
+            // As when their disk is unmounted. Each then shows that it has stalled.
+            Served::Many { fleet, .. } if !self.by_name.is_empty() && !fleet.state.exists() => {
+                return;
+            }
             Served::Many { fleet, .. } => match fleet.names() {
                 Ok(names) => names,
                 Err(error) => {

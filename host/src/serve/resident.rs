@@ -83,12 +83,12 @@ impl Resident {
         self.tenant.send_replace(tenant.map(Arc::new));
     }
 
-    /// Whether a single root has lost all its files, as when its disk is unmounted. One of many
-    /// tenants is let go with its folder.
+    /// Whether a single root has lost all its files, as when its disk is unmounted, or one of many
+    /// tenants its folder. That one is soon let go, unless they have all gone together.
     pub(super) fn root_is_gone(&self) -> bool {
         let Home { name, root, .. } = &*self.home;
         if !name.is_empty() {
-            return false;
+            return !root.folder().exists();
         }
         let files = [root::HEALTH_STATE, root::SETTINGS, root::INTEGRATIONS, root::ROUTINES];
         let has_files = files.iter().any(|file| root.exists(file));

@@ -102,7 +102,8 @@ impl Monitor<'_> {
         let gravity = if unreadable.is_empty() { Gravity::Trouble } else { Gravity::UnreadList };
         let text =
             format!("Part of the system is not being watched. {}.", words::list(&mistakes, 3));
-        let failure = (!mistakes.is_empty()).then(|| Notice::new(gravity, "system", text));
+        let failure = (!mistakes.is_empty())
+            .then(|| Notice { causes: mistakes.len(), ..Notice::new(gravity, "system", text) });
         Pass { checks, failures: failure.into_iter().collect() }
     }
 

@@ -6,9 +6,10 @@ use std::sync::PoisonError;
 
 use serde::{Deserialize, Serialize};
 
-use super::Home;
+use super::{Home, Tenant};
 use crate::files::{self, Keep, MIB};
-use crate::input::{InputError, Source};
+use crate::input::{InputError, Node, Source, same_key};
+use crate::root;
 
 const FILE: &str = "last-good-settings.json";
 
@@ -48,4 +49,28 @@ impl LastGood {
 
 pub(super) fn source(files: &SettingsFiles, home: &Home, path: &str) -> Option<Source> {
     Some(Source::new(home.root.shown(path), files.get(path)?.clone().into()))
+}
+
+/// A setting that was in use and is now misspelt. Ignoring it would drop all that it listed.
+pub(super) fn newly_misspelt(before: &SettingsFiles, now: &Tenant) -> Option<InputError> {
+    let warnings = Some(&now.settings.warnings).filter(|warnings| !warnings.is_empty())?;
+    let [before, now] = [before, &now.files].map(|files| source(files, &now.home, root::SETTINGS));
+    let (before, now) = (before?, now?);
+    let slips = before.json(|before| now.json(|now| Ok(slips(before, now)))).ok()?;
+    slips.into_iter().find(|slip| warnings.contains(slip))
+}
+
+/// The keys that are one slip away from one that has gone.
+fn slips(before: Node<'_>, now: Node<'_>) -> Vec<InputError> {
+    let (mut gone, mut found) = (Vec::new(), Vec::new());
+    for member in before.members().into_iter().flatten().take(100) {
+        match now.get(member.key()) {
+            Ok(Some(kept)) => found.extend(slips(member, kept)),
+            // Destinations that are lost are told so, once.
+            _ if same_key(member.key(), "notifiers") => {}
+            _ => gone.push(member.key()),
+        }
+    }
+    found.extend(now.misspelt_keys(&gone));
+    found
 }

@@ -50,14 +50,22 @@ impl Tenant {
         let present = Self::read(home, |path| {
             let present = home.root.read(path, MIB)?.filter(|source| !source.is_blank());
             Ok(present.or_else(|| {
-                let before = last_good::source(last_good.as_ref()?, home, path)?;
+                let has_moved = path == root::ADMIN[0]
+                    && !home.root.exists(path)
+                    && home.root.exists(root::ADMIN[1]);
+                let before =
+                    last_good::source(last_good.as_ref().filter(|_| !has_moved)?, home, path)?;
                 let why = "it is empty or gone. To ask for the defaults, put {} in it";
                 emptied.push(InputError::new(home.root.shown(path), why));
                 Some(before)
             }))
         });
-        match (present.and_then(|mut tenant| tenant.add_authorities().map(|()| tenant)), last_good)
-        {
+        let present = present.and_then(|mut tenant| {
+            tenant.add_authorities()?;
+            let slip = last_good.as_ref().and_then(|good| last_good::newly_misspelt(good, &tenant));
+            slip.map_or(Ok(tenant), Err)
+        });
+        match (present, last_good) {
             (Ok(tenant), _) => Ok(Self { bad_files: emptied, ..tenant }),
             (Err(error), None) => Err(error),
             (Err(error), Some(files)) => match Self::from_files(home, &files) {

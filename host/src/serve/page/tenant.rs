@@ -95,7 +95,7 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
             }
         }
         @for trouble in troubles { p.card.degraded { (trouble) } }
-        @if !state.watches_something() && pulse.obstacle.is_none() {
+        @if !state.watches_something() && pulse.trouble().is_none() {
             p { "Add a key or a routine to the root, and it will appear here." }
             p { code { "host init" } " shows how." }
         }
