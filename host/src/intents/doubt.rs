@@ -46,19 +46,28 @@ impl Part {
     }
 
     /// "The opening hours on weekends". With no "every", days are the request's own only if they
-    /// come first, or if it asks to be reminded, or gives a time for what is not just an inquiry.
+    /// come first, or if it asks to be reminded. Unless it is an inquiry, a time makes them so too,
+    /// and so does an order to send or run something that has no hours of its own.
     fn is_in_the_topic(&self) -> bool {
         let lead = self.lead();
         let reminds = phrase!(
             r"^\W*schedule an? |\b(?:remind|reminder|nudge|ping|nag|poke|bug|wake|routine|recurring)\b"
         );
         let inquires = phrase!(
-            r"\b(?:tell (?:me|us) about|look (?:up|for)|find|search|book|reserve|explain|help)\b"
+            r"\b(?:tell (?:me|us) about|look up|find out|(?:look for|find|search(?: for)?)(?: me| us)? (?:an?|the)|book|reserve|explain|help)\b"
         );
+        let orders = phrase!(r"\b(?:send|post|e-?mail|share|publish|run|sync|back up|export)\b")
+            .is_match(lead)
+            && !phrase!(
+                r"\b(?:hours|times?|timetable|schedule|rota|prices?|rates?|fares?|open\w*)\b"
+            )
+            .is_match(lead);
         self.when.is_implied
             && !self.comes_first()
             && !reminds.is_match(lead)
-            && (inquires.is_match(lead) || lead.ends_with(" for ") || !self.when.has_time())
+            && (inquires.is_match(lead)
+                || lead.ends_with(" for ")
+                || !(orders || self.when.has_time()))
     }
 
     /// "A weekly report" may be a single one, that covers a week.

@@ -80,7 +80,7 @@ impl When {
         let uneven = sentence.take_all(phrase!(
             r"\b(?:every (?:other|second|2nd|third|3rd|few|couple(?: of)?|so often)|alternat\w+)(?: (?:DAY|days?|weeks?|months?|hours?))"
             r"|\b(?:bi-? ?(?:weekly|monthly)|fortnightly|every fortnight|annually|EVERY year|once a year|semi-?\w+ly)\b"
-            r"|\b(?:an? yearly\b|yearly(?:\W*$|,| (?:on|at|in|to|please)\b))"
+            r"|\b(?:an? yearly\b|yearly(?:\W*$|,| (?:on|at|in|to|about|please)\b))"
             r"|\b(?:(?:on|every) )?(?:the )?(?:(?:NTH|fourth|last|final) (?:DAY|weekday|week|(?:business|working|work) ?day)|last day|end|middle) of (?:EVERY|the) (?:month|quarter|week)\b"
             r"|\b(?:twice|thrice|(?:\w+|a few|a couple(?: of)?) times|\dx) (?:a|an|per|each|every) (?:hour|quarter|year)\b"
             r"|\bevery (?:[2-9]|\d\d+|two|three|four|five|six|ten) (?:days|weeks|months|years|seconds)\b"
@@ -151,7 +151,7 @@ impl When {
             || sentence
                 .has(phrase!(r"\b(?:monthly|quarterly|(?:EVERY|once a) (?:month|quarter))\b"));
         sentence.take(dates, |found, before, after| {
-            if phrase!(r"\b(?:from|since|until|till|to|by|before|after) $").is_match(before)
+            if phrase!(r"\b(?:from|since|until|till|to) $").is_match(before)
                 && !phrase!("EVERY").is_match(&found[0])
             {
                 return false;
@@ -203,7 +203,11 @@ impl When {
                 && (set.len() > 2 || !named.contains("day"))
                 && !named.starts_with("week")
                 && !named.ends_with(" day");
-            let is_a_span = phrase!(r"\b(?:from|between) $").is_match(before);
+            // A bare run of days comes round again only if it has a time, or is the working week.
+            let is_a_span = phrase!(r"\b(?:from|between) $").is_match(before)
+                || (phrase!(r" (?:to|through|thru) ").is_match(named)
+                    && set != (1..=5).collect()
+                    && !phrase!(r"^[ ,]*(?:(?:at|@) ?\d|CLOCK)").is_match(after));
             let repeats = lead.starts_with('e') || plural || (several && !is_a_span);
             let is_a_name = after.starts_with("'s")
                 || phrase!(r"\b(?:the|my|our|last|next|this|since|black|good|a) $")
