@@ -70,6 +70,12 @@ fn the_offered_line_gives_the_jobs_true_result() {
         ("test -d /nowhere && false", "healthy"),
         ("cd / && [ -d /etc ] && false", "degraded"),
         ("cd /nowhere && true", "degraded"),
+        ("ls /nowhere 2>&1 | cat && true", "healthy"),
+        ("yes | true", "healthy"),
+        ("seq 200000 | sed 1q", "healthy"),
+        ("grep nothing /dev/null | cat", "healthy"),
+        ("grep -q nothing /dev/null && false", "healthy"),
+        ("true && { curl -s file:///ping/key/slug; true; }", "healthy"),
         ("echo \"Now: $(date +%H:%M)\" >/dev/null", "healthy"),
         ("date +%F >/dev/null", "healthy"),
     ] {
@@ -90,6 +96,13 @@ fn where_no_line_can_give_the_true_result_fix_says_why() {
         ("dump; upload", "can fail unseen"),
         ("dump || true", "can fail unseen"),
         ("dump | head -1", "can fail unseen"),
+        ("dump | gzip >x && upload", "can fail unseen"),
+        ("(dump | gzip >x) 2>&1", "can fail unseen"),
+        ("if true; then dump | gzip >x; fi", "can fail unseen"),
+        ("flock -n l -c 'dump | gzip >x'", "can fail unseen"),
+        ("dump &>/dev/null", "which are bash's"),
+        ("dump |& tee log", "which are bash's"),
+        ("nohup dump >awaiting.log &", "in the background"),
     ] {
         assert_has(&crontab(&format!("0 0 * * * {command}"), false).fix().0, &[why]);
     }
@@ -187,4 +200,14 @@ fn a_renamed_binary_knows_its_own_line() {
     site.write("tab", run(&["fix", &id]).exits(0).stdout.lines().last().unwrap());
     let routines = run(&["run", "--json"]).json()["routines"].take();
     assert_eq!(Vec::from_iter(routines.as_object().unwrap().keys()), [&id]);
+}
+
+#[test]
+fn a_slug_comes_only_from_an_address_and_goes_to_one_line() {
+    let job = crontab("0 0 * * * /opt/ping/bin/report", false).only_job();
+    assert!(text(&job["shortId"]).starts_with("cron-"));
+
+    let line = |name| format!("0 0 * * * host exec {name} -- dump && curl h:1/ping/key/backup\n");
+    let routines = crontab(&(line("a") + &line("b")), false).run(0).json()["routines"].take();
+    assert_eq!(Vec::from_iter(routines.as_object().unwrap().keys()), ["b", "backup"]);
 }

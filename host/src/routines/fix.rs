@@ -63,12 +63,6 @@ impl Fixer<'_> {
                 .plain("If it has been due since, check that its line names this root, as in:\n")
                 .plain(exec + " -- COMMAND");
         }
-        if line.pings {
-            return Text::default()
-                .strong(name)
-                .plain(" already pings, and has not reported yet.\n")
-                .plain("If it has been due since, check that `host serve` runs at the address in its line.");
-        }
         let Self { tenant, routine, .. } = *self;
         let access =
             other_user::access(line.user.as_deref(), own_binary(), &tenant.root, &routine.id);
@@ -96,8 +90,13 @@ impl Fixer<'_> {
                 )
             }
         };
-        let mut text =
-            notes.iter().fold(Text::default(), |text, note| text.plain(format!("{note}\n")));
+        let pings = line.pings.then_some(
+            "It pings, and no ping has come. If those are meant for `host serve`, check its address instead.",
+        );
+        let mut text = notes
+            .iter()
+            .chain(&pings)
+            .fold(Text::default(), |text, note| text.plain(format!("{note}\n")));
         if !access.steps.is_empty() {
             let steps = access.steps.join("\n  ");
             text = text

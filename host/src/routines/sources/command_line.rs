@@ -72,7 +72,11 @@ pub(super) enum PingName {
 
 /// From an address such as `/ping/KEY/SLUG`, or from the flags of `runitor`.
 pub(super) fn pinged_as(command: &str) -> Option<PingName> {
-    let address = pattern!(r#"/ping/([^/\s'"?;&|)]+)(?:/([^/\s'"?;&|)]+))?"#).captures(command);
+    // A folder may be called `ping` too.
+    let address = pattern!(
+        r#"(?:://|\b(?:curl|wget)\b[^;&|]*?[\s'"][\w$])[^\s'"]*?/ping/([^/\s'"?;&|)]+)(?:/([^/\s'"?;&|)]+))?"#
+    )
+    .captures(command);
     let flag =
         || pattern!(r#"\brunitor\b.*?\s--?(?:slug|uuid)[= ]+['"]?([\w.-]+)"#).captures(command);
     let name = match address {

@@ -1,7 +1,7 @@
 //! Crontabs. A command line often holds a secret, so only its program's name is ever shown.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use chrono_tz::Tz;
@@ -23,11 +23,14 @@ struct Crontab<'a> {
     system: bool,
     zone: Tz,
     variables: HashMap<&'a str, &'a str>,
+    /// A slug is the id of only the first line that pings it.
+    slugs: HashSet<String>,
     root: &'a Path,
 }
 
 pub(super) fn read(text: &str, system: bool, zone: Tz, most: usize, root: &Path) -> Vec<Routine> {
-    let mut crontab = Crontab { system, zone, variables: HashMap::new(), root };
+    let mut crontab =
+        Crontab { system, zone, variables: HashMap::new(), slugs: HashSet::new(), root };
     let mut routines = Vec::new();
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         match variable(line) {
@@ -49,7 +52,7 @@ fn variable(line: &str) -> Option<(&str, &str)> {
 }
 
 impl Crontab<'_> {
-    fn job(&self, text: &str, number: usize) -> Routine {
+    fn job(&mut self, text: &str, number: usize) -> Routine {
         // cronie logs no line that starts with a dash.
         let undashed = text.strip_prefix('-').unwrap_or(text);
         let (fields, rest) = take_words(undashed, self.schedule_fields(undashed));
@@ -126,7 +129,7 @@ impl Crontab<'_> {
     }
 
     /// The routine for a line, with the id and the name that the line gives it.
-    fn identify(&self, mut line: CronLine, hash: String) -> Routine {
+    fn identify(&mut self, mut line: CronLine, hash: String) -> Routine {
         let command = if line.has_plain_percent() { line.whole() } else { line.command.clone() };
         let command = command.replace("\\%", "%");
         let all = shell_words(&command);
@@ -150,7 +153,11 @@ impl Crontab<'_> {
         };
         match ping {
             Some(PingName::Uuid(uuid)) => routine.uuid = Some(uuid),
-            Some(PingName::Slug(slug)) if slug != routine.id && !routine.is_monitor() => {
+            Some(PingName::Slug(slug))
+                if self.slugs.insert(slug.clone())
+                    && slug != routine.id
+                    && !routine.is_monitor() =>
+            {
                 let id = std::mem::replace(&mut routine.id, slug.clone());
                 // `host exec` goes on keeping its record under the name that it is given.
                 routine.skill = routine.skill.or(line.wrapped.then(|| id.clone()));
