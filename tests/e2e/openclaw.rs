@@ -181,3 +181,31 @@ fn a_guess_about_an_openclaw_job_has_a_remedy_that_it_can_follow() {
         &["take its name out of this routine's text"],
     );
 }
+
+#[test]
+fn a_job_that_was_late_before_it_was_watched_is_overdue_at_once() {
+    let paced = || json!({"pacing": {"max": "4h"}});
+    let jobs = [
+        job("old", json!({}), json!({"scheduleActivatedAtMs": ms(-DAY)})),
+        job("moved", json!({}), json!({"scheduleActivatedAtMs": ms(DAY)})),
+        job("just-moved", json!({}), json!({"scheduleActivatedAtMs": ms(3 * DAY - 5)})),
+        job("paced", paced(), json!({})),
+        job("put-off", paced(), json!({"nextRunAtMs": ms(4 * DAY)})),
+    ];
+    let ran = openclaw().run_jobs(3 * DAY, &jobs);
+    for late in ["old", "moved", "paced", "put-off"] {
+        ran.says(late, "degraded", "was due");
+    }
+    ran.says("just-moved", "healthy", "");
+}
+
+#[test]
+fn a_one_off_that_has_done_its_work_cuts_nothing_off() {
+    let once =
+        json!({"name": "Reminder", "enabled": false, "schedule": {"kind": "at", "at": at(5)}});
+    let jobs = [
+        job("once", once, json!({"lastRunAtMs": ms(5)})),
+        job("other", json!({"payload": {"message": "Send a reminder of the agenda"}}), json!({})),
+    ];
+    openclaw().run_jobs(10, &jobs).says("other", "healthy", "");
+}

@@ -96,8 +96,12 @@ impl Gatherer<'_> {
 
         let last_fire = last_fire(routine, found, health.last_fired_at).map(|fire| fire.min(now));
         let excused_until = routine.excused_until.map(|until| until.min(now));
-        let watched_since =
-            watched_since(routine, registration).max(excused_until.unwrap_or_default());
+        let excused_until = excused_until.filter(|&until| Some(until) > last_fire);
+        let watched_since = match excused_until {
+            // It has been expected since then, however lately we came to watch it.
+            Some(until) if last_fire.is_some() && registration.restarted_at.is_none() => until,
+            until => watched_since(routine, registration).max(until.unwrap_or_default()),
+        };
         let is_at_boot = timetable.schedule == Schedule::AtBoot;
         // A floating interval drifts, so an earlier run counts for the nearest due time.
         let slack = match timetable.schedule {

@@ -28,8 +28,11 @@ pub(super) enum Presence {
 impl Member {
     /// It is paused, gone, or has been given up on.
     pub(super) fn has_stopped(&self) -> bool {
-        !self.known.registration.active
-            || self.listed().is_some_and(|routine| routine.halt.is_some())
+        match self.listed() {
+            Some(routine) if routine.halt.is_some() => true,
+            Some(routine) if routine.is_done => false,
+            _ => !self.known.registration.active,
+        }
     }
 
     /// Where that was not seen, its last fire stands in.

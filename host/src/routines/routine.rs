@@ -40,6 +40,8 @@ pub(crate) struct Routine {
     pub(super) excused_until: Option<Time>,
     /// Its scheduler has given up on it.
     pub(super) halt: Option<Box<Halt>>,
+    /// It was to run once, and has. What depends on it lacks nothing.
+    pub(super) is_done: bool,
     pub(crate) skill: Option<String>,
     /// Where present, it replaces the guess from `content`.
     pub(super) depends_on: Option<Vec<String>>,
@@ -87,6 +89,7 @@ impl Routine {
             stagger: 0,
             excused_until: None,
             halt: None,
+            is_done: false,
             skill: None,
             depends_on: None,
             creator: None,

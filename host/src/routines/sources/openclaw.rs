@@ -118,6 +118,7 @@ fn fill_state(routine: &mut Routine, job: Node<'_>, state: Node<'_>) -> Result<(
     // Such a job switches itself off when it has run, however that went.
     let is_spent = is_single && !routine.active && ran_at.is_some() && changed_at <= ran_at;
     routine.halt = halt(routine, state, is_spent, run.last_run_status)?.map(Box::new);
+    routine.is_done = is_spent && routine.halt.is_none();
     routine.active |= routine.halt.is_some() || (is_spent && routine.delivered == Some(false));
     routine.last_run = (run.last_run_status.is_some() || running_since.is_some())
         .then(|| Box::new(Record { running_since, ..run }));
@@ -190,7 +191,7 @@ fn paced_until(
     let latest = ran_at.zip(longest).map(|(at, longest)| at + longest);
     let chosen: Option<Time> = state.field("nextRunAtMs")?;
     // That time itself is due.
-    Ok(chosen.or(latest).map(|next| next - MINUTE - 1))
+    Ok(chosen.into_iter().chain(latest).min().map(|next| next - MINUTE - 1))
 }
 
 /// Why the scheduler itself has stopped running it, if it has.
