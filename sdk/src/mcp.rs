@@ -161,12 +161,6 @@ impl Session {
     }
 
     fn finish_handshake(&mut self, reply: Reply) -> Result<(), Finding> {
-        let challenge = reply.header("WWW-Authenticate").unwrap_or_default().to_ascii_lowercase();
-        if reply.status == 401 && challenge.starts_with("bearer") && !crate::has_key() {
-            let finding =
-                Finding::fail(SIGN_IN_WANTED, "It asks for a sign-in, and no key was sent.");
-            return Err(reply.shows(finding.remedy("Name one in its entry's secret."), ""));
-        }
         (self.has_tools, self.may_be_ended) = (offers_tools(&reply), !is_early_python(&reply));
         self.version = Some(result(reply, "connect")?.text("/protocolVersion")?.into());
         let ready = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
@@ -274,6 +268,11 @@ fn header_value(text: &str) -> String {
 }
 
 fn result(reply: Reply, action: &str) -> Result<Json, Finding> {
+    let challenge = reply.header("WWW-Authenticate").unwrap_or_default().to_ascii_lowercase();
+    if reply.status == 401 && challenge.starts_with("bearer") && !crate::has_key() {
+        let finding = Finding::fail(SIGN_IN_WANTED, "It asks for a sign-in, and no key was sent.");
+        return Err(reply.shows(finding.remedy("Name one in its entry's secret."), ""));
+    }
     let reply = reply.success(action)?;
     match reply.value("/error/code") {
         Ok(code) if code == -32603 => Err(reply.shows(Finding::server_fault(), "error -32603")),

@@ -53,6 +53,15 @@ fn a_server_that_asks_for_the_agents_sign_in_is_reachable() {
     });
     let keyless = check(json!({"url": format!("{}/mcp?project=shop", server.url())}));
     assert_eq!(keyless["status"], "healthy");
+    let later = Server::start(|request| match request.body.contains("tools/list") {
+        true => Reply::text(401, "").header("www-authenticate", "Bearer"),
+        false => plain(request),
+    });
+    assert_eq!(check(json!({"url": later.url()}))["status"], "healthy");
+    assert_eq!(
+        check(json!({"url": server.url(), "headers": {"X-Access": "dead"}}))["status"],
+        "broken"
+    );
     assert_has(text(&keyless["reason"]), &["the agent holds the sign-in"]);
     assert_eq!(
         check(json!({"url": server.url(), "headers": {"Authorization": "Bearer dead-key"}}))["status"],

@@ -44,6 +44,8 @@ fn a_repository_that_nobody_named_lowers_nothing() {
         let all = names.iter().map(|name| json!({"full_name": name, "private": true}));
         ("/user/repos", Reply::json(200, all.collect()))
     };
+    let lacking = ("/commits", message(403, "Resource not accessible by personal access token"));
+    assert_has(&verdict("github", json!({}), vec![repos(&["a/b", "a/c"]), lacking]), &["degraded"]);
     for refusal in [
         message(451, "Repository access blocked"),
         message(403, "The organization has an IP allow list enabled"),

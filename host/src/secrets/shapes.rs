@@ -21,7 +21,8 @@ pub(super) fn in_environment(environment: &Environment) -> impl Iterator<Item = 
 /// Whether a header's or a parameter's name says that it carries a secret.
 pub(crate) fn names_a_secret(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!("{NAMES}|(?i-u:auth|cookie|key$|sig)")).expect("it is written above")
+        Regex::new(&format!("{NAMES}|(?i-u:auth|access|cookie|key$|sig)"))
+            .expect("it is written above")
     });
     SECRET.is_match(name)
 }

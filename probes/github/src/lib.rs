@@ -11,6 +11,7 @@ probehost_sdk::export_probe!(GitHub);
 const INSTALLATION: &str = "ghs_";
 /// How many repositories are tried, where the settings name none.
 const MOST_TRIED: usize = 5;
+const READ_COMMITS: &str = "read commits";
 
 impl Probe for GitHub {
     const ABOUT: About = About::new("github", "GitHub", "1.0.0")
@@ -92,25 +93,35 @@ impl Probe for GitHub {
     }
 }
 
-/// A repository that nobody named lowers nothing by being closed to the key.
+/// A repository that nobody named lowers nothing by being closed to the key, unless the key's own
+/// permissions close every one.
 fn read_any(repos: &[Value]) -> Result<Option<String>, Finding> {
     let mut repos = Vec::from_iter(repos);
     // Anyone can read a public one, so that shows less.
     repos.sort_by_key(|repo| repo["private"] != true);
+    let mut refusals = Vec::new();
     for repo in repos.iter().filter_map(|repo| repo["full_name"].as_str()).take(MOST_TRIED) {
         match read_commits(repo) {
             Err(closed)
                 if ["repository-", "permission", "sso"]
                     .iter()
-                    .any(|cause| closed.cause.starts_with(cause)) => {}
+                    .any(|cause| closed.cause.starts_with(cause)) =>
+            {
+                refusals.push(closed)
+            }
             read => return read.map(Some),
         }
     }
-    Ok(None)
+    let lacking = Finding::not_allowed(READ_COMMITS).cause;
+    let lacks_it = refusals.iter().all(|closed| closed.cause == lacking);
+    refusals.pop().filter(|_| lacks_it).map_or(Ok(None), Err)
 }
 
 fn read_commits(repo: &str) -> Result<String, Finding> {
     let commits = get(&format!("/repos/{repo}/commits?per_page=1"))?;
+    // Any other refusal is about the repository or its organisation, and not about the key.
+    let action =
+        if commits.mentions("not accessible by") { READ_COMMITS } else { "read that repository" };
     match commits.status {
         409 => Ok(format!("{repo} is empty")),
         404 if commits.find("/message").is_some() => Err(commits.shows(gone(repo), "")),
@@ -121,7 +132,7 @@ fn read_commits(repo: &str) -> Result<String, Finding> {
             );
             Err(commits.shows(blocked.remedy("Look at the repository's page for the reason."), ""))
         }
-        _ => Ok(match judge(commits, "read commits")?.first("", "/sha")? {
+        _ => Ok(match judge(commits, action)?.first("", "/sha")? {
             Some(sha) => format!("read commit {sha:.7} of {repo}"),
             None => format!("{repo} has no commits"),
         }),

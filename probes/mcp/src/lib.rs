@@ -20,49 +20,53 @@ impl Probe for Mcp {
     fn check(check: &mut Check) -> Result<(), Finding> {
         let asks_for_more = !check.settings().list("expected_tools").is_empty()
             || check.settings().value("call").is_some();
-        let mut session = match Session::open(&path(check.settings())) {
+        match look(check) {
             Err(finding) if finding.cause == mcp::SIGN_IN_WANTED => {
                 check.pass(Layer::Validity, "it is reachable; the agent holds the sign-in");
                 let unseen =
                     Finding::unknown("It answers, but its tools cannot be checked without a key.");
-                return if asks_for_more { Err(unseen.remedy(finding.remedy)) } else { Ok(()) };
+                if asks_for_more { Err(unseen.remedy(finding.remedy)) } else { Ok(()) }
             }
-            session => session?,
-        };
-        check.pass(Layer::Validity, format!("connected with protocol {}", session.version()));
-
-        let tools = session.tools()?;
-        check.pass(Layer::Permissions, "listing tools is allowed");
-        let mut missing = check.settings().list("expected_tools");
-        missing.retain(|tool| !tools.contains(tool));
-        let listed = format!("tools listed: {}", tools.len());
-        if missing.is_empty() {
-            check.pass(Layer::Discovery, listed);
-        } else {
-            let observation = format!("It no longer offers these tools: {}.", missing.join(", "));
-            let finding = Finding::warn(&missing.join(","), observation).detail(listed);
-            check.set(
-                Layer::Discovery,
-                finding.remedy("Check the server's version, and what the key may use."),
-            );
+            outcome => outcome,
         }
-        tools.iter().take(50).for_each(|tool| check.capability(tool));
-
-        let Some((tool, arguments)) = call(check.settings()).map_err(Finding::unknown)? else {
-            check.skip(
-                Layer::Read,
-                "settings.call names no tool, so the server's own keys are not tried",
-            );
-            return Ok(());
-        };
-        session.call(&tool, arguments, &format!("call {tool}"))?.map_err(|error| {
-            Finding::fail("tool-failed", format!("It answers, but its tool {tool} fails."))
-                .detail(format!("{tool} failed: {error:.300}"))
-                .remedy("Check the keys and services that the server itself depends on.")
-        })?;
-        check.pass(Layer::Read, format!("called {tool}"));
-        Ok(())
     }
+}
+
+fn look(check: &mut Check) -> Result<(), Finding> {
+    let mut session = Session::open(&path(check.settings()))?;
+    check.pass(Layer::Validity, format!("connected with protocol {}", session.version()));
+
+    let tools = session.tools()?;
+    check.pass(Layer::Permissions, "listing tools is allowed");
+    let mut missing = check.settings().list("expected_tools");
+    missing.retain(|tool| !tools.contains(tool));
+    let listed = format!("tools listed: {}", tools.len());
+    if missing.is_empty() {
+        check.pass(Layer::Discovery, listed);
+    } else {
+        let observation = format!("It no longer offers these tools: {}.", missing.join(", "));
+        let finding = Finding::warn(&missing.join(","), observation).detail(listed);
+        check.set(
+            Layer::Discovery,
+            finding.remedy("Check the server's version, and what the key may use."),
+        );
+    }
+    tools.iter().take(50).for_each(|tool| check.capability(tool));
+
+    let Some((tool, arguments)) = call(check.settings()).map_err(Finding::unknown)? else {
+        check.skip(
+            Layer::Read,
+            "settings.call names no tool, so the server's own keys are not tried",
+        );
+        return Ok(());
+    };
+    session.call(&tool, arguments, &format!("call {tool}"))?.map_err(|error| {
+        Finding::fail("tool-failed", format!("It answers, but its tool {tool} fails."))
+            .detail(format!("{tool} failed: {error:.300}"))
+            .remedy("Check the keys and services that the server itself depends on.")
+    })?;
+    check.pass(Layer::Read, format!("called {tool}"));
+    Ok(())
 }
 
 fn path(settings: &Settings) -> String {

@@ -75,7 +75,8 @@ fn scanner(arguments: &[String]) -> Option<&'static Scanner> {
         .collect();
     SCANNERS.iter().filter(|_| words.get(1).is_none_or(|word| word != "run")).find(|scanner| {
         let mut rest = words.iter();
-        scanner.words.iter().all(|wanted| rest.any(|word| word == wanted))
+        let is = |word: &str, wanted| word == wanted || (word, wanted) == ("-o", "--outdated");
+        scanner.words.iter().all(|&wanted| rest.any(|word| is(word, wanted)))
     })
 }
 
