@@ -131,7 +131,7 @@ mod tests {
 
     #[test]
     fn outside_text_cannot_drive_a_terminal() {
-        assert_eq!(line("a\x1b[2J\nb\u{202e}c", 20), "a [2J b c");
+        assert_eq!(line("a\x1b[2J\nb\u{202e}c", 20), "a b c");
         assert_eq!(line("abcdef", 4), "abc…");
     }
 }
