@@ -181,7 +181,7 @@ fn a_name_pings_nobody_and_drives_no_terminal() {
     let posted = slack.posted();
     assert_has(
         text(&posted[0]["text"]),
-        &["*&lt;!channel&gt; &amp;  [2J&lt;@U1&gt;*", "host explain 'a b; rm'"],
+        &["*&lt;!channel&gt; &amp; &lt;@U1&gt;*", "host explain 'a b; rm'"],
     );
 }
 
