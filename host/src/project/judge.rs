@@ -36,6 +36,13 @@ pub(super) fn judge(
         (None, _) if [129, 130, 134, 135, 137, 139, 143].contains(&status) => {
             Outcome::unverified(format!("what it ran was ended by signal {}", status - 128))
         }
+        (None, Some(scanned))
+            if ran.bytes_cut > 0
+                && scanned.status == Status::Pass
+                && scanned.observations.is_empty() =>
+        {
+            Outcome::unverified("a refusal may be in the part that was cut")
+        }
         (None, Some(scanned)) => scanned,
         (_, scanned)
             if scans
@@ -44,11 +51,9 @@ pub(super) fn judge(
         {
             offline
         }
-        (None, None) if domain == Domain::Tests => {
-            tests(status == 0, status, output, junit, ran.bytes_cut > 0)
-        }
+        (None, None) if domain == Domain::Tests => tests(status == 0, status, command, ran, junit),
         (Some(Meaning::Pass | Meaning::Warn), _) if domain == Domain::Tests => {
-            tests(true, status, output, junit, ran.bytes_cut > 0)
+            tests(true, status, command, ran, junit)
         }
         (None, None) if status == 0 => Outcome::new(Status::Pass, "it ended with exit status 0"),
         (None, None) => failure(status, output),
@@ -81,13 +86,15 @@ pub(super) fn judge(
 fn tests(
     succeeded: bool,
     status: i32,
-    output: &str,
+    command: &Command,
+    ran: &Capture,
     junit: Option<Result<Counts, String>>,
-    is_cut: bool,
 ) -> Outcome {
+    let output = ran.output.as_str();
+    let transcript = format!("{}\n{output}", words::shell_line(&command.arguments));
     // With no report, a summary may be in the part that was cut.
-    let is_partial = is_cut && junit.is_none();
-    let counts = match (junit, Counts::in_output(output)) {
+    let is_partial = ran.bytes_cut > 0 && junit.is_none();
+    let counts = match (junit, Counts::in_output(&transcript)) {
         // Where the two disagree, the worse stands.
         (Some(Ok(Counts { failed: 0, .. })), Some(printed @ Counts { failed: 1.., .. })) => {
             Ok(printed)

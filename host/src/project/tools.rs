@@ -49,23 +49,28 @@ pub(super) struct Tools<'a> {
     tree: &'a Tree,
     /// Where caches go that would otherwise be left in the project.
     caches: PathBuf,
+    /// For a cache that must not outlast this run.
+    scratch: PathBuf,
     /// By program and folder.
     versions: HashMap<(PathBuf, PathBuf), String>,
 }
 
 impl<'a> Tools<'a> {
     pub(super) fn new(tree: &'a Tree, caches: PathBuf) -> Self {
-        Self { tree, caches, versions: HashMap::new() }
+        let scratch = caches.join("scratch");
+        let _ = std::fs::remove_dir_all(&scratch);
+        Self { tree, caches, scratch, versions: HashMap::new() }
     }
 
     pub(super) fn environment(&self, command: &Command) -> Environment {
         let caches = [("PYTHONPYCACHEPREFIX", "python"), ("MYPY_CACHE_DIR", "mypy")];
+        let go_flags = self.tree.environment.get("GOFLAGS").unwrap_or_default();
         let mode = if command.needs_network { &ONLINE[..] } else { &OFFLINE };
         self.tree
             .environment
             .with(ALWAYS.iter().chain(mode).copied())
             .with(caches.map(|(name, tool)| (name, self.caches.join(tool))))
-            .with(scanners::verbosity(&command.arguments))
+            .with(scanners::variables(&command.arguments, go_flags, &self.scratch))
             .with(command.variables.iter().cloned())
     }
 

@@ -157,7 +157,9 @@ mod tests {
             (&["pnpm"], "workspace-failed", counts(5, 1, 1)),
             (node, "names-like-files", counts(2, 0, 0)),
             (node, "suite-named-like-file", counts(2, 0, 0)),
+            (node, "test-named-like-file", counts(1, 0, 0)),
             (python, "class-skipped", counts(2, 0, 1)),
+            (python, "class-skipped-warnings", counts(2, 0, 1)),
             (python, "two-classes-skipped", counts(2, 0, 2)),
             (python, "only-class-skipped", counts(0, 0, 1)),
             (python, "class-error", counts(2, 1, 0)),
@@ -177,6 +179,8 @@ mod tests {
             Ok(counts(1, 1, 0))
         );
         assert_eq!(Counts::in_output("✔ a.test.js (41.2ms)\nℹ pass 1\n"), Some(counts(0, 0, 0)));
+        let named = "node --test a.js\n✔ a.js (41.2ms)\nℹ pass 1\n";
+        assert_eq!(Counts::in_output(named), Some(counts(0, 0, 0)));
         assert_eq!(Counts::in_output("OK\nall good\n"), None);
     }
 }

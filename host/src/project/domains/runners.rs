@@ -57,20 +57,24 @@ fn summaries(lines: &[&str]) -> Option<Counts> {
     lines.iter().filter_map(read).reduce(Counts::plus)
 }
 
-/// Node counts a file that holds no test as one that passed. A suite may be named like a file.
+/// Node counts a file that holds no test as one that passed. A suite or a test may be named like a file.
 fn node(lines: &[&str]) -> Option<Counts> {
     let total = pattern!(r"^(?:#|ℹ) (pass|fail|cancelled|skipped|todo) (\d+)$");
     let like_a_file = pattern!(r"^ok \d+ - (\S+\.[cm]?[jt]s)$|^✔ (\S+\.[cm]?[jt]s) \(");
     let (mut counts, mut suites, mut empty_files, mut previous) =
         (None::<Counts>, HashSet::new(), 0, "");
+    let mut command = None;
     for &line in lines {
         suites.extend(line.strip_prefix("▶ "));
+        if pattern!(r"\bnode\b.* --test\b").is_match(line) {
+            command = Some(line);
+        }
         if let Some(found) = total.captures(line) {
             counts.get_or_insert_default().add(&found[1], number(&found[2]));
         } else if let Some(found) = like_a_file.captures(line) {
-            let is_a_suite =
-                suites.contains(found.extract::<1>().1[0]) || previous.starts_with("    1..");
-            empty_files += u64::from(!is_a_suite);
+            let [name] = found.extract().1;
+            let is_a_suite = suites.contains(name) || previous.starts_with("    1..");
+            empty_files += u64::from(!is_a_suite && may_have_run(name, command));
         }
         previous = line;
     }
@@ -78,6 +82,13 @@ fn node(lines: &[&str]) -> Option<Counts> {
         let empty = counts.passed.min(empty_files);
         Counts { passed: counts.passed - empty, discovered: counts.discovered - empty, ..counts }
     })
+}
+
+/// Whether Node could have run a file of this name, given its command line where that is known.
+fn may_have_run(file: &str, command: Option<&str>) -> bool {
+    let found_by_default = pattern!(r"/|^test[.-]|[._-]test\.");
+    let is_named = |command: &str| command.contains(file) || command.contains(['*', '$', '`']);
+    found_by_default.is_match(file) || command.is_none_or(is_named)
 }
 
 /// A Go test with subtests counts only if it failed and none of them did. `below` is whether any
@@ -144,11 +155,15 @@ fn unittest(lines: &[&str]) -> Option<Counts> {
 
 /// A line of dots is believed only if it also has a mark for each of the `others`.
 fn shown_passing(lines: &[&str], others: u64) -> u64 {
+    // A warning is printed in the middle of the progress, with the line of code that gave it.
+    let warning = pattern!(r"(?m)[/<]\S*:\d+: \w*Warning: .*\n(?:(?:  |\w*Warning: ).*\n)*");
+    let text = lines.join("\n");
+    let text = warning.replace_all(&text, "");
     let dots = |line: &str| line.matches('.').count();
-    let is_progress = |line: &&&str| {
+    let is_progress = |line: &&str| {
         line.bytes().all(|mark| b".sFExu".contains(&mark))
             && (line.len() - dots(line)) as u64 == others
     };
-    let in_words = lines.iter().filter(|line| line.ends_with(" ... ok")).count();
-    lines.iter().filter(is_progress).map(|line| dots(line)).fold(in_words, usize::max) as u64
+    let in_words = text.lines().filter(|line| line.ends_with(" ... ok")).count();
+    text.lines().filter(is_progress).map(dots).fold(in_words, usize::max) as u64
 }

@@ -3,6 +3,7 @@
 //! Most use one exit status both for "found something" and for "could not look", and some exit
 //! with 0 when offline. So a status counts only beside the words that go with it.
 
+use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
@@ -36,6 +37,7 @@ const VERSIONS: &str =
     r#"^[│ ]*\S+.*\s(?:\d+\.\d\S*|MISSING)[\s│]+.*(?:\d+\.\d|Deprecated)|"latest": *""#;
 const PIP_VERSIONS: &str = r#"^\S+ +\d\S* +\d\S* +(?:wheel|sdist)\b|"latest_version": *""#;
 const NPM_OUTDATED: &[&str] = &["npm", "outdated"];
+const GO_OUTDATED: &[&str] = &["go", "list", "-u"];
 const PIP_OUTDATED: &[&str] = &["pip", "list", "--outdated"];
 const ADVISORIES: &str =
     r#"GHSA-|CVE-\d|npmjs\.com/advisories|[1-9]\d* (?:\w+ severity )?vulnerabilit|"severity": *""#;
@@ -47,7 +49,7 @@ const SCANNERS: [Scanner; 14] = [
     outdated(&["yarn", "outdated"], VERSIONS),
     outdated(&["cargo", "outdated"], r"^\S+\s+\d+\.\d\S*\s+\S+\s+\S+"),
     outdated(PIP_OUTDATED, PIP_VERSIONS),
-    outdated(&["go", "list", "-u"], r"\[v\d"),
+    outdated(GO_OUTDATED, r"\[v\d"),
     audit(&["npm", "audit"], 1..=1, ADVISORIES),
     audit(&["pnpm", "audit"], 1..=1, ADVISORIES),
     audit(&["yarn", "audit"], 1..=31, ADVISORIES),
@@ -84,12 +86,22 @@ pub(in crate::project) fn needs_network(arguments: &[String]) -> bool {
     scanner(arguments).is_some_and(|scanner| scanner.words != PIP_CHECK)
 }
 
-/// Without this variable, the tool passes over a registry that refuses it in silence.
-pub(in crate::project) fn verbosity(arguments: &[String]) -> Option<(&'static str, &'static str)> {
-    match scanner(arguments)?.words {
-        PIP_OUTDATED => Some(("PIP_VERBOSE", "2")),
-        NPM_OUTDATED => Some(("npm_config_loglevel", "http")),
-        _ => None,
+/// Without these, the tool passes over a registry that refuses it in silence. `go_flags` is the
+/// user's `GOFLAGS`, and `empty_folder` is one that holds no earlier answer.
+pub(in crate::project) fn variables(
+    arguments: &[String],
+    go_flags: &str,
+    empty_folder: &Path,
+) -> Vec<(&'static str, OsString)> {
+    match scanner(arguments).map(|scanner| scanner.words) {
+        Some(PIP_OUTDATED) => vec![("PIP_VERBOSE", "2".into())],
+        Some(NPM_OUTDATED) => vec![("npm_config_loglevel", "http".into())],
+        Some(GO_OUTDATED) => vec![("GOFLAGS", format!("{go_flags} -x").into())],
+        Some(["pnpm", ..]) => vec![
+            ("npm_config_cache_dir", empty_folder.into()),
+            ("pnpm_config_cache_dir", empty_folder.into()),
+        ],
+        _ => Vec::new(),
     }
 }
 
@@ -98,14 +110,17 @@ pub(in crate::project) fn offline(output: &str) -> Option<Outcome> {
     let signs = pattern!(
         r"ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|ENETUNREACH|ENOTCACHED|audit endpoint returned an error|RequestError|offline mode"
         r"|META_FETCH_FAIL|ERR_PNPM_(?:FETCH_|AUDIT_BAD_RESPONSE|OUTDATED_REGISTRY)|npm error code E[45]\d\d|npm http fetch GET [45]\d\d|YN0035|returned a [45]\d\d"
-        r"|(?:couldn't|failed to) (?:fetch|download)|Retrying \(Retry|Max retries exceeded|Could not fetch URL|fetching vulnerabilities|dial tcp|reading \S+: [45]\d\d"
+        r"|(?:couldn't|failed to) (?:fetch|download)|Retrying \(Retry|Max retries exceeded|Could not fetch URL|fetching vulnerabilities|dial tcp|reading \S+: [45]\d\d|^# get \S+: 4(?:04|10) "
         r"|(?i-u:could not resolve host|network is unreachable)"
     );
     // A source that answers may lack a private package, and may have needed a second try.
-    let has_answered =
-        pattern!(r"(?m)^Fetched page |^npm http (?:fetch GET [23]|cache )").is_match(output);
+    let has_answered = pattern!(
+        r"(?m)^Fetched page |^npm http (?:fetch GET [23]|cache )|^# get \S+/@v/list: 200 "
+    )
+    .is_match(output);
     let is_excused = |line: &str| {
-        has_answered && pattern!(r": 404 Client Error|GET 404|Retrying \(Retry").is_match(line)
+        has_answered
+            && pattern!(r": 404 Client Error|GET 404|^# get |Retrying \(Retry").is_match(line)
     };
     let line = output.lines().find(|line| signs.is_match(line) && !is_excused(line))?;
     Some(Outcome::unverified(format!("it could not reach its source: {}", words::line(line, 160))))
@@ -158,6 +173,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn pnpm_gets_no_cache_and_go_shows_its_requests() {
+        let set = |command: &str| {
+            let arguments = Vec::from_iter(command.split(' ').map(String::from));
+            variables(&arguments, "-mod=mod", Path::new("/empty"))
+        };
+        assert!(set("pnpm outdated").contains(&("pnpm_config_cache_dir", "/empty".into())));
+        assert_eq!(set("go list -m -u all"), [("GOFLAGS", "-mod=mod -x".into())]);
+        assert_eq!(set("pnpm test"), []);
+    }
+
+    #[test]
     fn each_scanners_real_output_gives_its_verdict() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/scanner-output");
         let mut tried = 0;
@@ -183,6 +209,7 @@ mod tests {
             };
             let exits_with_0 = tool == "pip"
                 || says == "found nothing"
+                || name.starts_with("go-outdated-http")
                 || ["go-outdated-found", "npm-outdated-http-403", "npm-outdated-http-404"]
                     .contains(&name);
             let arguments = Vec::from_iter(command.split(' ').map(String::from));
