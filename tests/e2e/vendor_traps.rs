@@ -139,13 +139,32 @@ fn a_successor_is_kept_from_an_answer_that_is_a_form() {
 }
 
 #[test]
-fn a_single_use_token_is_not_sent_again_in_a_cycle_after_an_unknown_outcome() {
+fn a_single_use_token_is_never_sent_again_after_an_unknown_outcome() {
     let route = Server::start(|_| Reply::text(502, ""));
     let (mut site, github) = renewed_at("github", &route);
     let oauth = json!({"token_url": route.url(), "refresh_token": "REFRESH"});
     site.list(json!({"id": "twin", "type": "github", "base_url": github.url(), "oauth": oauth}));
     site.run(0);
+    assert_eq!(site.run(30).integration("github")["status"], "unknown");
+    assert_has(&site.host(&["explain", "github"]).stdout, &["replace REFRESH"]);
     assert_eq!(route.count(), 1);
+
+    site.secret("REFRESH", "refresh-anew");
+    site.run(60);
+    assert_eq!(route.count(), 2);
+}
+
+#[test]
+fn a_token_that_was_not_handled_or_is_reusable_is_sent_again() {
+    let statuses = std::sync::Mutex::new(vec![200, 502, 200, 503]);
+    let route = Server::start(move |_| match statuses.lock().unwrap().pop().unwrap() {
+        200 => Reply::json(200, json!({"access_token": KEY})),
+        status => Reply::text(status, ""),
+    });
+    let (site, _github) = renewed_at("github", &route);
+    let seen =
+        [0, 30, 60, 90].map(|minutes| site.run(minutes).integration("github")["status"].take());
+    assert_eq!(seen, ["degraded", "healthy", "degraded", "healthy"]);
 }
 
 #[test]

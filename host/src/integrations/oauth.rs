@@ -7,7 +7,7 @@ use crate::grant::Renewal;
 use crate::input::{FromNode, InputError, Node};
 use crate::net::{BaseUrl, NetError};
 use crate::sandbox::Origin;
-use crate::secrets::{Secret, SecretName};
+use crate::secrets::{Secret, SecretName, Secrets, TokenMark};
 use crate::tenant::Tenant;
 use crate::words;
 
@@ -112,15 +112,13 @@ impl Refresh {
                 .detail(format!("writing under secrets/ failed: {error}"))
                 .remedy("Make the root's secrets folder writable.")
         };
-        let mut is_in_doubt = secrets.take_turn(&self.original).await;
-        if *is_in_doubt {
-            return Err(Finding::unknown(
-                "Renewing the key has just failed, and is not tried twice.",
-            ));
-        }
+        let _turn = secrets.take_turn(&self.original).await;
         let current = secrets.successor(&self.original).map_err(|error| {
             Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
         })?;
+        if secrets.is_marked(&current, TokenMark::Sent) {
+            return Err(self.in_doubt(&current));
+        }
         if self.route.rotates && dry_run {
             return Err(Finding::unknown(
                 "Renewing the key would replace it, so a dry run does not.",
@@ -130,19 +128,22 @@ impl Refresh {
             secrets.keep_successor(&self.original, &current).map_err(unsaved)?;
         }
 
+        // Marked first, since this process may not live to hear the answer.
+        let is_single_use = self.route.rotates && !secrets.is_marked(&current, TokenMark::Reusable);
+        if is_single_use {
+            secrets.mark(&current, TokenMark::Sent).map_err(unsaved)?;
+        }
         let answer = self.route.ask(&current, tenant).await;
-        *is_in_doubt = self.route.rotates
-            && match &answer {
-                Ok(answer) => answer.status >= 500,
-                Err(error) => !matches!(error, NetError::Unreachable(_) | NetError::Forbidden(_)),
-            };
+        if let Ok(answer) = &answer {
+            keep_outcome(answer, &self.original, &current, secrets).map_err(unsaved)?;
+        }
+        if is_single_use && has_known_outcome(&answer) {
+            secrets.unmark(&current, TokenMark::Sent).map_err(unsaved)?;
+        }
         let answer = answer.map_err(|error| {
             Finding::unknown("It could not be reached.").detail(format!("renewal failed: {error}"))
         })?;
-        // Whatever else is wrong with the answer, a successor in it is the only one there is.
-        if let Some(next) = answer.refresh_token.as_ref().filter(|next| *next != current.expose()) {
-            secrets.keep_successor(&self.original, &secrets.adopt(next)).map_err(unsaved)?;
-        }
+
         match answer.access_token.as_ref().filter(|_| (200..300).contains(&answer.status)) {
             Some(access) => Ok(secrets.adopt(access)),
             None => {
@@ -152,6 +153,18 @@ impl Refresh {
                 Err(self.refusal(&answer).detail(detail.trim_end()))
             }
         }
+    }
+
+    /// A vendor that sees a spent token again may revoke every key of the app.
+    fn in_doubt(&self, token: &Secret) -> Finding {
+        Finding::unknown(
+            "An attempt to renew the key got no clear answer, and is not safe to repeat.",
+        )
+        .remedy(format!(
+            "Authorise the app again, and replace {}. To have it sent again anyway, delete {}.",
+            self.name,
+            TokenMark::Sent.file(token)
+        ))
     }
 
     fn refusal(&self, answer: &Answer) -> Finding {
@@ -185,6 +198,30 @@ impl Refresh {
             }
             _ => not_understood(),
         }
+    }
+}
+
+/// Whatever else is wrong with an answer, a successor in it is the only one there is.
+fn keep_outcome(
+    answer: &Answer,
+    original: &Secret,
+    sent: &Secret,
+    secrets: &Secrets,
+) -> std::io::Result<()> {
+    match answer.refresh_token.as_ref().filter(|next| *next != sent.expose()) {
+        Some(next) => secrets.keep_successor(original, &secrets.adopt(next)),
+        None if answer.access_token.is_some() && secrets.is_marked(sent, TokenMark::Sent) => {
+            secrets.mark(sent, TokenMark::Reusable)
+        }
+        None => Ok(()),
+    }
+}
+
+/// A 503 says that the request was not handled. Any other fault may have come after it was.
+fn has_known_outcome(answer: &Result<Answer, NetError>) -> bool {
+    match answer {
+        Ok(answer) => answer.status < 500 || answer.status == 503,
+        Err(error) => matches!(error, NetError::Unreachable(_) | NetError::Forbidden(_)),
     }
 }
 

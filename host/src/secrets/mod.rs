@@ -100,7 +100,7 @@ pub(crate) struct Secrets {
     seen: Mutex<Redactor>,
     all_read: Once,
     /// By each refresh token's fingerprint.
-    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<bool>>>>,
+    turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
 
 impl Secrets {
@@ -185,9 +185,8 @@ impl Secrets {
         Secret(value.trim().into())
     }
 
-    /// Waits until nothing else is using this refresh token, since some work only once. The flag
-    /// says that it has been sent in this cycle with no telling what came of that.
-    pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<bool> {
+    /// Waits until nothing else is using this refresh token, since some work only once.
+    pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<()> {
         let fingerprint = names::fingerprint(original.expose());
         let turn = self
             .turns
@@ -216,6 +215,20 @@ impl Secrets {
             Keep::Private,
             write,
         )
+    }
+
+    pub(crate) fn is_marked(&self, token: &Secret, mark: TokenMark) -> bool {
+        self.root.as_ref().is_some_and(|root| root.exists(mark.file(token)))
+    }
+
+    /// Returns once the mark is on the disk.
+    pub(crate) fn mark(&self, token: &Secret, mark: TokenMark) -> io::Result<()> {
+        let root = self.root.as_ref().ok_or(io::ErrorKind::Unsupported)?;
+        root.create(&mark.file(token), Keep::Private, "").map(drop)
+    }
+
+    pub(crate) fn unmark(&self, token: &Secret, mark: TokenMark) -> io::Result<()> {
+        self.root.as_ref().ok_or(io::ErrorKind::Unsupported)?.remove(mark.file(token))
     }
 
     /// Takes in the variables whose names say that they are secret.
@@ -257,6 +270,25 @@ impl Secrets {
 
     fn seen(&self) -> MutexGuard<'_, Redactor> {
         self.seen.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// What is known of a refresh token that may work only once.
+#[derive(Clone, Copy)]
+pub(crate) enum TokenMark {
+    /// It has been sent, with no telling what came of that.
+    Sent,
+    /// It has been traded without being replaced.
+    Reusable,
+}
+
+impl TokenMark {
+    /// Under the root.
+    pub(crate) fn file(self, token: &Secret) -> String {
+        match self {
+            Self::Sent => successor_file(token) + ".sent",
+            Self::Reusable => successor_file(token) + ".reusable",
+        }
     }
 }
 
