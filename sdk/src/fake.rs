@@ -20,6 +20,7 @@ pub struct Host {
     now: i64,
     key_prefix: Option<String>,
     is_keyless: bool,
+    memo: Option<String>,
     replies: Vec<Canned>,
 }
 
@@ -127,6 +128,14 @@ pub(crate) mod imports {
 
     pub(crate) fn log(message: &str) {
         eprintln!("{message}");
+    }
+
+    pub(crate) fn memo() -> Option<String> {
+        HOST.with_borrow(|host| host.memo.clone())
+    }
+
+    pub(crate) fn set_memo(text: &str) {
+        HOST.with_borrow_mut(|host| host.memo = Some(text.into()));
     }
 
     pub(crate) fn is_attached() -> bool {

@@ -28,6 +28,7 @@ pub mod probe {
         inline: "package probehost:sdk; world probe {
             import probehost:probe/log@1.0.0;
             import probehost:probe/key@1.0.0;
+            import probehost:probe/memo@1.0.0;
             import probehost:probe/http@1.0.0;
             export probehost:probe/integration@1.0.0;
         }",
@@ -152,6 +153,7 @@ pub(crate) mod imports {
     use super::probe::probehost::probe::http::{self, Error};
     pub(crate) use super::probe::probehost::probe::key::{is_attached, matched_prefix};
     pub(crate) use super::probe::probehost::probe::log::write as log;
+    pub(crate) use super::probe::probehost::probe::memo::{get as memo, set as set_memo};
 
     pub(crate) fn send(
         method: &str,

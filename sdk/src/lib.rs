@@ -106,6 +106,16 @@ pub fn has_key() -> bool {
     host::is_attached()
 }
 
+/// What an earlier check of this integration gave to [`set_memo`].
+pub fn memo() -> Option<String> {
+    host::memo()
+}
+
+/// Keeps up to 1 KiB for the next check. An [`mcp::Session`] uses this too.
+pub fn set_memo(text: &str) {
+    host::set_memo(text);
+}
+
 /// Which of the grant's [prefixes](Grant::key_prefix) the key starts with.
 pub fn key_prefix() -> Option<String> {
     host::matched_prefix()

@@ -48,7 +48,8 @@ pub fn allow(grant: Grant, path: &str, tools: &[&str]) -> Grant {
         .without_body("DELETE", path)
 }
 
-/// A conversation with one server. Dropping it ends the server's session, if there is one.
+/// A conversation with one server. Dropping it ends the server's session, or, where that would harm
+/// the server, keeps it for the next check.
 pub struct Session {
     path: String,
     version: Option<String>,
@@ -74,6 +75,9 @@ impl Session {
             has_tools: true,
             tools: Vec::new(),
         };
+        if session.resume()? {
+            return Ok(session);
+        }
         let reply = session.initialize()?;
         let is_refused = matches!(reply.status, 200 | 404 | 405) && error_code(&reply).is_some();
         if is_refused || reply.status == 400 {
@@ -151,6 +155,19 @@ impl Session {
         })
     }
 
+    /// Goes on with a session that an earlier check could not end, if the server still has it.
+    fn resume(&mut self) -> Result<bool, Finding> {
+        let kept = crate::memo().and_then(|memo| serde_json::from_str(&memo).ok());
+        let Some((id, version, has_tools)) = kept else { return Ok(false) };
+        (self.session_id, self.version, self.has_tools) = (Some(id), Some(version), has_tools);
+        self.may_be_ended = false;
+        if self.exchange("tools/list", json!({}))?.status == 200 {
+            return Ok(true);
+        }
+        self.has_tools = true;
+        Ok(false)
+    }
+
     fn initialize(&mut self) -> Result<Reply, Finding> {
         (self.version, self.session_id) = (None, None);
         let hello =
@@ -214,9 +231,12 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.session_id.is_some() && self.may_be_ended {
+        let Some(id) = &self.session_id else { return };
+        if self.may_be_ended {
             // A server may refuse this, and that says nothing about its health.
             let _ = self.prepare("DELETE").open();
+        } else {
+            crate::set_memo(&json!([id, self.version, self.has_tools]).to_string());
         }
     }
 }

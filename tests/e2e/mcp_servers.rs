@@ -53,6 +53,10 @@ fn a_server_that_asks_for_the_agents_sign_in_is_reachable() {
     });
     let keyless = check(json!({"url": format!("{}/mcp?project=shop", server.url())}));
     assert_eq!(keyless["status"], "healthy");
+    for (name, status) in [("project_ref", "healthy"), ("k", "broken")] {
+        let url = format!("{}/mcp?{name}=abcdefghij0123456789", server.url());
+        assert_eq!(check(json!({"url": url}))["status"], status);
+    }
     let later = Server::start(|request| match request.body.contains("tools/list") {
         true => Reply::text(401, "").header("www-authenticate", "Bearer"),
         false => plain(request),

@@ -67,8 +67,9 @@ check() {
     results=$(probe "$2" "$3")
 
     if [ "$name" = "mcp==1.9.3, stateful" ]; then
-        # Ending one would stop this server. Each of the six checks opens one, and no more.
-        request /sessions | expect "$name: one session for each check" '.live == 6'
+        # Ending one would stop this server, so each of the six entries keeps its own.
+        results=$(probe "$2" "$3")
+        request /sessions | expect "$name: further checks open no session" '.live == 6'
     else
         request /sessions | expect "$name: no session is left" '.live == 0'
     fi

@@ -11,6 +11,7 @@ use super::oauth::{self, Refresh};
 use super::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};
 use crate::audit::Record;
 use crate::components::{Catalog, Unusable, Waiting};
+use crate::files::Keep;
 use crate::grant::{Elsewhere, Grant};
 use crate::input::InputError;
 use crate::net::BaseUrl;
@@ -291,10 +292,19 @@ impl Checker {
             Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,
             None => connection.credential.clone().unwrap_or_default(),
         };
+        let memo_file = memo_file(entry, connection, &origin);
+        let earlier: Option<String> = self.tenant.home.state.read_json(&memo_file).ok().flatten();
+        let mut memo = earlier.clone();
         let (network, limits) = (self.tenant.network.clone(), self.tenant.settings.limits);
         let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
         gateway.trace.clone_from(&self.trace);
-        let report = instance.check(&connection.settings, gateway).await;
+        let report = instance.check(&connection.settings, gateway, &mut memo).await;
+        if memo != earlier && !self.dry_run {
+            let saved = self.tenant.home.state.write_json(memo_file, Keep::PrivateUnflushed, &memo);
+            saved.unwrap_or_else(|error| {
+                tracing::warn!("the memo of {} is lost: {error}", entry.id)
+            });
+        }
         if let Err(fault @ Fault::Denied(_)) = &report
             && !self.dry_run
         {
@@ -309,6 +319,12 @@ impl Checker {
         report.expires_at = report.expires_at.filter(|_| !is_renewed);
         Ok(report)
     }
+}
+
+/// Another address or other settings start with no memo.
+fn memo_file(entry: &Entry, connection: &Connection, origin: &Origin) -> String {
+    let whose = format!("{} {} {} {}", entry.id, entry.kind, origin.base, connection.settings);
+    format!("memos/{}.json", crate::names::fingerprint(whose))
 }
 
 impl From<Fault> for Box<Finding> {

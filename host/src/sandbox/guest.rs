@@ -29,6 +29,7 @@ pub(super) struct Guest {
     pub(super) sent: Budget,
     /// Present only while a probe checks. Before that it has no network.
     pub(super) gateway: Option<Gateway>,
+    pub(super) memo: Option<String>,
     memory: Budget,
     /// Made on first use. Components built with the SDK never ask for it.
     wasi: Option<WasiCtx>,
@@ -77,6 +78,7 @@ impl Run {
             output: Budget::new(limits.output, Fault::Output),
             sent: Budget::new(limits.sent, Fault::Sent),
             gateway: None,
+            memo: None,
             memory: Budget::new(limits.memory, Fault::Memory),
             wasi: None,
         };

@@ -3,7 +3,7 @@
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::probe::probehost::probe::{clock, grants, http, key, log, reports};
+use super::bindings::probe::probehost::probe::{clock, grants, http, key, log, memo, reports};
 use super::gateway::{Reply, SendError};
 use super::guest::Guest;
 use super::limits::Fault;
@@ -34,6 +34,21 @@ impl key::Host for Guest {
 
     fn matched_prefix(&mut self) -> Result<Option<String>> {
         Ok(self.gateway.as_ref().and_then(|gateway| gateway.key_prefix().map(Into::into)))
+    }
+}
+
+impl memo::Host for Guest {
+    fn get(&mut self) -> Result<Option<String>> {
+        Ok(self.memo.clone())
+    }
+
+    fn set(&mut self, text: String) -> Result<()> {
+        self.output.spend_on(&[&text])?;
+        if text.len() > crate::files::KIB {
+            return Err(Fault::Denied("a memo of over 1 KiB".into()).into());
+        }
+        self.memo = Some(text);
+        Ok(())
     }
 }
 

@@ -98,13 +98,20 @@ impl Instance {
     }
 
     /// Runs the layers. A probe that was denied anything has its report thrown away.
-    pub(crate) async fn check(mut self, settings: &str, gateway: Gateway) -> Result<Report, Fault> {
+    pub(crate) async fn check(
+        mut self,
+        settings: &str,
+        gateway: Gateway,
+        memo: &mut Option<String>,
+    ) -> Result<Report, Fault> {
+        self.run.store.data_mut().memo = memo.take();
         self.run.store.data_mut().gateway = Some(gateway);
         let exports = self.exports.probehost_probe_integration();
         let outcome = self
             .run
             .fill(async |store, report| exports.call_check(store, settings, report).await)
             .await;
+        *memo = self.run.store.data_mut().memo.take();
         match self.run.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
             Some(denial) => Err(Fault::Denied(denial)),
             None => outcome.map(|(report, ())| report),

@@ -9,6 +9,7 @@ use super::variables::Variables;
 use crate::check::Checked;
 use crate::integrations::{self, Checker, Entry};
 use crate::net::{self, BaseUrl, Reach, Request};
+use crate::pattern::pattern;
 use crate::sandbox::Credential;
 use crate::secrets::{Secret, Secrets, looks_like_a_key, names_a_secret};
 use crate::subject::Status;
@@ -75,9 +76,16 @@ pub(super) async fn check(
     })
 }
 
+/// Whether a parameter says what is wanted, as `project_ref` does, however long its value.
+fn names_a_place(parameter: &str) -> bool {
+    pattern!(r"(?i)(?:id|ref|account|org|organi[sz]ation|profile|project|team|tenant|workspace)s?$")
+        .is_match(parameter)
+}
+
 fn keys_in(url: &Url, secrets: &Secrets) -> Vec<Secret> {
-    let in_query =
-        url.query_pairs().filter(|(name, value)| names_a_secret(name) || looks_like_a_key(value));
+    let in_query = url.query_pairs().filter(|(name, value)| {
+        names_a_secret(name) || (looks_like_a_key(value) && !names_a_place(name))
+    });
     let in_path = url.path().split('/').filter(|segment| looks_like_a_key(segment));
     let all = in_query.map(|(_, value)| value).chain(in_path.chain(url.password()).map(Into::into));
     all.filter(|key| !key.is_empty()).map(|key| secrets.adopt(&key)).collect()
