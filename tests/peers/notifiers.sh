@@ -41,6 +41,13 @@ firing | expect "an incident fires in Alertmanager" 'map(.labels | [.subject, .s
 put brain/org/routines.json '[]'
 host run >/dev/null
 firing | expect "a worse status replaces it" 'map(.labels.severity) == ["critical"]'
+# Ending it by hand leaves Alertmanager as a restart does.
+firing | jq 'map({labels, startsAt, endsAt: .startsAt})' |
+    curl --silent --fail --noproxy '*' --json @- "$manager/api/v2/alerts"
+firing | expect "Alertmanager has lost the alert" '. == []'
+sleep 2
+host run >/dev/null
+firing | expect "the next cycle raises it again" 'map(.labels.severity) == ["critical"]'
 put brain/org/routines.json "[$job]"
 host record r1
 host run >/dev/null

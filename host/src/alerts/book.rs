@@ -9,6 +9,7 @@ use super::notice::Lasting;
 use super::outbox::{Outbox, Turn};
 use super::silence::Silence;
 use super::state::{AlertState, AlertView};
+use super::{Content, Route, Text, Topic};
 use crate::slack::Thread;
 use crate::subject::SubjectId;
 use crate::time::Time;
@@ -99,6 +100,39 @@ impl AlertBook {
             }
         }
         Some(message)
+    }
+
+    /// A message for each incident that a destination has been told of before `now`, and that is
+    /// still open. `describe` gives a subject's name and what is wrong with it.
+    pub(crate) fn open_at(
+        &self,
+        route: &Route,
+        describe: impl Fn(&SubjectId) -> Option<(String, String)>,
+        now: Time,
+    ) -> Vec<Message> {
+        let message = |topic: Topic, text: String, raised_at| {
+            let content = Content { text: Text::default().plain(text), topics: vec![topic] };
+            Message { content, raised_at, ..Message::default() }
+        };
+        let mut open = Vec::new();
+        for (subject, state) in
+            self.subjects.iter().filter(|(_, state)| state.told.contains(&route.name))
+        {
+            let Some((name, reason)) = describe(subject) else { continue };
+            for incident in state.incidents().filter(|incident| incident.last_message_at < now) {
+                let status = incident.status;
+                let topic = Topic { name: name.clone(), status, ..Topic::monitor(subject.clone()) };
+                let text = format!("{name} {}. {reason}", status.in_words());
+                open.push(message(topic, text, incident.opened_at));
+            }
+        }
+        for (subject, lasting) in self.lasting.iter().filter(|(_, lasting)| lasting.told_at < now) {
+            let topic = Topic::monitor(subject.clone());
+            if route.takes(&topic) && !route.fallback {
+                open.push(message(topic, lasting.summary.clone(), lasting.since));
+            }
+        }
+        open
     }
 
     /// Forgets the silences that are over, once a cycle has had the chance to speak up.

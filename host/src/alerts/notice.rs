@@ -41,11 +41,11 @@ impl Notice {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Lasting {
-    since: Time,
-    told_at: Time,
+    pub(super) since: Time,
+    pub(super) told_at: Time,
     reminders: u32,
     causes: usize,
-    summary: String,
+    pub(super) summary: String,
 }
 
 impl AlertBook {

@@ -135,9 +135,25 @@ impl<'a> Cycle<'a> {
 
     /// Sends the heartbeat and runs the queue. Gives a warning for each that failed.
     async fn follow_up(&self, state: &State, unfit: Option<&str>, now: Time) -> Vec<String> {
+        self.renew_incidents(state, now).await;
         let unsent = heartbeat::send(self.tenant, unfit).await.err();
         let unsent = unsent.map(|why| format!("The heartbeat was not sent: {why}."));
         unsent.into_iter().chain(self.run_queue(state, now).await).collect()
+    }
+
+    async fn renew_incidents(&self, state: &State, now: Time) {
+        let pagers = self.tenant.settings.notifiers.iter().filter(|notifier| notifier.route.pages);
+        for notifier in pagers {
+            let subjects: BTreeMap<_, _> =
+                state.subjects().map(|each| (each.id.clone(), each)).collect();
+            let describe = |id: &_| {
+                let subject: &crate::store::Subject<'_> = subjects.get(id)?;
+                Some((subject.name.into(), subject.reason.unwrap_or_default().into()))
+            };
+            notifier
+                .renew(self.tenant, &state.alerts.open_at(&notifier.route, describe, now))
+                .await;
+        }
     }
 
     async fn hear(&self, state: &mut State, read_threads: bool, now: Time) -> Hearing {

@@ -18,7 +18,7 @@ use self::command::Command;
 use self::email::Email;
 pub(crate) use self::letter::Letter;
 use self::web::Web;
-use crate::alerts::{Attempt, Route, SLACK};
+use crate::alerts::{Attempt, Message, Route, SLACK};
 use crate::input::{self, InputError, Node};
 use crate::secrets::SecretName;
 use crate::tenant::Tenant;
@@ -134,6 +134,19 @@ impl Notifier {
             *why = format!("{} {}", self.route.name, said.trim_end_matches('.'));
         }
         attempt
+    }
+
+    /// Tells it again of the incidents that are open, if it needs that. The next cycle is the retry.
+    pub(crate) async fn renew(&self, tenant: &Tenant, open: &[Message]) {
+        let Ok(Channel::Web(web)) = &self.channel else { return };
+        let letters =
+            Vec::from_iter(open.iter().map(|each| Letter::new(tenant, each, &each.content)));
+        let deadline = tenant.delivery_deadline();
+        for request in web.renewals(tenant, &letters).unwrap_or_default() {
+            if let Err(error) = tenant.network.send(&request, deadline, 0).await {
+                return tracing::debug!("{} was not reminded: {error}", self.route.name);
+            }
+        }
     }
 
     fn fill_in(&mut self, node: Node<'_>) -> Result<Channel, InputError> {

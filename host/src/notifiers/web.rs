@@ -18,6 +18,11 @@ pub(super) trait Web: Debug + Send + Sync {
     /// The requests that carry a letter. The error is why none can be made.
     fn requests(&self, tenant: &Tenant, letter: &Letter<'_>) -> Result<Vec<Request>, String>;
 
+    /// The requests that renew open incidents, for a service that forgets them when it restarts.
+    fn renewals(&self, _: &Tenant, _: &[Letter<'_>]) -> Result<Vec<Request>, String> {
+        Ok(Vec::new())
+    }
+
     /// The secret that it needs, even if its entry names none.
     fn key(&self) -> Option<&SecretName> {
         None
