@@ -26,13 +26,7 @@ impl Transcripts {
         let shown = tenant.root.shown(path);
         let conversations = match tenant.home.is_trusted() {
             true => Conversations::open(&tenant.root.path(path)),
-            false => {
-                let copy =
-                    tenant.root.read_bytes(path, MAX_COPY).map_err(|error| error.to_string());
-                copy.and_then(|copy| {
-                    Conversations::open_copy(&copy.ok_or("there is no such file")?)
-                })
-            }
+            false => open_copy(&tenant.root, path),
         };
         let conversations = conversations.map_err(|why| InputError::new(&shown, why))?;
         let mut people = Vec::new();
@@ -59,6 +53,13 @@ impl Transcripts {
         let unreadable = |error| InputError::new(&self.file, format!("cannot be read: {error}"));
         self.conversations.since(time).map_err(unreadable)
     }
+}
+
+fn open_copy(root: &root::Root, path: &std::path::Path) -> Result<Conversations, String> {
+    let read = |path| root.read_bytes(path, MAX_COPY).map_err(|error| error.to_string());
+    let database = read(path.to_owned())?.ok_or("there is no such file")?;
+    let log = read(format!("{}-wal", path.display()).into())?;
+    Conversations::open_copy(&database, &log.unwrap_or_default())
 }
 
 /// These maps have no fixed shape. Either id may be the key, with the other as its value or in

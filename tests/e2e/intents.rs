@@ -245,3 +245,14 @@ fn a_locked_or_missing_database_puts_off_only_the_scan() {
     site.run(40);
     assert_eq!((schedules(&site).len(), error(&site)), (1, Value::Null));
 }
+
+#[test]
+fn a_tenants_request_that_is_still_in_its_write_ahead_log_is_found() {
+    let (site, _slack, database) = scanning();
+    database.pragma_update(None, "journal_mode", "wal").unwrap();
+    talk(&database, "c1", in_slack(), 0, &[CLEAR]);
+    site.write("../policy.toml", "");
+    let untrusted = ["--policy", "policy.toml", "--state", "state"];
+    let plan = site.host(&[&["intents", "--dry-run", "--now", &at(10)], &untrusted[..]].concat());
+    assert_has(&plan.exits(0).stdout, &["Tier 1, create"]);
+}

@@ -223,6 +223,13 @@ fn a_root_that_vanishes_under_serve_is_told_and_shown() {
     assert_eq!((serving.get("/").status, serving.get("/healthz").status), (401, 200));
     assert!(!site.path("").exists());
 
+    site.run(0);
+    // Long enough for `serve` to look at its files twice.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    assert_eq!(serving.get("/").status, 401);
+    assert_has(&serving.get_with("admin-key", "/").body, &["folder has gone"]);
+    std::fs::remove_dir_all(site.path("")).unwrap();
+
     std::fs::rename(site.path("../moved"), site.path("")).unwrap();
     wait_until("it is back", || {
         !serving.get_with("admin-key", "/").body.contains("folder has gone")

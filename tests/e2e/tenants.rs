@@ -420,3 +420,36 @@ fn only_one_connection_to(url: &str) -> String {
     });
     own
 }
+
+#[test]
+fn a_newcomer_under_an_old_name_inherits_nothing() {
+    let site = fleet(&[], "");
+    let run = |minutes| site.host(&[&["run", "--now", &at(minutes)], &FLEET[..]].concat()).exits(0);
+    let key = || site.on_tenant("acme", &["keys"]).json()["accessKey"].take();
+    let take_away = |to| std::fs::rename(site.path("acme"), site.path(to)).unwrap();
+    site.tenant("acme", json!([]));
+    run(0);
+    let first = key();
+
+    take_away("../away");
+    run(30);
+    std::fs::rename(site.path("../away"), site.path("acme")).unwrap();
+    run(60);
+    assert_eq!(key(), first, "the same folder came back");
+
+    take_away("../deployed-over");
+    run(90);
+    site.tenant("acme", json!([]));
+    run(91);
+    assert_eq!(key(), first, "that was a deploy");
+
+    take_away("../left");
+    run(120);
+    site.tenant("acme", json!([]));
+    site.write("acme/brain/integration-health/.tenant", "");
+    run(150);
+    assert_ne!(key(), first);
+    assert!(
+        files_under(&site.path(".state/.removed")).iter().any(|file| file.ends_with("host.db"))
+    );
+}

@@ -27,7 +27,14 @@ struct Finished {
 pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Result<Exit> {
     super::allow_many_files();
     let mut cycles = JoinSet::new();
-    for name in fleet.names()? {
+    let names = fleet.names()?;
+    if !args.dry_run
+        && let Err(error) =
+            fleet.follow_departures(&names, args.now.unwrap_or_else(crate::time::Time::now))
+    {
+        complain("warning", format!("{} cannot be kept in order: {error}", fleet.state.display()));
+    }
+    for name in names {
         let (home, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
             let own = home.clone();

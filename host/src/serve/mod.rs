@@ -119,7 +119,15 @@ impl Watchers {
                 return;
             }
             Served::Many { fleet, .. } => match fleet.names() {
-                Ok(names) => names,
+                Ok(names) => {
+                    if let Err(error) = fleet.follow_departures(&names, crate::time::Time::now()) {
+                        tracing::warn!(
+                            "{} cannot be kept in order: {error}",
+                            fleet.state.display()
+                        );
+                    }
+                    names
+                }
                 Err(error) => {
                     return tracing::warn!("{} cannot be listed: {error}", fleet.folder.display());
                 }

@@ -1,6 +1,6 @@
 //! One served tenant, and how its cycles are going.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
@@ -29,9 +29,16 @@ pub(super) struct Resident {
     pub(super) denials: Limiter<()>,
     /// With the last settings that were valid.
     pub(super) tenant: watch::Sender<Option<Arc<Tenant>>>,
-    /// Its root has been seen to have files.
-    had_files: AtomicBool,
+    sighting: Mutex<Sighting>,
     pulse: Mutex<Pulse>,
+}
+
+/// What has been seen of a single root's files.
+#[derive(Default)]
+struct Sighting {
+    was_set_up: bool,
+    had_state: bool,
+    is_gone: bool,
 }
 
 /// How a tenant's cycles are going, kept in memory for the operator's views.
@@ -70,7 +77,7 @@ impl Resident {
             local_news: Notify::new(),
             denials: Limiter::default(),
             tenant: watch::Sender::default(),
-            had_files: AtomicBool::default(),
+            sighting: Mutex::default(),
             pulse: Mutex::default(),
         })
     }
@@ -90,9 +97,18 @@ impl Resident {
         if !name.is_empty() {
             return !root.folder().exists();
         }
-        let files = [root::HEALTH_STATE, root::SETTINGS, root::INTEGRATIONS, root::ROUTINES];
-        let has_files = files.iter().any(|file| root.exists(file));
-        self.had_files.fetch_or(has_files, Ordering::Relaxed) && !has_files
+        let is_set_up = [root::SETTINGS, root::INTEGRATIONS, root::ROUTINES]
+            .iter()
+            .any(|file| root.exists(file));
+        let has_state = root.exists(root::HEALTH_STATE);
+        let mut seen = self.sighting.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.was_set_up |= is_set_up;
+        seen.had_state |= has_state;
+        // A `host run` makes new state where the root was, which does not bring it back.
+        let is_still_gone = seen.is_gone && seen.was_set_up;
+        let had_files = seen.was_set_up || seen.had_state;
+        seen.is_gone = had_files && !is_set_up && (!has_state || is_still_gone);
+        seen.is_gone
     }
 
     /// For how long a cycle has been stuck, beyond what is allowed.

@@ -1,10 +1,13 @@
 //! An agent's conversations database, which is only ever read.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
+use tempfile::{Builder, TempDir};
 
 use crate::files::MIB;
 use crate::time::Time;
@@ -17,7 +20,11 @@ const MOST_CONVERSATIONS: u32 = 2000;
 const MOST_MESSAGES: u32 = 200;
 const MOST_TEXT: usize = 16 * MIB;
 
-pub(crate) struct Conversations(Connection);
+pub(crate) struct Conversations {
+    connection: Connection,
+    /// Holds the files of a copy.
+    _folder: Option<TempDir>,
+}
 
 pub(crate) struct Conversation {
     pub(crate) id: String,
@@ -30,22 +37,29 @@ pub(crate) struct Conversation {
 
 impl Conversations {
     pub(crate) fn open(path: &Path) -> Result<Self, String> {
-        Self::ready(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY))
+        Self::ready(Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY), None)
     }
 
-    /// Reads a copy in memory, so that SQLite opens no file that a tenant could have chosen.
-    pub(crate) fn open_copy(bytes: &[u8]) -> Result<Self, String> {
-        // These two bytes of the header ask for a write-ahead log, which a copy does not have.
-        let (start, rest) = bytes.split_at_checked(20).ok_or("it is not a database")?;
-        let patched =
-            std::io::Read::chain(&start[..18], std::io::Read::chain(&[1_u8, 1][..], rest));
-        Self::ready(Connection::open_in_memory().and_then(|mut connection| {
-            connection.deserialize_read_exact(MAIN_DB, patched, bytes.len(), true)?;
-            Ok(connection)
-        }))
+    /// Reads a private copy of a database and of its write-ahead log, so that SQLite opens no
+    /// path that a tenant could have chosen.
+    pub(crate) fn open_copy(database: &[u8], log: &[u8]) -> Result<Self, String> {
+        let copy = || {
+            let folder = Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+            fs::write(folder.path().join("copy"), database)?;
+            fs::write(folder.path().join("copy-wal"), log).map(|()| folder)
+        };
+        let folder = copy().map_err(|error| format!("cannot be copied: {}", error.kind()))?;
+        let path = folder.path().join("copy");
+        Self::ready(
+            Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY),
+            Some(folder),
+        )
     }
 
-    fn ready(connection: rusqlite::Result<Connection>) -> Result<Self, String> {
+    fn ready(
+        connection: rusqlite::Result<Connection>,
+        _folder: Option<TempDir>,
+    ) -> Result<Self, String> {
         let deadline = Instant::now() + TIME_LIMIT;
         let ready = connection.and_then(|mut connection| {
             // The agent may hold it locked, and must not hold up the cycle.
@@ -54,18 +68,18 @@ impl Conversations {
             connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, 4 * MIB as i32)?;
             connection.pragma_update(None, "trusted_schema", false)?;
             connection.prepare("SELECT conversation_id, conversation_json FROM conversations")?;
-            Ok(Self(connection))
+            Ok(Self { connection, _folder })
         });
         ready.map_err(|error| format!("cannot be read: {error}"))
     }
 
     /// Those that have changed since a time, oldest first. Past the limits, the newest.
     pub(crate) fn since(&self, time: Time) -> rusqlite::Result<Vec<Conversation>> {
-        let mut conversations = self.0.prepare(
+        let mut conversations = self.connection.prepare(
             "SELECT CAST(conversation_id AS TEXT), CAST(conversation_json AS TEXT), CAST(created_at_ms AS INTEGER)
              FROM conversations WHERE CAST(updated_at_ms AS INTEGER) > ? ORDER BY updated_at_ms DESC LIMIT ?",
         )?;
-        let mut messages = self.0.prepare(
+        let mut messages = self.connection.prepare(
             "SELECT CAST(coalesce(message_id, sequence_number) AS TEXT),
                     iif(octet_length(message_json) < 65536 AND message_json LIKE '%\"user\"%', CAST(message_json AS TEXT), '')
              FROM messages WHERE conversation_id = ? ORDER BY sequence_number DESC LIMIT ?",
@@ -102,6 +116,6 @@ impl Conversations {
     pub(crate) fn user_of(&self, conversation: &str) -> Option<String> {
         let query = "SELECT CAST(json_extract(conversation_json, '$.mondrianUserId') AS TEXT)
                      FROM conversations WHERE conversation_id = ?";
-        self.0.prepare_cached(query).ok()?.query_row([conversation], |row| row.get(0)).ok()
+        self.connection.prepare_cached(query).ok()?.query_row([conversation], |row| row.get(0)).ok()
     }
 }

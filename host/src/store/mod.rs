@@ -136,8 +136,8 @@ impl Store {
 
     /// Replaces the JSON files.
     pub(crate) fn write_views(&self, state: &State) -> Result<(), String> {
-        if !self.home.name.is_empty() && !self.home.root.exists(root::TENANT_MARK) {
-            let _ = self.home.root.create(root::TENANT_MARK, Keep::Shared, "");
+        if !self.home.name.is_empty() && !self.home.has_own_folder() {
+            let _ = self.home.mark_folder();
         }
         views::write(&self.home.root, state)
     }

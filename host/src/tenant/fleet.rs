@@ -8,9 +8,17 @@ use super::admission::{Admission, Share};
 use super::home::{Fence, Home};
 use super::policy::Policy;
 use crate::environment::Environment;
+use crate::files::{self, Keep};
 use crate::net::{Network, Proxies};
 use crate::root::Root;
+use crate::time::{MINUTE, Seconds, Time};
 use crate::words;
+
+/// In the state folder: when each tenant was first missed, and the state of those that were replaced.
+const MISSED: &str = ".missed";
+const REMOVED: &str = ".removed";
+/// A deploy may take a tenant's folder away, and put another in its place.
+const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
 
 pub(crate) struct Fleet {
     pub(crate) folder: PathBuf,
@@ -56,6 +64,29 @@ impl Fleet {
         }
         names.sort();
         Ok(names)
+    }
+
+    /// Notes which tenants are not among `names`, and keeps a newcomer from inheriting the keys and
+    /// history of one that had its name before.
+    pub(crate) fn follow_departures(&self, names: &[String], now: Time) -> io::Result<()> {
+        let state = Root::new(self.state.clone());
+        let is_here = |name: &String| names.binary_search(name).is_ok();
+        for name in state.names_in(".")?.iter().filter(|name| Self::is_name(name) && !is_here(name))
+        {
+            state.create(&format!("{MISSED}/{name}"), Keep::Flushed, &now.epoch().to_string())?;
+        }
+        for name in state.names_in(MISSED)?.iter().filter(|name| is_here(name)) {
+            let note = format!("{MISSED}/{name}");
+            let since = state.read_json(&note)?.map_or(now, Time::from_epoch);
+            if now - since >= LONGEST_DEPLOY && !self.tenant(name).has_own_folder() {
+                state.make_confined(REMOVED)?;
+                files::if_present(
+                    state.rename(name, &format!("{REMOVED}/{name}-{}", now.epoch())),
+                )?;
+            }
+            state.remove(note)?;
+        }
+        Ok(())
     }
 
     /// Those that have quotas of their own, whether or not they exist.

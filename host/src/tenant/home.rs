@@ -10,9 +10,12 @@ use super::admission::{Admitted, Share, Work};
 use super::last_good::LastGood;
 use super::policy::Quotas;
 use crate::environment::Environment;
+use crate::files::{KIB, Keep};
 use crate::net::{Network, Reach};
 use crate::root::{self, Root};
 use crate::secrets::Secrets;
+
+const MARK: &str = "folder-mark";
 
 pub(crate) struct Home {
     /// Empty for a single root.
@@ -65,6 +68,18 @@ impl Home {
 
     pub(crate) fn is_trusted(&self) -> bool {
         self.fence.is_none()
+    }
+
+    /// Whether the tenant's folder carries the mark that was made with its state.
+    pub(crate) fn has_own_folder(&self) -> bool {
+        let mark = |root: &Root, file| root.read_bytes(file, KIB).ok().flatten();
+        mark(&self.state, MARK).is_some_and(|own| Some(own) == mark(&self.root, root::TENANT_MARK))
+    }
+
+    pub(crate) fn mark_folder(&self) -> std::io::Result<()> {
+        let mark = crate::names::random();
+        self.state.replace(MARK, Keep::Private, |file| file.write_all(mark.as_bytes()))?;
+        self.root.replace(root::TENANT_MARK, Keep::Shared, |file| file.write_all(mark.as_bytes()))
     }
 
     pub(crate) fn note_progress(&self) {
