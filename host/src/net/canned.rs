@@ -1,10 +1,9 @@
 //! Replies from a file in place of a network, for trying out a probe.
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
-use http_body_util::BodyExt;
 
 use super::Request;
-use super::client::Received;
+
 use crate::input::{FromNode, InputError, Node};
 
 /// One entry of a replies file.
@@ -50,14 +49,14 @@ impl FromNode for Canned {
 }
 
 /// The first reply that fits.
-pub(super) fn answer(replies: &[Canned], request: &Request) -> Option<Received> {
+pub(super) fn answer(replies: &[Canned], request: &Request) -> Option<reqwest::Response> {
     let plain = format!("{} {}", request.method, request.url.path());
     let full = format!("{plain}?{}", request.url.query().unwrap_or_default());
     let body = String::from_utf8_lossy(&request.body);
     let reply = replies.iter().find(|reply| {
         [&plain, &full].contains(&&reply.request) && body.contains(&reply.when_body_has)
     })?;
-    let mut response = Received::new(reply.body.clone().map_err(Into::into).boxed());
+    let mut response = http::Response::new(reply.body.clone());
     (*response.status_mut(), *response.headers_mut()) = (reply.status, reply.headers.clone());
-    Some(response)
+    Some(response.into())
 }

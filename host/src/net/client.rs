@@ -1,81 +1,73 @@
-//! A pool of connections, and the sending of one request over it.
+//! The reqwest clients: pools of connections, each for one way of reaching servers.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http::header::{self, HeaderValue};
-use http::{Method, Uri};
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
-use hyper_util::client::legacy;
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use tower_http::decompression::Decompression;
-use tower_service::Service;
+use reqwest::{Client, ClientBuilder, redirect, retry};
+use rustls::{ClientConfig, RootCertStore};
+use url::Url;
 
-use super::connector::Connector;
-use super::{BoxError, NetError, Proxies, Reach, Request, spares};
+use super::resolver::PublicOnly;
+use super::spares::Spares;
+use super::tls::{self, ExpiryWitness};
+use super::{NetError, Proxies, Reach};
 
-pub(super) const USER_AGENT: HeaderValue =
-    HeaderValue::from_static(concat!("probehost/", env!("CARGO_PKG_VERSION")));
-
+const USER_AGENT: &str = concat!("probehost/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(6);
 /// For each origin.
 const MOST_IDLE: usize = 40;
-const IDLE_FOR: Duration = Duration::from_secs(90);
 
-pub(super) type Received = http::Response<BoxBody<Bytes, BoxError>>;
-
-pub(super) struct Client {
-    pool: legacy::Client<Connector, Full<Bytes>>,
-    proxies: Proxies,
+#[derive(Clone)]
+pub(super) struct Route {
+    pub(super) client: Client,
+    /// Through a tunnel, reqwest does not give the server's certificate.
+    pub(super) witness: Option<Arc<ExpiryWitness>>,
 }
 
-impl Client {
-    pub(super) fn new(tls: rustls::ClientConfig, reach: Reach, proxies: &Proxies) -> Self {
-        let pool = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_FOR)
-            .pool_max_idle_per_host(MOST_IDLE)
-            .build(Connector::new(tls, reach, proxies.clone()));
-        Self { pool, proxies: proxies.clone() }
+impl Route {
+    pub(super) fn direct(authorities: Arc<RootCertStore>, reach: Reach) -> Result<Self, NetError> {
+        let builder =
+            builder(tls::client_config().with_root_certificates(authorities).with_no_client_auth());
+        let builder =
+            if reach == Reach::Public { builder.dns_resolver(PublicOnly) } else { builder };
+        Ok(Self { client: builder.build().map_err(unusable)?, witness: None })
     }
 
-    /// The body comes decompressed.
-    pub(super) async fn send(&self, request: &Request) -> Result<Received, NetError> {
-        let sending = async || {
-            let answer = Decompression::new(&self.pool).call(self.outgoing(request)?);
-            answer.await.map_err(|error| match error.is_connect() {
-                true => classify(&error, NetError::Unreachable),
-                false => classify(&error, NetError::Interrupted),
-            })
-        };
-        Ok(spares::watched(sending()).await?.map(BodyExt::boxed))
-    }
-
-    fn outgoing(&self, request: &Request) -> Result<http::Request<Full<Bytes>>, NetError> {
-        let uri = Uri::try_from(request.url.as_str());
-        let uri = uri.map_err(|error| classify(&error, NetError::Unreachable))?;
-        let mut headers = request.headers.clone();
-        headers.entry(header::ACCEPT).or_insert(const { HeaderValue::from_static("*/*") });
-        headers.entry(header::USER_AGENT).or_insert(USER_AGENT);
-        if request.method == Method::POST && request.body.is_empty() {
-            headers.insert(header::CONTENT_LENGTH, 0.into());
-        }
-        // Through a tunnel, the request's headers reach the vendor and not the proxy.
-        if request.url.scheme() == "http"
-            && let Some(proxy) = self.proxies.on_the_way_to(&uri)
-            && let Some(login) = proxy.basic_auth()
-        {
-            headers.insert(header::PROXY_AUTHORIZATION, login.clone());
-        }
-        let mut outgoing = http::Request::new(request.body.clone().into());
-        *outgoing.method_mut() = request.method.clone();
-        (*outgoing.uri_mut(), *outgoing.headers_mut()) = (uri, headers);
-        Ok(outgoing)
+    /// For one origin. The proxy resolves its name, so only the rules for literal addresses apply.
+    pub(super) fn proxied(
+        authorities: Arc<RootCertStore>,
+        proxies: &Proxies,
+        url: &Url,
+    ) -> Result<Self, NetError> {
+        let witness = Arc::new(ExpiryWitness::new(authorities, url));
+        let tls =
+            tls::client_config().dangerous().with_custom_certificate_verifier(witness.clone());
+        let builder =
+            builder(tls.with_no_client_auth()).proxy(proxies.for_scheme_of(url).map_err(unusable)?);
+        Ok(Self { client: builder.build().map_err(unusable)?, witness: Some(witness) })
     }
 }
 
-/// Keeps only the innermost cause, which is the one that says what happened.
+/// Redirects and retries are left to the callers, who know when one is safe.
+fn builder(tls: ClientConfig) -> ClientBuilder {
+    Client::builder()
+        .tls_backend_preconfigured(tls)
+        .tls_info(true)
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .retry(retry::never())
+        .user_agent(USER_AGENT)
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_max_idle_per_host(MOST_IDLE)
+        .connector_layer(Spares::default())
+}
+
+fn unusable(error: reqwest::Error) -> NetError {
+    classify(&error, NetError::Unreachable)
+}
+
+/// Keeps only the innermost cause, which says what happened and does not hold the address.
 pub(super) fn classify(error: &(dyn Error + 'static), kind: fn(String) -> NetError) -> NetError {
     let causes = std::iter::successors(Some(error), |&cause| cause.source());
     let innermost = causes.last().unwrap_or(error);

@@ -4,17 +4,16 @@ mod address;
 mod base_url;
 mod canned;
 mod client;
-mod connector;
+
 mod proxy;
 mod resolver;
 mod retry;
 mod socket;
 mod spares;
 mod tls;
-mod wire;
 
-use std::error::Error;
-use std::sync::OnceLock;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use base64::Engine;
@@ -22,27 +21,26 @@ use base64::engine::general_purpose::STANDARD;
 use bytes::Bytes;
 use http::header::{self, HeaderMap, HeaderValue};
 use http::{Method, StatusCode};
-use http_body_util::BodyExt;
+use reqwest::tls::TlsInfo;
+use rustls::RootCertStore;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
 pub(crate) use self::address::is_loopback;
 pub(crate) use self::base_url::BaseUrl;
 use self::canned::Canned;
-use self::client::{Client, Received, classify};
+use self::client::{Route, classify};
 pub(crate) use self::proxy::Proxies;
 pub(crate) use self::resolver::public_address;
 pub(crate) use self::socket::Socket;
 use self::tls::Authorities;
+use self::tls::ExpiryWitness;
 pub(crate) use self::tls::{install_tls_provider, read_authorities};
-use self::wire::Certificate;
 use crate::time::Time;
 use crate::words;
 
-type BoxError = Box<dyn Error + Send + Sync>;
-
 /// What a request may connect to.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Reach {
     /// Public addresses, over TLS.
     Public,
@@ -112,26 +110,24 @@ fn take_login(url: &mut Url) -> Option<HeaderValue> {
 pub(crate) struct Network {
     proxies: Proxies,
     extra_authorities: Authorities,
-    tls: OnceLock<rustls::ClientConfig>,
-    public: OnceLock<Client>,
-    named: OnceLock<Client>,
-    plain: OnceLock<Client>,
+    authorities: OnceLock<Arc<RootCertStore>>,
+    routes: Mutex<HashMap<Way, Route>>,
     /// If there are any, they answer every request and nothing is sent.
     canned: Option<Vec<Canned>>,
 }
 
+/// How a request gets to its server.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Way {
+    Tls(Reach),
+    Plain,
+    Proxied(url::Origin),
+}
+
 impl Network {
     pub(crate) fn new(proxies: Proxies, extra_authorities: Authorities) -> Self {
-        let [public, named, plain] = Default::default();
-        Self {
-            proxies,
-            extra_authorities,
-            tls: OnceLock::new(),
-            public,
-            named,
-            plain,
-            canned: None,
-        }
+        let (authorities, routes) = Default::default();
+        Self { proxies, extra_authorities, authorities, routes, canned: None }
     }
 
     pub(crate) fn canned(replies: Vec<Canned>) -> Self {
@@ -150,34 +146,68 @@ impl Network {
         max_body: usize,
     ) -> Result<Response, NetError> {
         let started = Instant::now();
-        let inner = match &self.canned {
-            Some(replies) => canned::answer(replies, request).ok_or(NetError::NoReply)?,
-            None => within(deadline, self.client(request)?.send(request)).await??,
+        let (inner, witness) = match &self.canned {
+            Some(replies) => (canned::answer(replies, request).ok_or(NetError::NoReply)?, None),
+            None => {
+                let Route { client, witness } = self.route(request)?;
+                let sending = spares::watched(async { client.execute(request.into()).await });
+                (within(deadline, sending).await?.map_err(failure)?, witness)
+            }
         };
-        Ok(Response { inner, latency: started.elapsed(), deadline, max_body, received: 0 })
+        Ok(Response { inner, witness, latency: started.elapsed(), deadline, max_body, received: 0 })
     }
 
-    fn client(&self, request: &Request) -> Result<&Client, NetError> {
-        let tls = || {
-            let all = || [tls::system_authorities(), self.extra_authorities.clone()].concat();
-            self.tls.get_or_init(|| tls::client_config(all())).clone()
+    fn route(&self, Request { url, reach, .. }: &Request) -> Result<Route, NetError> {
+        if *reach == Reach::Public
+            && let Some(why) = address::refusal(url)
+        {
+            return Err(NetError::Forbidden(why));
+        }
+        let way = match url.scheme() {
+            _ if self.proxies.are_on_the_way_to(url) => Way::Proxied(url.origin()),
+            "https" => Way::Tls(*reach),
+            _ => Way::Plain,
         };
-        let client = |tls| Client::new(tls, request.reach, &self.proxies);
-        Ok(match request.reach {
-            Reach::Public => match address::refusal(&request.url) {
-                Some(why) => return Err(NetError::Forbidden(why)),
-                None => self.public.get_or_init(|| client(tls())),
-            },
-            Reach::Named if request.url.scheme() == "https" || self.proxies.http_needs_tls => {
-                self.named.get_or_init(|| client(tls()))
-            }
-            Reach::Named => self.plain.get_or_init(|| client(tls::client_config(Vec::new()))),
-        })
+        let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(route) = routes.get(&way) {
+            return Ok(route.clone());
+        }
+        let authorities =
+            || self.authorities.get_or_init(|| tls::trusting(&self.extra_authorities)).clone();
+        let route = match way {
+            Way::Tls(reach) => Route::direct(authorities(), reach)?,
+            Way::Plain => Route::direct(RootCertStore::empty().into(), Reach::Named)?,
+            Way::Proxied(_) => Route::proxied(authorities(), &self.proxies, url)?,
+        };
+        routes.insert(way, route.clone());
+        Ok(route)
     }
 }
 
+impl From<&Request> for reqwest::Request {
+    fn from(request: &Request) -> Self {
+        let mut outgoing = Self::new(request.method.clone(), request.url.clone());
+        *outgoing.headers_mut() = request.headers.clone();
+        if request.method == Method::POST && request.body.is_empty() {
+            outgoing.headers_mut().insert(header::CONTENT_LENGTH, 0.into());
+        }
+        *outgoing.body_mut() = Some(request.body.clone().into());
+        outgoing
+    }
+}
+
+fn failure(error: reqwest::Error) -> NetError {
+    let kind = if error.is_connect() || error.is_builder() {
+        NetError::Unreachable
+    } else {
+        NetError::Interrupted
+    };
+    classify(&error.without_url(), kind)
+}
+
 pub(crate) struct Response {
-    inner: Received,
+    inner: reqwest::Response,
+    witness: Option<Arc<ExpiryWitness>>,
     pub(crate) latency: Duration,
     deadline: Instant,
     max_body: usize,
@@ -207,15 +237,15 @@ impl Response {
     }
 
     pub(crate) fn certificate_expiry(&self) -> Option<Time> {
-        tls::expiry(&self.inner.extensions().get::<Certificate>()?.0)
+        match &self.witness {
+            Some(witness) => witness.expiry(),
+            None => tls::expiry(self.inner.extensions().get::<TlsInfo>()?.peer_certificate()?),
+        }
     }
 
     /// The next piece of the body, decompressed.
     pub(crate) async fn piece(&mut self) -> Result<Option<Bytes>, NetError> {
-        let frame = within(self.deadline, self.inner.frame()).await?.transpose();
-        let frame = frame.map_err(|error| classify(&*error, NetError::Interrupted))?;
-        // Trailers come last.
-        let piece = frame.and_then(|frame| frame.into_data().ok());
+        let piece = within(self.deadline, self.inner.chunk()).await?.map_err(failure)?;
         self.received += piece.as_ref().map_or(0, Bytes::len);
         match self.received > self.max_body {
             true => Err(NetError::TooLarge(self.max_body)),

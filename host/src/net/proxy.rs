@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use http::Uri;
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::client::proxy::matcher::Matcher;
 use url::Url;
 
 use super::address;
@@ -14,8 +13,8 @@ use crate::environment::Environment;
 pub(crate) struct Proxies {
     /// `None` if no proxy is to be used.
     matcher: Option<Arc<Matcher>>,
-    /// Even a plain request needs TLS, to reach its proxy.
-    pub(super) http_needs_tls: bool,
+    http: Option<Url>,
+    https: Option<Url>,
 }
 
 impl From<&Environment> for Proxies {
@@ -34,17 +33,23 @@ impl From<&Environment> for Proxies {
         // The matcher takes a star for every name, but not for every address.
         let is_used = (http.is_some() || https.is_some())
             && except.split(',').all(|entry| entry.trim() != "*");
-        Self {
-            matcher: is_used.then(|| matcher.no(except).build().into()),
-            http_needs_tls: http.is_some_and(|url| url.scheme() == "https"),
-        }
+        Self { matcher: is_used.then(|| matcher.no(except).build().into()), http, https }
     }
 }
 
 impl Proxies {
-    pub(super) fn on_the_way_to(&self, server: &Uri) -> Option<Intercept> {
-        let is_loopback = || server.to_string().parse().is_ok_and(|url| address::is_loopback(&url));
-        self.matcher.as_ref()?.intercept(server).filter(|_| !is_loopback())
+    pub(super) fn are_on_the_way_to(&self, server: &Url) -> bool {
+        let Some(matcher) = &self.matcher else { return false };
+        let is_matched = server.as_str().parse().is_ok_and(|uri| matcher.intercept(&uri).is_some());
+        is_matched && !address::is_loopback(server)
+    }
+
+    pub(super) fn for_scheme_of(&self, server: &Url) -> reqwest::Result<reqwest::Proxy> {
+        reqwest::Proxy::all(self.address_for(server).map_or("", Url::as_str))
+    }
+
+    fn address_for(&self, server: &Url) -> Option<&Url> {
+        if server.scheme() == "https" { self.https.as_ref() } else { self.http.as_ref() }
     }
 }
 
@@ -67,8 +72,9 @@ mod tests {
             ("https://localhost", None),
             ("http://[::1]:8080/health", None),
         ] {
-            let found = proxies.on_the_way_to(&server.parse().unwrap());
-            assert_eq!(found.map(|found| found.uri().to_string()).as_deref(), proxy, "{server}");
+            let server = server.parse().unwrap();
+            let found = proxies.address_for(&server).filter(|_| proxies.are_on_the_way_to(&server));
+            assert_eq!(found.map(Url::as_str), proxy, "{server}");
         }
     }
 
@@ -76,7 +82,7 @@ mod tests {
     fn a_star_excepts_names_and_addresses_alike() {
         let environment = Environment::of("ALL_PROXY", "all.example").with([("no_proxy", "a, *")]);
         for server in ["http://api.example", "https://10.1.2.3"] {
-            assert!(Proxies::from(&environment).on_the_way_to(&server.parse().unwrap()).is_none());
+            assert!(!Proxies::from(&environment).are_on_the_way_to(&server.parse().unwrap()));
         }
     }
 }

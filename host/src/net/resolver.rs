@@ -1,37 +1,25 @@
 //! Name resolution that applies the address rules, so that no name leads where a literal may not.
 
-use std::net::{IpAddr, SocketAddr};
-use std::pin::Pin;
-use std::task::{Context, Poll};
+use std::net::IpAddr;
 
-use hyper_util::client::legacy::connect::dns::Name;
-use tower_service::Service;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 
-use super::{BoxError, NetError, Reach, address};
+use super::{NetError, address};
 
-/// Resolves names, and keeps only the addresses that are within its reach.
-#[derive(Clone)]
-pub(super) struct Resolver(pub(super) Reach);
+/// Resolves names, and keeps only their public addresses.
+pub(super) struct PublicOnly;
 
-impl Service<Name> for Resolver {
-    type Response = std::vec::IntoIter<SocketAddr>;
-    type Error = BoxError;
-    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, name: Name) -> Self::Future {
-        let is_named = self.0 == Reach::Named;
+impl Resolve for PublicOnly {
+    fn resolve(&self, name: Name) -> Resolving {
         Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-            let open = Vec::from_iter(found.filter(|it| is_named || address::is_public(it.ip())));
+            let name = name.as_str();
+            let found = tokio::net::lookup_host((name, 0)).await?;
+            let open = Vec::from_iter(found.filter(|found| address::is_public(found.ip())));
             if open.is_empty() {
                 let why = format!("{name} has no public address, and no base_url names it");
                 return Err(NetError::Forbidden(why).into());
             }
-            Ok(open.into_iter())
+            Ok(Box::new(open.into_iter()) as Addrs)
         })
     }
 }
@@ -51,10 +39,8 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn a_name_that_resolves_to_loopback_is_refused_unless_the_operator_named_it() {
-        let resolve = |reach| Resolver(reach).call("localhost".parse().unwrap());
-        let refusal = resolve(Reach::Public).await.err().unwrap();
+    async fn a_name_that_resolves_to_loopback_is_refused() {
+        let refusal = PublicOnly.resolve("localhost".parse().unwrap()).await.err().unwrap();
         assert!(matches!(refusal.downcast_ref(), Some(NetError::Forbidden(_))));
-        assert!(resolve(Reach::Named).await.is_ok());
     }
 }

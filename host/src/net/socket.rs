@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use http::header::{self, HeaderValue};
-use hyper::upgrade::{self, Upgraded};
-use hyper_util::rt::TokioIo;
+
 use tokio::time::{Instant, timeout};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
@@ -17,7 +16,7 @@ use crate::files::MIB;
 /// After this long with nothing, the server is asked whether it is still there.
 const QUIET: Duration = Duration::from_secs(30);
 
-pub(crate) struct Socket(WebSocketStream<TokioIo<Upgraded>>);
+pub(crate) struct Socket(WebSocketStream<reqwest::Upgraded>);
 
 impl Network {
     /// `request` is a GET of the `http` or `https` form of the address.
@@ -46,8 +45,9 @@ impl Network {
             .read_buffer_size(4096)
             .max_message_size(Some(MIB))
             .max_frame_size(Some(MIB));
-        let stream =
-            TokioIo::new(within(deadline, upgrade::on(response.inner)).await?.map_err(lost)?);
+        let stream = within(deadline, response.inner.upgrade())
+            .await?
+            .map_err(|error| lost(error.without_url()))?;
         Ok(Socket(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await))
     }
 }

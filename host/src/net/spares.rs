@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use tokio::sync::{Semaphore, watch};
 
-use super::BoxError;
+use futures_util::future::BoxFuture;
+use std::task::{Context, Poll};
+use tower::{BoxError, Layer, Service};
 
 const MOST_SPARES: usize = 32;
 
@@ -22,6 +24,7 @@ pub(super) fn watched<T>(request: impl Future<Output = T>) -> impl Future<Output
     REQUEST.scope(OnceCell::new(), request)
 }
 
+#[derive(Clone)]
 pub(super) struct Spares(Arc<Semaphore>);
 
 impl Default for Spares {
@@ -30,15 +33,36 @@ impl Default for Spares {
     }
 }
 
-impl Spares {
-    /// Gives up `connecting` if its request ends first, and there are enough such already.
-    pub(super) fn limit<T, F: Future<Output = Result<T, BoxError>>>(
-        &self,
-        connecting: F,
-    ) -> impl Future<Output = F::Output> + use<T, F> {
-        let request = REQUEST.try_with(|it| it.get_or_init(Default::default).subscribe());
-        let spares = self.0.clone();
-        async move {
+impl<S> Layer<S> for Spares {
+    type Service = Limited<S>;
+
+    fn layer(&self, connector: S) -> Limited<S> {
+        Limited { connector, spares: self.0.clone() }
+    }
+}
+
+/// Gives up connecting if the request ends first, and there are enough such connections already.
+#[derive(Clone)]
+pub(super) struct Limited<S> {
+    connector: S,
+    spares: Arc<Semaphore>,
+}
+
+impl<R, S: Service<R, Error = BoxError, Future: Send + 'static, Response: Send>> Service<R>
+    for Limited<S>
+{
+    type Response = S::Response;
+    type Error = BoxError;
+    type Future = BoxFuture<'static, Result<S::Response, BoxError>>;
+
+    fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), BoxError>> {
+        self.connector.poll_ready(context)
+    }
+
+    fn call(&mut self, server: R) -> Self::Future {
+        let request = REQUEST.try_with(|over| over.get_or_init(Default::default).subscribe());
+        let (connecting, spares) = (self.connector.call(server), self.spares.clone());
+        Box::pin(async move {
             let Ok(mut request) = request else { return connecting.await };
             let mut connecting = std::pin::pin!(connecting);
             tokio::select! {
@@ -47,6 +71,6 @@ impl Spares {
             }
             let _place = spares.try_acquire()?;
             connecting.await
-        }
+        })
     }
 }
