@@ -1,4 +1,4 @@
-//! A value in a JSON file, read forgivingly where its meaning is plain.
+//! A value in a JSON or TOML file, read forgivingly where its meaning is plain.
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -15,7 +15,7 @@ use crate::words;
 
 type Result<T, E = InputError> = std::result::Result<T, E>;
 
-/// A JSON value that knows its file, its line and its key.
+/// A value that knows its file, its line and its key.
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     source: &'a Source,
@@ -121,9 +121,8 @@ impl<'a> Node<'a> {
         let Some(all) = self.first_of(&["env", "environment"])? else { return Ok(Vec::new()) };
         let variable = |each: Self| match each.value {
             Value::StringLit(text) => Ok((each.key.into(), text.value.to_string())),
-            Value::BooleanLit(_) | Value::NumberLit(_) => {
-                Ok((each.key.into(), each.written().into()))
-            }
+            Value::NumberLit(number) => Ok((each.key.into(), number.value.into())),
+            Value::BooleanLit(_) => Ok((each.key.into(), each.written().into())),
             _ => Err(each.expected("text", "\"…\"")),
         };
         all.all_members()?.map(variable).collect()

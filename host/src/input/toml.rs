@@ -1,10 +1,14 @@
-//! TOML, rewritten as JSON line for line, so that it is read as forgivingly and blamed as exactly.
+//! TOML, as the same tree of values that JSON gives, so that one reader serves both.
 
-use serde_json::Value;
+use jsonc_parser::ast::{
+    Array, BooleanLit, NumberLit, Object, ObjectProp, ObjectPropName, StringLit, Value,
+};
+use jsonc_parser::common::Range;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{InputError, Node, Source};
+use crate::pattern::pattern;
 
 impl Source {
     /// Parses the text as TOML, nested at most 80 deep, and hands its top table to `read`.
@@ -13,68 +17,57 @@ impl Source {
         read: impl FnOnce(Node<'_>) -> Result<T, InputError>,
     ) -> Result<T, InputError> {
         let top = DeTable::parse(&self.text).map_err(|error| {
-            self.error_at(
-                error.span().unwrap_or_default().start,
-                format!("not valid TOML: {}", error.message()),
-            )
+            let message = format!("not valid TOML: {}", error.message());
+            self.error_at(error.span().unwrap_or_default().start, message)
         })?;
-        let mut json = Rewriting { toml: &self.text, passed: 0, json: String::new() };
-        json.table(top.get_ref());
-        Self::new(&self.name, json.json.into()).json(read).map_err(InputError::in_toml)
+        read(Node::top(self, &self.table(top.get_ref(), range(&top)))).map_err(InputError::in_toml)
+    }
+
+    fn table<'a>(&'a self, table: &'a DeTable<'_>, whole: Range) -> Value<'a> {
+        let member = |(key, value): (&'a Spanned<toml::de::DeString<'_>>, _)| {
+            let name = StringLit { range: range(key), value: key.get_ref().as_ref().into() };
+            ObjectProp {
+                range: range(key),
+                name: ObjectPropName::String(name),
+                value: self.value(value),
+            }
+        };
+        let mut properties = Vec::from_iter(table.iter().map(member));
+        properties.sort_by_key(|member| member.range.start);
+        Value::Object(Object { range: whole, properties })
+    }
+
+    fn value<'a>(&'a self, value: &'a Spanned<DeValue<'_>>) -> Value<'a> {
+        let range = range(value);
+        match value.get_ref() {
+            DeValue::String(text) => {
+                Value::StringLit(StringLit { range, value: text.as_ref().into() })
+            }
+            &DeValue::Boolean(value) => Value::BooleanLit(BooleanLit { range, value }),
+            DeValue::Integer(number) if number.radix() == 10 => {
+                Value::NumberLit(NumberLit { range, value: number.as_str() })
+            }
+            // As it was written, for `3.10` may be an argument. A number in quotes is still a number.
+            DeValue::Integer(_) | DeValue::Float(_) | DeValue::Datetime(_) => {
+                Value::StringLit(StringLit { range, value: self.text[value.span()].into() })
+            }
+            DeValue::Table(table) => self.table(table, range),
+            DeValue::Array(items) => Value::Array(Array {
+                range,
+                elements: items.iter().map(|item| self.value(item)).collect(),
+            }),
+        }
     }
 }
 
 impl InputError {
     /// With its example in TOML's syntax.
     pub(crate) fn in_toml(self) -> Self {
-        let message =
-            crate::pattern::pattern!(r#""(\w+)": "#).replace_all(&self.message, "$1 = ").into();
+        let message = pattern!(r#""(\w+)": "#).replace_all(&self.message, "$1 = ").into();
         Self { message, ..self }
     }
 }
 
-struct Rewriting<'a> {
-    toml: &'a str,
-    /// How much of it has had its line breaks copied.
-    passed: usize,
-    json: String,
-}
-
-impl Rewriting<'_> {
-    fn table(&mut self, table: &DeTable<'_>) {
-        let mut members = Vec::from_iter(table);
-        members.sort_by_key(|(key, _)| key.span().start);
-        self.json.push('{');
-        for (key, value) in members {
-            self.json += &format!("{}:", Value::from(&**key.get_ref()));
-            self.value(value);
-        }
-        self.json.push('}');
-    }
-
-    fn value(&mut self, value: &Spanned<DeValue<'_>>) {
-        let start = value.span().start.max(self.passed);
-        self.json.extend(self.toml[self.passed..start].matches('\n'));
-        self.passed = start;
-        let written = || Value::from(&self.toml[value.span()]);
-        let simple = match value.get_ref() {
-            DeValue::String(text) => Value::from(&**text),
-            DeValue::Boolean(truth) => Value::from(*truth),
-            // As it was written, for `3.10` may be an argument. A number in quotes is still a number.
-            DeValue::Integer(number) if number.radix() == 10 => {
-                number.as_str().parse().unwrap_or_else(|_| written())
-            }
-            DeValue::Integer(_) | DeValue::Float(_) | DeValue::Datetime(_) => written(),
-            DeValue::Table(table) => {
-                self.table(table);
-                return self.json.push(',');
-            }
-            DeValue::Array(items) => {
-                self.json.push('[');
-                items.iter().for_each(|item| self.value(item));
-                return self.json.push_str("],");
-            }
-        };
-        self.json += &format!("{simple},");
-    }
+fn range<T>(spanned: &Spanned<T>) -> Range {
+    Range::new(spanned.span().start, spanned.span().end)
 }

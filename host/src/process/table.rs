@@ -1,10 +1,10 @@
 //! Linux's table of processes, read so that one is never taken for another.
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use procfs::process::Process;
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
 use serde::{Deserialize, Serialize};
 use tokio::io::unix::AsyncFd;
@@ -26,24 +26,22 @@ pub(crate) struct Identity {
 impl Identity {
     /// The process that has this id now. A zombie is none.
     pub(crate) fn of(pid: i32) -> Option<Self> {
-        let fields = fields(pid)?;
-        (!matches!(fields.first()?.as_str(), "Z" | "X")).then_some(())?;
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        Some(Self {
-            pid,
-            session: fields.get(3)?.parse().ok()?,
-            started: fields.get(19)?.parse().ok()?,
-            boot: boot.trim().into(),
-        })
+        Self::from_process(&Process::new(pid).ok()?)
+    }
+
+    fn from_process(process: &Process) -> Option<Self> {
+        let stat = process.stat().ok().filter(|stat| !matches!(stat.state, 'Z' | 'X'))?;
+        let boot = procfs::sys::kernel::random::boot_id().unwrap_or_default().trim().into();
+        Some(Self { pid: stat.pid, session: stat.session, started: stat.starttime, boot })
     }
 
     /// This user's other processes, oldest first.
     pub(super) fn all() -> Vec<Self> {
         let (user, own) = (rustix::process::geteuid().as_raw(), std::process::id() as i32);
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let mine = entries.filter(|entry| entry.metadata().is_ok_and(|found| found.uid() == user));
-        let pids = mine.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let mut all: Vec<_> = pids.filter(|&pid| pid != own).filter_map(Self::of).collect();
+        let processes = procfs::process::all_processes().into_iter().flatten().flatten();
+        let mine =
+            processes.filter(|each| each.pid != own && each.uid().is_ok_and(|uid| uid == user));
+        let mut all: Vec<_> = mine.filter_map(|each| Self::from_process(&each)).collect();
         all.sort_by_key(|each| (each.started, each.pid));
         all
     }
@@ -75,21 +73,24 @@ impl Identity {
 
     pub(crate) fn age(&self) -> Duration {
         let since_boot = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
-        let started = Duration::from_secs_f64(
-            self.started as f64 / rustix::param::clock_ticks_per_second() as f64,
-        );
+        let started =
+            Duration::from_secs_f64(self.started as f64 / procfs::ticks_per_second() as f64);
         Duration::try_from(since_boot).unwrap_or_default().saturating_sub(started)
     }
 
     pub(super) fn has_mark(&self, mark: &str) -> bool {
-        self.strings("environ").contains(&format!("{MARK}={mark}"))
+        let variables = Process::new(self.pid).and_then(|process| process.environ());
+        variables.is_ok_and(|all| all.get(OsStr::new(MARK)).is_some_and(|own| own == mark))
     }
 
     /// Whether it was started as `command`, perhaps by the interpreter that a script names.
     pub(super) fn runs(&self, command: &[String]) -> bool {
         let Some((program, arguments)) = command.split_first() else { return false };
-        let actual = self.strings("cmdline");
-        let start = actual.strip_suffix(arguments).unwrap_or_default();
+        let actual =
+            Process::new(self.pid).and_then(|process| process.cmdline()).unwrap_or_default();
+        // procfs leaves out empty arguments.
+        let arguments = Vec::from_iter(arguments.iter().filter(|word| !word.is_empty()).cloned());
+        let start = actual.strip_suffix(&arguments[..]).unwrap_or_default();
         let named = |word: &String| Path::new(word).file_name() == Path::new(program).file_name();
         // An editor or a pager that has the script open has the same last word.
         let interprets = |first: &String| {
@@ -110,7 +111,7 @@ impl Identity {
     }
 
     pub(super) fn folder(&self) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/cwd", self.pid)).ok()
+        Process::new(self.pid).ok()?.cwd().ok()
     }
 
     pub(super) fn signal(&self, signal: Signal) {
@@ -143,33 +144,14 @@ impl Identity {
             sleep(Duration::from_millis(200)).await;
         }
     }
-
-    fn strings(&self, file: &str) -> Vec<String> {
-        let bytes = fs::read(format!("/proc/{}/{file}", self.pid)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
-    }
 }
 
 fn parent(pid: i32) -> Option<i32> {
-    fields(pid)?.get(1)?.parse().ok()
-}
-
-/// The fields of a process's `stat` that follow its name, which may hold anything, brackets included.
-fn fields(pid: i32) -> Option<Vec<String>> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    Some(
-        String::from_utf8_lossy(&stat)
-            .rsplit_once(')')?
-            .1
-            .split_whitespace()
-            .map(Into::into)
-            .collect(),
-    )
+    Some(Process::new(pid).ok()?.stat().ok()?.ppid)
 }
 
 /// Whether this process was started with SIGHUP ignored, as `nohup` does.
 pub(crate) fn ignores_hangup() -> bool {
-    let ignored =
-        fields(std::process::id() as i32).and_then(|fields| fields.get(30)?.parse::<u64>().ok());
-    ignored.is_some_and(|signals| signals & 1 == 1)
+    let stat = Process::myself().and_then(|process| process.stat());
+    stat.is_ok_and(|stat| stat.sigignore & 1 == 1)
 }

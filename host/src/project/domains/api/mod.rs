@@ -1,5 +1,6 @@
 //! An OpenAPI file: whether it holds together, and whether it has the routes that the project has.
 
+mod schema;
 mod validity;
 
 use std::collections::BTreeSet;
