@@ -8,7 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, params};
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::rows::{self, Rows, Table};
+use super::rows::{self, Rows};
 use super::{Change, Meta, State};
 use crate::alerts::AlertBook;
 use crate::subject::SubjectId;
@@ -26,6 +26,7 @@ const MIGRATIONS: &[&str] = &[
     CREATE INDEX history_by_time ON history (at);
     ",
     "-- From this version on, a row may have `true` for the last cycle's time.",
+    "-- From this version on, none has: see `body_of`. All checks are in the document `checks`.",
 ];
 
 /// For each subject, however recent the rest are.
@@ -109,18 +110,19 @@ impl Database {
         let documents: Documents = match self.version {
             0 => return Ok(None),
             newer if newer > MIGRATIONS.len() => return Err(DatabaseError::Newer),
-            _ => rows.load(transaction, &Table::named("documents"))?,
+            _ => rows.load(transaction, "documents", "body")?,
         };
         if documents.is_empty() {
             return Ok(None);
         }
-        let meta = document(&documents, "meta", rows);
+        let meta: Meta = document(&documents, "meta", rows);
+        let body = |member| body_of(self.version, member, meta.last_run_at);
         let state = State {
-            integrations: rows.load(transaction, &integrations(&meta))?,
-            routines: rows.load(transaction, &routines(&meta))?,
+            integrations: rows.load(transaction, "integrations", &body("$.lastChecked"))?,
+            routines: rows.load(transaction, "routines", &body("$.registration.last_seen"))?,
             meta,
             alerts: AlertBook {
-                subjects: rows.load(transaction, &Table::named("alerts"))?,
+                subjects: rows.load(transaction, "alerts", "body")?,
                 notices: document(&documents, "notices", rows),
                 lasting: document(&documents, "lasting", rows),
                 silences: document(&documents, "silences", rows),
@@ -149,6 +151,8 @@ impl Database {
         if self.version < MIGRATIONS.len() {
             MIGRATIONS[self.version..].iter().try_for_each(|sql| transaction.execute_batch(sql))?;
             transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            // Each row is written again, in today's form.
+            rows = Rows::default();
         }
         let documents = BTreeMap::from([
             ("meta", to_raw_value(&state.meta)?),
@@ -161,10 +165,10 @@ impl Database {
             ("system", to_raw_value(&state.system)?),
             ("projects", to_raw_value(&state.projects)?),
         ]);
-        rows.save(&transaction, &Table::named("documents"), &documents)?;
-        rows.save(&transaction, &integrations(&state.meta), &state.integrations)?;
-        rows.save(&transaction, &routines(&state.meta), &state.routines)?;
-        rows.save(&transaction, &Table::named("alerts"), &state.alerts.subjects)?;
+        rows.save(&transaction, "documents", &documents)?;
+        rows.save(&transaction, "integrations", &state.integrations)?;
+        rows.save(&transaction, "routines", &state.routines)?;
+        rows.save(&transaction, "alerts", &state.alerts.subjects)?;
 
         for Change { subject, at, status, reason } in changes {
             let mut insert =
@@ -218,10 +222,15 @@ fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str, rows: &mu
     })
 }
 
-fn integrations(meta: &Meta) -> Table {
-    Table::stamped("integrations", "lastChecked", meta.last_run_at)
-}
-
-fn routines(meta: &Meta) -> Table {
-    Table::stamped("routines", "last_seen", meta.last_run_at)
+/// The SQL that gives a row's JSON. Version 2 stored `true` for a `member` that held the time of the
+/// last run.
+fn body_of(version: usize, member: &str, last_run: Option<Time>) -> String {
+    match (version, last_run) {
+        (2, Some(time)) => format!(
+            "CASE WHEN NOT json_valid(body) THEN body
+                  WHEN json_type(body, '{member}') = 'true' THEN json_set(body, '{member}', '{time}')
+                  ELSE body END"
+        ),
+        _ => "body".into(),
+    }
 }
