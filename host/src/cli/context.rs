@@ -118,14 +118,18 @@ impl Context {
         Ok(tenant)
     }
 
-    pub(super) fn sandbox(&self, cache_use: CacheUse) -> Result<Arc<Sandbox>> {
-        Sandbox::new(self.environment.cache_folder(), cache_use).map(Arc::new)
+    pub(super) fn sandbox(&self, cache_use: CacheUse) -> Arc<Sandbox> {
+        let sandbox = Sandbox::new(self.environment.cache_folder(), cache_use);
+        Arc::new(match self.whole_fleet() {
+            Some(fleet) => sandbox.pooled(fleet.checks_at_once()),
+            None => sandbox,
+        })
     }
 
     /// The tenant, and all the components that it has.
     pub(super) async fn catalog(&self) -> Result<(Arc<Tenant>, Arc<Catalog>)> {
         let tenant = self.tenant()?;
-        let catalog = Catalog::load(&tenant, &self.sandbox(CacheUse::ReadWrite)?, true).await;
+        let catalog = Catalog::load(&tenant, &self.sandbox(CacheUse::ReadWrite), true).await;
         Ok((tenant, catalog))
     }
 }

@@ -74,7 +74,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let raised = clerk.act(findings, &mut state).await;
     store.save_all(&mut state, &[])?;
     drop(store);
-    let sandbox = &context.sandbox(CacheUse::ReadWrite)?;
+    let sandbox = &context.sandbox(CacheUse::ReadWrite);
     let mut outcome =
         Cycle { pretend_time: args.now, ..Cycle::new(tenant, sandbox) }.run(Scope::Nothing).await?;
     outcome.alerts.extend(raised.into_iter().filter(|message| message.pending.is_empty()));

@@ -19,7 +19,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(CacheUse::ReadWrite)?);
+    let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(CacheUse::ReadWrite));
     let typed = words::line(&args.text.join(" "), 1000);
     let cycle =
         Cycle { pretend_time: args.now, typed: Some(&typed), ..Cycle::new(tenant, sandbox) };

@@ -45,9 +45,9 @@ enum Threshold {
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let cache_use = if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite };
     if let Some(fleet) = context.whole_fleet() {
-        return super::run_fleet::run(fleet, context.sandbox(cache_use)?, args).await;
+        return super::run_fleet::run(fleet, context.sandbox(cache_use), args).await;
     }
-    let (tenant, sandbox) = (&Arc::new(context.own_tenant()?), &context.sandbox(cache_use)?);
+    let (tenant, sandbox) = (&Arc::new(context.own_tenant()?), &context.sandbox(cache_use));
     // Cron mails this, which is all that can be said if the root has gone with its destinations.
     if args.quiet && tenant.settings.absent && !tenant.root.exists(root::STATE) {
         let root = tenant.root.folder().display();

@@ -21,14 +21,14 @@ use crate::words::{self, count};
 
 pub(super) async fn run(context: &Context) -> Result<Exit> {
     if let Some(fleet) = context.whole_fleet() {
-        return every_tenant(fleet, &context.sandbox(CacheUse::ReadWrite)?).await;
+        return every_tenant(fleet, &context.sandbox(CacheUse::ReadWrite)).await;
     }
     let home = context.home()?;
     if !home.root.folder().exists() {
         let root = home.root.folder().display();
         return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
     }
-    Findings::of(home, &context.sandbox(CacheUse::ReadWrite)?).await?.print("")
+    Findings::of(home, &context.sandbox(CacheUse::ReadWrite)).await?.print("")
 }
 
 async fn every_tenant(fleet: &Fleet, sandbox: &Arc<Sandbox>) -> Result<Exit> {

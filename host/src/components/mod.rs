@@ -122,6 +122,14 @@ impl Catalog {
         Err(faulty.map_or(Unusable::NoProbe, |(file, fault)| Unusable::Faulty(Some(file), fault)))
     }
 
+    /// The key that a type's probe uses unless an entry names another.
+    pub(crate) fn default_secret(&self, kind: &str) -> Option<crate::secrets::SecretName> {
+        match self.find(kind) {
+            Some(loaded) => loaded.description().default_secret.clone(),
+            None => Sandbox::default_secret(kind),
+        }
+    }
+
     /// Whether a type's probe may run, and have `grant` if one is given.
     pub(crate) fn permits(&self, kind: &str, grant: Option<&Grant>) -> Result<(), Waiting> {
         let probe =

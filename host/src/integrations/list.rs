@@ -114,14 +114,15 @@ pub(crate) struct FoundKey {
 pub(crate) async fn discover(secrets: &Secrets, catalog: &Catalog) -> Vec<FoundKey> {
     let look = async |kind: String| {
         catalog.permits(&kind, None).ok()?;
-        let probe = catalog.probe(&kind).await.ok()?;
-        let key = probe.description.default_secret.as_ref()?;
+        let key = &catalog.default_secret(&kind)?;
         // A file that cannot be read counts as found, so that the check reports it.
         let present = |name: &SecretName| !matches!(secrets.get(name), Ok(None));
-        let usable = present(key) || present(&oauth::default_refresh_token(key));
+        if !present(key) && !present(&oauth::default_refresh_token(key)) {
+            return None;
+        }
         let all = std::iter::once(key.clone()).chain(oauth::default_secrets(key));
-        let name = probe.description.name.clone();
-        usable.then(|| FoundKey { kind, name, secrets: all.filter(present).collect() })
+        let name = catalog.probe(&kind).await.ok()?.description.name.clone();
+        Some(FoundKey { kind, name, secrets: all.filter(present).collect() })
     };
     join_all(catalog.types().into_iter().map(look)).await.into_iter().flatten().collect()
 }

@@ -30,7 +30,7 @@ fn fired(table: &Timetable, at: Time) -> Facts {
 #[test]
 fn a_routine_that_fires_on_every_due_time_is_never_overdue_in_any_zone_all_year() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let sandbox = Sandbox::new(None, CacheUse::ReadOnly).unwrap();
+    let sandbox = Sandbox::new(None, CacheUse::ReadOnly);
     let check = runtime.block_on(sandbox.standard_check()).unwrap();
     let is_overdue = |facts: Facts, now| {
         let found = runtime.block_on(check.run(&[facts], Limits::default(), now)).unwrap();

@@ -1,75 +1,50 @@
-//! The components that ship inside the binary. `probes/build.sh` builds them, and the build script
-//! turns them into machine code, which runs where it lies.
-
-use std::ptr::NonNull;
-
-use rustix::mm::{MprotectFlags, mprotect};
-use wasmtime::CustomCodeMemory;
-use wasmtime::component::Component;
-
-use super::engine::Engine;
-use super::limits::Fault;
+//! The components that ship inside the binary. `probes/build.sh` builds them.
 
 pub(super) struct BuiltIn {
     pub(super) id: &'static str,
-    code: &'static [u8],
+    pub(super) wasm: &'static [u8],
+    /// The key that it describes as its default, so that looking for keys compiles nothing.
+    pub(super) default_secret: Option<&'static str>,
 }
-
-impl BuiltIn {
-    pub(super) fn load(&self, engine: &Engine) -> Result<Component, Fault> {
-        // SAFETY: the code is what the same wasmtime made in this build, and it never changes.
-        unsafe { Component::deserialize_raw(&engine.inner, NonNull::from(self.code)) }
-            .map_err(Fault::unloadable)
-    }
-}
-
-/// To the largest page that the target may have.
-#[cfg_attr(target_arch = "x86_64", repr(align(4096)))]
-#[cfg_attr(not(target_arch = "x86_64"), repr(align(65536)))]
-struct Aligned<T>(T);
 
 macro_rules! embedded {
-    ($id:literal) => {{
-        const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $id, ".cwasm"));
-        // Apart from the constants that every run reads, which would bring these into memory.
-        // SAFETY: the section is read-only data, as this would be anyway.
-        #[unsafe(link_section = ".rodata.components")]
-        static CODE: Aligned<[u8; BYTES.len()]> = Aligned(*BYTES.first_chunk().unwrap());
-        BuiltIn { id: $id, code: &CODE.0 }
-    }};
+    ($id:literal, $default_secret:expr) => {
+        BuiltIn {
+            id: $id,
+            wasm: include_bytes!(concat!("../../builtin/", $id, ".wasm")),
+            default_secret: $default_secret,
+        }
+    };
 }
 
 pub(super) static PROBES: [BuiltIn; 10] = [
-    embedded!("motion"),
-    embedded!("github"),
-    embedded!("slack"),
-    embedded!("notion"),
-    embedded!("linear"),
-    embedded!("dropbox"),
-    embedded!("openai"),
-    embedded!("launchdarkly"),
-    embedded!("http"),
-    embedded!("mcp"),
+    embedded!("motion", Some("MOTION_TOKEN")),
+    embedded!("github", Some("GITHUB_TOKEN")),
+    embedded!("slack", Some("SLACK_BOT_TOKEN")),
+    embedded!("notion", Some("NOTION_TOKEN")),
+    embedded!("linear", Some("LINEAR_TOKEN")),
+    embedded!("dropbox", Some("DROPBOX_TOKEN")),
+    embedded!("openai", Some("OPENAI_API_KEY")),
+    embedded!("launchdarkly", Some("LAUNCHDARKLY_TOKEN")),
+    embedded!("http", None),
+    embedded!("mcp", None),
 ];
 
-pub(super) static ROUTINES: BuiltIn = embedded!("routines");
+pub(super) static ROUTINES: BuiltIn = embedded!("routines", None);
 
-/// Lets embedded code run. It is for an engine that loads nothing else.
-pub(super) struct InPlace;
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::{CacheUse, Sandbox};
 
-impl CustomCodeMemory for InPlace {
-    fn required_alignment(&self) -> usize {
-        rustix::param::page_size()
-    }
-
-    fn publish_executable(&self, start: *const u8, size: usize) -> wasmtime::Result<()> {
-        let access = MprotectFlags::READ | MprotectFlags::EXEC;
-        // SAFETY: the pages are within one embedded component, and stay readable and unwritable.
-        Ok(unsafe { mprotect(start.cast_mut().cast(), size, access) }?)
-    }
-
-    /// Another engine may be running the same pages.
-    fn unpublish_executable(&self, _: *const u8, _: usize) -> wasmtime::Result<()> {
-        Ok(())
+    #[tokio::test]
+    async fn the_list_agrees_with_what_each_probe_says_of_itself() {
+        let sandbox = Sandbox::new(None, CacheUse::ReadOnly);
+        for listed in &PROBES {
+            let probe = sandbox.probe(listed.id).await.unwrap().unwrap();
+            let secret = probe.description.default_secret.as_ref().map(ToString::to_string);
+            assert_eq!(probe.description.id, listed.id);
+            assert_eq!(secret.as_deref(), listed.default_secret);
+        }
     }
 }

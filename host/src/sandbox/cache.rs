@@ -1,4 +1,4 @@
-//! Strangers' compiled components, kept between runs in a folder that only this user can write.
+//! Compiled components, kept between runs in a folder that only this user can write.
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -51,8 +51,19 @@ impl Cache {
         unsafe { Component::deserialize_file(engine, entry) }.ok()
     }
 
-    pub(super) fn store(&self, fingerprint: &str, code: &[u8]) {
+    /// Keeps what this binary's wasmtime has just compiled, and loads it.
+    pub(super) fn adopt(
+        &self,
+        engine: &Engine,
+        fingerprint: &str,
+        code: &[u8],
+    ) -> wasmtime::Result<Component> {
         self.write(fingerprint, CODE, code);
+        match self.load(engine, fingerprint) {
+            Some(mapped) => Ok(mapped),
+            // SAFETY: the code is wasmtime's own output, and has been nowhere but in memory.
+            None => unsafe { Component::deserialize(engine, code) },
+        }
     }
 
     /// Why compiling ran into a limit, if it did so within the hour.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-use super::engine::{self, Author};
+use super::engine;
 use super::limits::Fault;
 use crate::environment::Environment;
 use crate::files::MIB;
@@ -112,8 +112,7 @@ pub(crate) fn compile_as_child() -> Result<(), String> {
     let work = || -> wasmtime::Result<()> {
         let mut wasm = Vec::new();
         io::stdin().read_to_end(&mut wasm)?;
-        let code = wasmtime::Engine::new(&engine::config(Author::Stranger))?
-            .precompile_component(&wasm)?;
+        let code = wasmtime::Engine::new(&engine::config())?.precompile_component(&wasm)?;
         let mut stdout = io::stdout();
         stdout.write_all(&code)?;
         Ok(stdout.flush()?)

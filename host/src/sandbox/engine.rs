@@ -9,26 +9,27 @@ use wasmtime::component::{HasSelf, Linker};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
-use super::builtin::InPlace;
-use super::codegen;
+use super::limits::Limits;
+use wasmtime::PoolingAllocationConfig;
+
 use super::guest::Guest;
-use super::heap::Heap;
-use super::stacks::Stacks;
+
 use crate::files::{KIB, MIB};
 
 /// How long a guest may compute before it gives way to other work.
 const TICK: Duration = Duration::from_millis(5);
 
-/// Whose components an engine runs.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Author {
-    /// Those in the binary.
-    Us,
-    Stranger,
+/// Which components an engine runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Guests {
+    /// With a pool for so many instances at once, if it is worth having one.
+    BuiltIn { pool: Option<u32> },
+    /// They may have any shape, and may use WASI.
+    DroppedIn,
 }
 
 pub(super) struct Engine {
-    pub(super) author: Author,
+    pub(super) guests: Guests,
     pub(super) inner: wasmtime::Engine,
     pub(super) linker: Linker<Guest>,
     ticker: Thread,
@@ -43,18 +44,21 @@ pub(super) struct Ticking {
 }
 
 impl Engine {
-    pub(super) fn new(author: Author) -> anyhow::Result<Self> {
-        let mut config = config(author);
-        if author == Author::Us {
-            config.with_custom_code_memory(Some(Arc::new(InPlace)));
-        }
-        let inner = wasmtime::Engine::new(&config).map_err(anyhow::Error::msg)?;
-        let linker = linker(&inner, author).map_err(anyhow::Error::msg)?;
+    pub(super) fn new(kind: Guests) -> wasmtime::Result<Self> {
+        let on_demand = || wasmtime::Engine::new(&config());
+        let inner = match kind {
+            // A pool reserves its address space at once, which a limit on that may refuse.
+            Guests::BuiltIn { pool: Some(size) } => {
+                wasmtime::Engine::new(&pooled(size)).or_else(|_| on_demand())?
+            }
+            _ => on_demand()?,
+        };
+        let linker = linker(&inner, kind)?;
         let running = Arc::new(());
         let (engine, guests) = (inner.clone(), Arc::downgrade(&running));
         let ticker =
             thread::Builder::new().name("ticker".into()).spawn(move || tick(&engine, &guests))?;
-        Ok(Self { author, inner, linker, ticker: ticker.thread().clone(), running })
+        Ok(Self { guests: kind, inner, linker, ticker: ticker.thread().clone(), running })
     }
 
     /// Keeps the ticker going for as long as the result is held.
@@ -72,26 +76,37 @@ impl Drop for Engine {
     }
 }
 
-pub(super) fn config(author: Author) -> Config {
-    let mut config = codegen::for_any();
+pub(super) fn config() -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true).generate_address_map(false).native_unwind_info(false);
     config.max_wasm_stack(512 * KIB).async_stack_size(MIB).wasm_backtrace_max_frames(None);
-    config.with_host_stack(Arc::new(Stacks::default()));
-    match author {
-        Author::Us => codegen::for_the_heap(&mut config).with_host_memory(Arc::new(Heap)),
-        // The default reserves 4 GiB of address space for each memory, to save on bounds checks.
-        Author::Stranger => config
-            .memory_reservation(8 * MIB as u64)
-            .memory_reservation_for_growth(8 * MIB as u64)
-            .memory_guard_size(64 * KIB as u64),
-    };
+    // The default reserves 4 GiB of address space for each memory, to save on bounds checks.
+    config
+        .memory_reservation(8 * MIB as u64)
+        .memory_reservation_for_growth(8 * MIB as u64)
+        .memory_guard_size(64 * KIB as u64);
     config
 }
 
-fn linker(engine: &wasmtime::Engine, author: Author) -> wasmtime::Result<Linker<Guest>> {
+/// Reuses memories and stacks, where mapping new ones for each check would cost more than it does.
+fn pooled(size: u32) -> Config {
+    let most_memory = Limits::default().memory;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(size).total_memories(size).total_stacks(size);
+    // Beside its own module, a component has two small ones that join it to its imports.
+    pool.total_core_instances(3 * size).total_tables(2 * size).max_tables_per_module(1);
+    pool.max_memory_size(most_memory).table_elements(4096);
+    pool.linear_memory_keep_resident(256 * KIB).table_keep_resident(32 * KIB);
+    let mut config = config();
+    config.memory_reservation(most_memory as u64).memory_may_move(false).allocation_strategy(pool);
+    config
+}
+
+fn linker(engine: &wasmtime::Engine, kind: Guests) -> wasmtime::Result<Linker<Guest>> {
     let mut linker = Linker::new(engine);
     IntegrationProbe::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     routine_facts::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
-    if author == Author::Stranger {
+    if kind == Guests::DroppedIn {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     }
     Ok(linker)

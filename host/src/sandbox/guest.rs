@@ -18,9 +18,6 @@ use super::limits::{Budget, Fault, Limits};
 use crate::files::{KIB, MIB};
 use crate::time::Time;
 
-/// So much of a run is timed by the wall clock, which needs no system call. Few runs take longer.
-const ROUGHLY: Duration = Duration::from_millis(5);
-
 /// What the host keeps for a guest, and all that the imports can reach.
 pub(super) struct Guest {
     pub(super) table: ResourceTable,
@@ -129,13 +126,9 @@ impl Allowance {
     ) -> Result<T, Fault> {
         let mut call = pin!(call);
         let metered = poll_fn(|context| {
-            let (began, before) =
-                (Instant::now(), (self.cpu_used >= ROUGHLY).then(thread_cpu_time));
+            let before = thread_cpu_time();
             let poll = call.as_mut().poll(context);
-            self.cpu_used += match before {
-                Some(before) => thread_cpu_time().saturating_sub(before),
-                None => began.elapsed().min(ROUGHLY),
-            };
+            self.cpu_used += thread_cpu_time().saturating_sub(before);
             match poll {
                 Poll::Pending if self.cpu_used > self.limits.cpu => {
                     Poll::Ready(Err(Fault::Cpu(self.limits.cpu)))

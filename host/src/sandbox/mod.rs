@@ -3,20 +3,19 @@
 mod bindings;
 mod builtin;
 mod cache;
-mod codegen;
+
 mod compiler;
 mod component;
 mod credential;
 mod engine;
 mod gateway;
 mod guest;
-mod heap;
+
 mod imports;
-mod intake;
 mod limits;
+mod loader;
 mod probe;
 mod routine_check;
-mod stacks;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -27,19 +26,20 @@ pub(crate) use self::cache::CacheUse;
 pub(crate) use self::compiler::{COMPILE_COMMAND, compile_as_child};
 pub(crate) use self::component::{Component, Description, Loaded, is_valid_id};
 pub(crate) use self::credential::Credential;
-use self::engine::{Author, Engine};
+use self::engine::Guests;
 pub(crate) use self::gateway::{Gateway, Origin, Trace};
-use self::intake::Intake;
 pub(crate) use self::limits::{Fault, Limits};
+use self::loader::Loader;
 pub(crate) use self::probe::{Instance, Probe};
 pub(crate) use self::routine_check::RoutineCheck;
 use crate::names;
+use crate::secrets::SecretName;
 
-/// Shared by all tenants. A built-in component is loaded when it is first needed.
+/// Shared by all tenants. A component is compiled when it is first needed, and cached.
 pub(crate) struct Sandbox {
-    engine: Arc<Engine>,
-    /// Made when the first dropped-in component is met.
-    intake: OnceCell<Intake>,
+    built_in: OnceCell<Loader>,
+    dropped_in: OnceCell<Loader>,
+    pool: Option<u32>,
     cache: (Option<PathBuf>, CacheUse),
     probes: [OnceCell<Result<Arc<Probe>, Fault>>; builtin::PROBES.len()],
     standard_check: OnceCell<Result<Arc<RoutineCheck>, Fault>>,
@@ -49,14 +49,26 @@ impl Sandbox {
     /// The id of the built-in routine check.
     pub(crate) const STANDARD_CHECK: &str = builtin::ROUTINES.id;
 
-    pub(crate) fn new(cache: Option<PathBuf>, cache_use: CacheUse) -> anyhow::Result<Self> {
-        Ok(Self {
-            engine: Arc::new(Engine::new(Author::Us)?),
-            intake: OnceCell::new(),
+    pub(crate) fn new(cache: Option<PathBuf>, cache_use: CacheUse) -> Self {
+        Self {
+            built_in: OnceCell::new(),
+            dropped_in: OnceCell::new(),
+            pool: None,
             cache: (cache, cache_use),
             probes: Default::default(),
             standard_check: OnceCell::new(),
-        })
+        }
+    }
+
+    /// For a fleet, which admits so many checks at once.
+    pub(crate) fn pooled(self, checks_at_once: usize) -> Self {
+        // Describing a component takes an instance too, and is not admitted.
+        Self { pool: u32::try_from(checks_at_once + builtin::PROBES.len() + 1).ok(), ..self }
+    }
+
+    /// The key that a built-in probe uses unless an entry names another.
+    pub(crate) fn default_secret(kind: &str) -> Option<SecretName> {
+        builtin::PROBES.iter().find(|probe| probe.id == kind)?.default_secret.map(SecretName::known)
     }
 
     /// The types that have a built-in probe.
@@ -71,8 +83,9 @@ impl Sandbox {
     /// The routine check that holds the standard rules.
     pub(crate) async fn standard_check(&self) -> Result<Arc<RoutineCheck>, Fault> {
         let load = async || {
-            let component = builtin::ROUTINES.load(&self.engine)?;
-            RoutineCheck::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
+            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
+            let component = loader.built_in(builtin::ROUTINES.wasm).await?;
+            RoutineCheck::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
         };
         self.standard_check.get_or_init(load).await.clone()
     }
@@ -81,8 +94,9 @@ impl Sandbox {
     pub(crate) async fn probe(&self, kind: &str) -> Option<Result<Arc<Probe>, Fault>> {
         let index = Self::builtin_types().position(|builtin| builtin == kind)?;
         let load = async || {
-            let component = builtin::PROBES[index].load(&self.engine)?;
-            Probe::new(&self.engine, &component, Limits::default()).await.map(Arc::new)
+            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
+            let component = loader.built_in(builtin::PROBES[index].wasm).await?;
+            Probe::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.probes[index].get_or_init(load).await.clone())
     }
@@ -91,12 +105,15 @@ impl Sandbox {
     pub(crate) async fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Loaded, Fault> {
         compiler::check_shape(&wasm)?;
         let fingerprint = names::fingerprint(&wasm);
-        let (cache, cache_use) = self.cache.clone();
-        let make = async || Intake::new(cache, cache_use);
-        let intake = self.intake.get_or_try_init(make).await.map_err(Fault::unloadable)?;
-        let compiled = intake.compile(&wasm, &fingerprint).await?;
+        let loader = self.loader(Guests::DroppedIn).await?;
+        let compiled = loader.dropped_in(&wasm, &fingerprint).await?;
         drop(wasm);
-        let component = Component::new(&intake.engine, &compiled, limits).await?;
+        let component = Component::new(&loader.engine, &compiled, limits).await?;
         Ok(Loaded { fingerprint, component })
+    }
+
+    async fn loader(&self, guests: Guests) -> Result<&Loader, Fault> {
+        let cell = if guests == Guests::DroppedIn { &self.dropped_in } else { &self.built_in };
+        cell.get_or_try_init(async || Loader::new(guests, self.cache.0.clone(), self.cache.1)).await
     }
 }

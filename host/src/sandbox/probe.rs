@@ -7,7 +7,7 @@ use wasmtime::component::Component;
 
 use super::Description;
 use super::bindings::probe::{IntegrationProbe, IntegrationProbePre};
-use super::engine::{Author, Engine};
+use super::engine::{Engine, Guests};
 use super::gateway::Gateway;
 use super::guest::{Guest, Run};
 use super::limits::{Fault, Limits};
@@ -48,7 +48,7 @@ impl Probe {
         instance: &mut Instance,
         settings: &str,
     ) -> Result<Arc<Grant>, Fault> {
-        let is_plain = self.engine.author == Author::Us && settings == "{}";
+        let is_plain = self.engine.guests != Guests::DroppedIn && settings == "{}";
         if let Some(grant) = self.plain_grant.get().filter(|_| is_plain) {
             return Ok(grant.clone());
         }

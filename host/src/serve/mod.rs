@@ -15,7 +15,7 @@ mod page;
 mod pings;
 mod recorder;
 mod resident;
-mod rest;
+
 mod slack;
 mod watcher;
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::doors::Doors;
 use super::lifeline::Lifeline;
 use super::resident::Resident;
-use super::{Served, Server, rest};
+use super::{Served, Server};
 use crate::cycle::{self, Cycle, Outcome, Scope};
 use crate::tenant::{Home, Tenant};
 use crate::{components, root, words};
@@ -162,9 +162,6 @@ impl Watcher {
             self.doors.open(&outcome.state.routines);
         }
         self.note(&outcome);
-        if matches!(self.server.served, Served::One(_)) {
-            rest::unmap_code();
-        }
     }
 
     async fn work(&self, tenant: Option<Arc<Tenant>>, scope: Scope) -> Option<Outcome> {

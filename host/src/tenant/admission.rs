@@ -10,7 +10,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use super::policy::Policy;
-use crate::sandbox::Limits;
 
 /// A cycle that is older than this is waiting for the network, and not for a processor.
 const YOUNG_FOR: Duration = Duration::from_millis(66);
@@ -33,7 +32,7 @@ impl Admission {
         Arc::new(Self {
             cycles: Semaphore::new(policy.cycles_at_once).into(),
             young_cycles: Semaphore::new(YOUNG_PER_CORE * cores).into(),
-            memory: Semaphore::new((policy.memory_budget / Limits::default().memory).max(1)).into(),
+            memory: Semaphore::new(policy.checks_at_once()).into(),
             origins: Mutex::default(),
             per_origin: policy.checks_per_origin,
         })

@@ -94,6 +94,10 @@ impl Fleet {
         self.policy.tenants.keys()
     }
 
+    pub(crate) fn checks_at_once(&self) -> usize {
+        self.policy.checks_at_once()
+    }
+
     pub(crate) fn is_name(name: &str) -> bool {
         !name.is_empty()
             && !name.starts_with('.')

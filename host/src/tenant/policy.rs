@@ -75,6 +75,11 @@ impl Policy {
         Source::new(path.display(), input::read_named(path, 16 * MIB)?).toml(Self::read)
     }
 
+    /// As many as the memory budget allows, if each used all that it may.
+    pub(super) fn checks_at_once(&self) -> usize {
+        (self.memory_budget / crate::sandbox::Limits::default().memory).max(1)
+    }
+
     pub(super) fn quotas(&self, tenant: &str) -> Quotas {
         self.tenants.get(tenant).unwrap_or(&self.usual).clone()
     }

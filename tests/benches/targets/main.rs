@@ -1,7 +1,6 @@
 //! The performance targets, beside Prometheus's blackbox exporter: `cargo bench --bench targets`.
 //! Words after `--` choose parts by name.
 
-mod hot_code;
 mod peer;
 mod rig;
 mod single;
@@ -13,9 +12,7 @@ type Part = fn() -> Result<()>;
 
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if wanted == ["hot-code"] {
-        return hot_code::record();
-    }
+
     let parts: [(&str, Part); 7] = [
         ("plain", || tenants::against_the_peer(false)),
         ("tls", || tenants::against_the_peer(true)),

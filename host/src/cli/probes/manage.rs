@@ -49,7 +49,7 @@ pub(super) async fn list(context: &Context) -> Result<Exit> {
 
 pub(super) async fn inspect(context: &Context, file: &Path) -> Result<Exit> {
     let tenant = context.tenant()?;
-    let (loaded, _) = super::load(&tenant, &*context.sandbox(CacheUse::ReadWrite)?, file).await?;
+    let (loaded, _) = super::load(&tenant, &context.sandbox(CacheUse::ReadWrite), file).await?;
     show(&tenant, &loaded).await?;
     Ok(Exit::Done)
 }

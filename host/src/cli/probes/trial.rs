@@ -48,7 +48,7 @@ pub(in crate::cli) struct Args {
 }
 
 pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, sandbox) = (context.own_tenant()?, context.sandbox(CacheUse::ReadWrite)?);
+    let (tenant, sandbox) = (context.own_tenant()?, context.sandbox(CacheUse::ReadWrite));
     let (loaded, _) = super::load(&tenant, &sandbox, &args.file).await?;
     let now = args.now.unwrap_or_else(Time::now);
     // It is approved, in memory, for whatever it asks.

@@ -1,4 +1,4 @@
-//! Taking in a stranger's component: from the cache, or else through the compiler.
+//! Getting a component's machine code: from the cache, or else from the compiler.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,25 +7,44 @@ use wasmtime::component::Component;
 
 use super::cache::{Cache, CacheUse};
 use super::compiler::{self, Failure};
-use super::engine::{Author, Engine};
+use super::engine::{Engine, Guests};
 use super::limits::Fault;
+use crate::names;
 
-pub(super) struct Intake {
+pub(super) struct Loader {
     pub(super) engine: Arc<Engine>,
     cache: Cache,
     /// Held while a child process compiles.
     compiling: tokio::sync::Mutex<()>,
 }
 
-impl Intake {
-    pub(super) fn new(cache: Option<PathBuf>, usage: CacheUse) -> anyhow::Result<Self> {
-        let engine = Arc::new(Engine::new(Author::Stranger)?);
+impl Loader {
+    pub(super) fn new(
+        guests: Guests,
+        cache: Option<PathBuf>,
+        usage: CacheUse,
+    ) -> Result<Self, Fault> {
+        let engine = Arc::new(Engine::new(guests).map_err(Fault::unloadable)?);
         let cache = Cache::new(&engine.inner, cache, usage);
         Ok(Self { engine, cache, compiling: Default::default() })
     }
 
+    /// Compiles in this process, so that it never waits for a stranger's component.
+    pub(super) async fn built_in(&self, wasm: &'static [u8]) -> Result<Component, Fault> {
+        let (fingerprint, engine) = (names::fingerprint(wasm), self.engine.inner.clone());
+        if let Some(cached) = self.cache.load(&engine, &fingerprint) {
+            return Ok(cached);
+        }
+        let compiled = tokio::task::spawn_blocking(move || engine.precompile_component(wasm)).await;
+        self.adopt(&fingerprint, &compiled.map_err(Fault::unloadable)?.map_err(Fault::unloadable)?)
+    }
+
     /// Compiles in a child process, one at a time.
-    pub(super) async fn compile(&self, wasm: &[u8], fingerprint: &str) -> Result<Component, Fault> {
+    pub(super) async fn dropped_in(
+        &self,
+        wasm: &[u8],
+        fingerprint: &str,
+    ) -> Result<Component, Fault> {
         if let Some(known) = self.known(fingerprint) {
             return known;
         }
@@ -49,11 +68,6 @@ impl Intake {
     }
 
     fn adopt(&self, fingerprint: &str, code: &[u8]) -> Result<Component, Fault> {
-        self.cache.store(fingerprint, code);
-        let engine = &self.engine.inner;
-        // SAFETY: the code is what this binary's wasmtime has just made, in a child.
-        let in_memory =
-            || unsafe { Component::deserialize(engine, code) }.map_err(Fault::unloadable);
-        self.cache.load(engine, fingerprint).map_or_else(in_memory, Ok)
+        self.cache.adopt(&self.engine.inner, fingerprint, code).map_err(Fault::unloadable)
     }
 }
