@@ -2,45 +2,28 @@
 //! says so once, in plain words.
 //!
 //! The interface is the `host` command, its files and the WIT, all described in the manual.
-//! To read the code, start at `cycle/mod.rs`.
+//! The rules are in `probehost-core`. To read the code, start at `app/cycle/mod.rs`.
 
-mod alerts;
-mod audit;
-mod check;
-mod cli;
-mod components;
-mod conversations;
-mod cycle;
-mod environment;
-mod files;
-mod grant;
-mod history;
-mod input;
-mod integrations;
-mod intents;
-mod names;
-mod net;
-mod notifiers;
-mod pattern;
-mod process;
-mod project;
-mod replies;
-mod report;
-mod root;
-mod routines;
+// Each group imports only from the groups above it.
+mod platform;
+
 mod sandbox;
-mod schedule;
-mod secrets;
-mod serve;
-mod settings;
-mod slack;
 mod store;
-mod subject;
-mod system;
-mod tenant;
+
+mod deliver;
+mod watch;
+
+mod app;
+
+mod report;
+
+mod serve;
+
+mod cli;
+
 #[cfg(test)]
+#[path = "../core/src/testing.rs"]
+#[allow(dead_code, reason = "the core uses the rest")]
 mod testing;
-mod time;
-mod words;
 
 pub use cli::main;

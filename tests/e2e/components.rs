@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use serde_json::json;
+use sha2::{Digest, Sha256};
 use stand_ins::{KEY, Reply, Server};
 
 use crate::harness::*;

@@ -27,11 +27,11 @@ fn summary(site: &Site, id: &str) -> String {
 }
 
 #[test]
-fn only_a_dropped_in_probe_is_compiled_and_only_once() {
+fn only_a_probe_that_is_needed_is_compiled_and_only_once() {
     let (mut site, _github) = Site::watching("github");
     site.variable("XDG_CACHE_HOME", site.path("../cache"));
     assert_eq!(site.run(0).integration("github")["status"], "healthy");
-    assert!(!site.path("../cache/probehost").exists());
+    assert_eq!(files_under(&site.path("../cache")).len(), 1);
 
     site.write("probes/airtable.wasm", AIRTABLE);
     let compiled_after_a_run = || {
@@ -40,7 +40,7 @@ fn only_a_dropped_in_probe_is_compiled_and_only_once() {
         Vec::from_iter(files.iter().map(|file| file.metadata().unwrap().modified().unwrap()))
     };
     let first = compiled_after_a_run();
-    assert_eq!((first.len(), compiled_after_a_run()), (1, first));
+    assert_eq!((first.len(), compiled_after_a_run()), (2, first));
 }
 
 #[test]

@@ -14,6 +14,7 @@ mod generic_probes;
 mod harness;
 mod inputs;
 mod intents;
+mod layers;
 mod manual;
 mod mcp_servers;
 mod network;

@@ -93,6 +93,30 @@ fn a_spec_must_hold_together_and_agreement_needs_a_route_list() {
 }
 
 #[test]
+fn a_spec_is_held_to_the_schema_of_its_own_version() {
+    let status = |spec: &Value| observe("api", &[("openapi.json", &spec.to_string())]).0.remove(0);
+    // Rust's regular expressions have no lookahead, and OpenAPI's do.
+    let schema = json!({"type": "string", "pattern": "^(?!admin).*$"});
+    let with_content = json!({"description": "", "content": {"text/plain": {"schema": schema}}});
+    for (key, version, response) in [
+        ("swagger", "2.0", json!({"description": "", "schema": schema})),
+        ("openapi", "3.0.4", with_content.clone()),
+        ("openapi", "3.1.1", with_content.clone()),
+        ("openapi", "3.2.0", with_content),
+    ] {
+        let mut spec = json!({
+            key: version,
+            "info": {"title": "Shop", "version": "1"},
+            "paths": {"/name": {"get": {"x-internal": true, "responses": {"200": response}}}},
+        });
+        assert_eq!(status(&spec), "PASS", "{version}");
+        spec["paths"]["/name"]["get"]["deprecated"] = json!("yes");
+        assert_eq!(status(&spec), "FAIL", "{version}");
+    }
+    assert_eq!(status(&json!({"openapi": "3.9.0"})), "UNVERIFIED");
+}
+
+#[test]
 fn migrations_are_held_to_their_own_tools_convention() {
     let alembic =
         |own: &str, parent: &str| format!("revision: str = '{own}'\ndown_revision = {parent}\n");

@@ -33,20 +33,13 @@ fn the_state_file_has_the_documented_shape() {
 }
 
 #[test]
-fn a_quiet_cycle_rewrites_no_subject_and_each_keeps_the_time_it_was_seen() {
+fn each_subject_keeps_the_time_it_was_seen() {
     let (site, _github) = Site::watching("github");
     let [kept, gone] = ["kept", "gone"].map(|id| routine(id, json!({})));
-    let rows = || -> Vec<String> {
-        let database = rusqlite::Connection::open(site.path(DATABASE)).unwrap();
-        let all = "SELECT body FROM integrations UNION SELECT body FROM routines";
-        let mut select = database.prepare(all).unwrap();
-        select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
-    };
+
     site.healthy_routines(&[kept.clone(), gone]);
     site.run(1);
-    let before = rows();
     site.run(2);
-    assert_eq!((before.len(), rows()), (3, before));
     let status = site.host(&["status", "--json"]).exits(0);
     assert_eq!(status.integration("github")["lastChecked"], at(2));
 

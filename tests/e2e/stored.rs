@@ -58,3 +58,27 @@ fn a_stored_root_carries_on_from_either_schema_or_from_its_json_files() {
         assert_has(&site.host(&["queue", "list"]).stdout, &["No job is waiting"]);
     }
 }
+
+#[test]
+fn schema_2_keeps_its_times_and_checks_before_and_after_its_upgrade() {
+    let site = stored(&["0.1.0", "schema-2"]);
+    site.remove(HEALTH);
+    let database = rusqlite::Connection::open(site.path(DATABASE)).unwrap();
+    let project = r#"{"project:shop": {"name": "shop", "status": "healthy"}}"#;
+    database.execute("REPLACE INTO documents VALUES ('projects', ?)", [project]).unwrap();
+    let version_and_stand_ins = || -> (u32, u32) {
+        let query = "SELECT user_version, (SELECT count(*) FROM routines
+                     WHERE json_type(body, '$.registration.last_seen') = 'true') FROM pragma_user_version";
+        database.query_row(query, [], |row| row.try_into()).unwrap()
+    };
+    assert_eq!(version_and_stand_ins(), (2, 1));
+    let before = site.host(&["status", "--json"]).exits(0).json();
+    assert_eq!(before["integrations"]["github"]["lastChecked"], at(30));
+    assert_eq!(before["system"]["checks"]["process:worker"]["status"], "broken");
+    assert_eq!(before["projects"]["project:shop"]["status"], "healthy");
+
+    site.host(&["silence", "github", "--for", "1h"]).exits(0);
+    assert_eq!(version_and_stand_ins(), (3, 0));
+    assert_eq!(site.host(&["status", "--json"]).json(), before);
+    assert_eq!(site.read_json(REGISTRY)["routines"]["kept"]["last_seen"], at(30));
+}

@@ -8,7 +8,6 @@ apt_install chromium prometheus
 pip_install healthchecks-io==0.4.4 playwright openapi-spec-validator ruff==0.17.8
 "$python_tools/ruff" check --no-cache tests/peers
 "$python_tools/ruff" format --no-cache --check tests/peers
-"$python_tools/openapi-spec-validator" host/src/serve/openapi.json
 
 put secrets/ADMIN_KEY admin-key
 put secrets/PING_KEY ping-key
@@ -23,7 +22,14 @@ url=http://127.0.0.1:$port
 serve "$port" "${host_command[@]}" serve --listen "127.0.0.1:$port"
 env no_proxy=127.0.0.1 "$python_tools/python" tests/peers/serve_clients.py "$url" "$work/root"
 
-curl --silent --fail --noproxy '*' -H 'Authorization: Bearer admin-key' "$url/metrics" >"$work/metrics"
+fetch() {
+    curl --silent --fail --noproxy '*' -H 'Authorization: Bearer admin-key' "$url/$1"
+}
+
+fetch api/v1/openapi.json >"$work/openapi.json"
+"$python_tools/openapi-spec-validator" "$work/openapi.json"
+
+fetch metrics >"$work/metrics"
 grep --quiet probehost_subject_status "$work/metrics"
 promtool check metrics <"$work/metrics"
 echo "ok: promtool accepts the metrics"

@@ -5,13 +5,13 @@ use std::io::Write;
 use anyhow::Result;
 use clap::Subcommand;
 use futures_util::future::join_all;
+use probehost_core::alerts::Attempt;
+use probehost_core::words;
 
-use super::{Context, Exit, Usage};
-use crate::alerts::{Attempt, Destination};
+use super::session::Session;
+use super::{Exit, Usage};
+use crate::platform::clock;
 use crate::report::{json, summary};
-use crate::store::Store;
-use crate::time::Time;
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -32,15 +32,15 @@ enum Command {
     },
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    let names: Vec<_> = tenant.settings.routes.iter().map(|route| &route.name).collect();
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let tenant = session.tenant()?;
+    let names: Vec<_> = tenant.settings.delivery.routes.iter().map(|route| &route.name).collect();
     let goes_to = match names.is_empty() {
         true => "No channel or notifier is set, so alerts are only printed.".into(),
         false => format!("Alerts go to {}.", words::list(&names, names.len())),
     };
     let Some(Command::Test { name }) = args.command else {
-        let queue = Store::peek(&tenant.home)?.alerts.outbox.queue;
+        let queue = tenant.state()?.alerts.outbox.queue;
         super::print(|out| {
             if args.json {
                 return json::print(out, &Vec::from_iter(queue.iter().map(json::Alert::from)));
@@ -54,7 +54,7 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     };
 
-    let mut destinations = Destination::all(&tenant);
+    let mut destinations = tenant.destinations();
     destinations
         .retain(|each| name.as_ref().is_none_or(|name| name.eq_ignore_ascii_case(each.name())));
     if destinations.is_empty() {
@@ -64,7 +64,8 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         };
         return Err(Usage(which).into());
     }
-    let attempts = join_all(destinations.iter().map(|each| each.test(&tenant, Time::now()))).await;
+    let attempts =
+        join_all(destinations.iter().map(|each| each.test(&tenant.context, clock::now()))).await;
     let mut exit = Exit::Done;
     for (destination, attempt) in destinations.iter().zip(attempts) {
         match attempt {

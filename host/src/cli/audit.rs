@@ -1,21 +1,23 @@
 //! `host audit`: adding to the audit logs, searching them, and what they add up to.
 
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io;
+use std::io::{BufWriter, ErrorKind, Write};
 use std::ops::RangeInclusive;
 
 use anyhow::{Context as _, Result};
 use clap::{Subcommand, ValueEnum};
+use probehost_core::time::{DAY, Time};
+use probehost_core::{history, schedule, words};
 use serde_json::{Map, Value};
 
-use super::{Context, Exit, Usage, complain};
-use crate::audit::report::{Report, Tally};
-use crate::audit::{Log, Record, Severity};
+use super::session::Session;
+use super::{Exit, Usage, complain};
+use crate::platform::audit::report::{Report, Tally};
+use crate::platform::audit::{Log, Record, Severity};
+use crate::platform::clock;
+use crate::platform::secrets::Secrets;
 use crate::report::json;
-use crate::schedule;
-use crate::secrets::Secrets;
-use crate::system::Vault;
-use crate::time::{DAY, Time};
-use crate::{history, words};
+use crate::watch::system::{SystemSettings, Vault};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -92,7 +94,7 @@ impl Period {
 
 fn moment(text: &str, into_day: i64) -> Result<Time, &'static str> {
     let date = || Some(format!("{text}T00:00:00Z").parse::<Time>().ok()? + into_day);
-    let ago = || Some(Time::now() - schedule::interval(text)?);
+    let ago = || Some(clock::now() - schedule::interval(text)?);
     text.parse()
         .ok()
         .or_else(date)
@@ -109,18 +111,19 @@ fn scrub_texts(value: &mut Value, secrets: &Secrets) {
     }
 }
 
-pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    if !tenant.home.is_trusted() {
+pub(super) fn run(session: &Session, command: Command) -> Result<Exit> {
+    let tenant = session.tenant()?;
+    if !tenant.context.home.is_trusted() {
         return Err(Usage("audit logs are for trusted roots only".into()).into());
     }
-    let audit = Vault::of(&tenant).audit();
+    let usual = || Vault::new(&tenant.context.root, &SystemSettings::default()).audit();
+    let audit = tenant.context.audit_log.clone().unwrap_or_else(usual);
     let damaged = match command {
         Command::Add(AddArgs { message, log, severity, action, actor, details, now }) => {
-            let record = Record::new(log, &action, "", now.unwrap_or_else(Time::now));
+            let record = Record::new(log, &action, "", now.unwrap_or_else(clock::now));
             let (message, mut details) =
-                (tenant.secrets.scrub(message), details.unwrap_or_default());
-            details.values_mut().for_each(|value| scrub_texts(value, &tenant.secrets));
+                (tenant.context.secrets.scrub(message), details.unwrap_or_default());
+            details.values_mut().for_each(|value| scrub_texts(value, &tenant.context.secrets));
             let record = Record { message, severity, actor, details, ..record };
             audit.write(&record).with_context(|| {
                 format!("nothing was written in {}", audit.folder(log).display())

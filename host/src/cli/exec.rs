@@ -3,17 +3,20 @@
 //! Neither reads the settings or the database, and no failure of theirs changes the job's result.
 
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io;
+use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
+use probehost_core::routines::{RunOutcome, RunRecord};
+use probehost_core::time::Time;
 
-use super::{Context, complain};
-use crate::process;
-use crate::routines::record::{Outcome, Record};
-use crate::time::Time;
+use super::complain;
+use super::session::Session;
+use crate::platform::{clock, process};
+use crate::watch::routines::record;
 
 /// The flags that may come before a subcommand, with a value.
 const PLACE_FLAGS: [&str; 5] = ["--root", "--tenants", "--tenant", "--policy", "--state"];
@@ -45,13 +48,20 @@ pub(super) struct RecordArgs {
     report: Report,
     /// How the run went [default: ok, or failed if there is an error]
     #[arg(long, ignore_case = true)]
-    status: Option<Outcome>,
+    status: Option<StatusArg>,
     /// What went wrong
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     error: Option<String>,
     /// The job's exit status, such as $?, which this command then exits with too
     #[arg(long, value_name = "N", default_value_t = 0)]
     exit_code: u8,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum StatusArg {
+    Ok,
+    Failed,
+    Partial,
 }
 
 /// If a command line has this subcommand, where its `--` or its end is.
@@ -102,10 +112,10 @@ fn not_started(error: &io::Error) -> u8 {
 }
 
 /// Gives the job's exit status, or 128 plus the signal that ended it, as a shell does.
-pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }: ExecArgs) -> u8 {
+pub(super) async fn exec(session: &Result<Session>, ExecArgs { report, command }: ExecArgs) -> u8 {
     let started = Instant::now();
     let could_record = report.save(
-        context,
+        session,
         |record, now| {
             record.start(now);
             record.output_path = None;
@@ -122,32 +132,36 @@ pub(super) async fn exec(context: &Result<Context>, ExecArgs { report, command }
             (not_started(&error), Some(format!("it could not be started: {}", error.kind())))
         }
     };
-    let finish = |record: &mut Record, now| {
+    let finish = |record: &mut RunRecord, now| {
         // A job that ends well may have reported for itself, with more to say.
         if code != 0 || record.running_since.is_some() || !could_record {
             record.finish(
-                if code == 0 { Outcome::Ok } else { Outcome::Failed },
+                if code == 0 { RunOutcome::Ok } else { RunOutcome::Failed },
                 error.map(Into::into),
                 now,
             );
         }
         record.duration_ms = started.elapsed().as_millis().try_into().ok();
     };
-    report.save(context, finish, could_record);
+    report.save(session, finish, could_record);
     code
 }
 
-pub(super) fn record(context: &Result<Context>, args: RecordArgs) -> u8 {
+pub(super) fn record(session: &Result<Session>, args: RecordArgs) -> u8 {
     let error =
         args.error.filter(|error| !error.trim().is_empty()).or(with_error(args.exit_code).1);
-    let outcome =
-        args.status.unwrap_or(if error.is_none() { Outcome::Ok } else { Outcome::Failed });
-    let run = |record: &mut Record, now| {
+    let outcome = match args.status {
+        Some(StatusArg::Ok) => RunOutcome::Ok,
+        Some(StatusArg::Partial) => RunOutcome::Partial,
+        None if error.is_none() => RunOutcome::Ok,
+        Some(StatusArg::Failed) | None => RunOutcome::Failed,
+    };
+    let run = |record: &mut RunRecord, now| {
         record.start(now);
         record.finish(outcome, error.map(Into::into), now);
         (record.duration_ms, record.output_path) = (None, None);
     };
-    args.report.save(context, run, true);
+    args.report.save(session, run, true);
     args.exit_code
 }
 
@@ -159,18 +173,18 @@ impl Report {
     /// Changes the routine's record, and says whether it could.
     fn save(
         &self,
-        context: &Result<Context>,
-        change: impl FnOnce(&mut Record, Time),
+        session: &Result<Session>,
+        change: impl FnOnce(&mut RunRecord, Time),
         warn: bool,
     ) -> bool {
-        let update = |record: &mut Record| {
-            change(record, self.now.unwrap_or_else(Time::now));
+        let update = |record: &mut RunRecord| {
+            change(record, self.now.unwrap_or_else(clock::now));
             let named = self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
             record.output_path = named.or(record.output_path.take());
         };
-        let saved = context.as_ref().map_err(ToString::to_string).and_then(|context| {
-            let home = context.home().map_err(|error| error.to_string())?;
-            Record::update(&home.root, &home.secrets(), &self.routine, update)
+        let saved = session.as_ref().map_err(ToString::to_string).and_then(|session| {
+            let home = session.home().map_err(|error| error.to_string())?;
+            record::update(&home.root, &home.secrets(), &self.routine, update)
                 .map_err(|error| format!("{}: {error}", home.root.folder().display()))
         });
         if warn && let Err(why) = &saved {

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 
+use super::Exit;
 use super::lookup::Name;
-use super::{Context, Exit};
+use super::session::Session;
 use crate::report::history::History;
 use crate::report::json;
-use crate::store::Store;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,11 +17,11 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) fn run(context: &Context, args: Args) -> Result<Exit> {
-    let home = context.home()?;
-    let state = Store::peek(home)?;
+pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
+    let store = &*session.account()?.store;
+    let state = store.state()?;
     let subject = args.name.find(&state)?;
-    let history = History::of(home, &state, subject.id.clone());
+    let history = History::of(store, &state, subject.id.clone());
     super::print(|out| match args.json {
         true => json::print(out, &history),
         false => history.print(out, subject.name),

@@ -1,22 +1,25 @@
 //! `host init`: writes a starter root, or adopts one that is there. It overwrites nothing.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use anyhow::{Context as _, Result};
 use futures_util::future::join_all;
+use probehost_core::integrations::LayerStatus;
+use probehost_core::words;
 use serde_json::json;
 
-use super::{Context, Exit, gaps};
-use crate::files::{self, Keep};
-use crate::input::{FromNode, Source};
-use crate::integrations::{self, Checker, Entry, FoundKey, LayerStatus};
-use crate::root;
-use crate::routines::{self, sources::RoutineSource};
+use super::Exit;
+use super::session::Session;
+use crate::app::{Tenant, gaps};
+use crate::platform::files::Keep;
+use crate::platform::input::{FromNode, Source};
+use crate::platform::secrets::SecretName;
+use crate::platform::{clock, files, root};
 use crate::sandbox::Sandbox;
-use crate::secrets::SecretName;
-use crate::tenant::Tenant;
-use crate::time::Time;
-use crate::words;
+use crate::watch::integrations::{Checker, Entry, FoundKey};
+use crate::watch::routines::sources::RoutineSource;
+use crate::watch::{integrations, routines};
 
 const SETTINGS: &str = r#"{
   "_about": "Every setting is optional. Keys that start with _ are comments.",
@@ -40,19 +43,16 @@ pub(super) struct Args {
     yes: bool,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, catalog) = &context.catalog().await?;
-    let listed = integrations::read_list(tenant)?;
-    let found = integrations::discover(&tenant.secrets, catalog).await;
-    let checker = Checker::new(tenant.clone(), catalog.clone(), Time::now(), true);
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (tenant, catalog) = &session.catalog().await?;
+    let listed = tenant.integrations()?;
+    let found = integrations::discover(&tenant.context.secrets, catalog).await;
+    let checker = tenant.checker(catalog, clock::now(), true);
     let out = &mut io::stdout();
 
-    writeln!(out, "Root: {}", tenant.root.folder().display())?;
+    writeln!(out, "Root: {}", tenant.context.root.folder().display())?;
     create(out, tenant, root::SETTINGS, SETTINGS)?;
-    // A new file in the first place would hide one in the second.
-    let is_in_use = |file: &&str| tenant.root.exists(file) || tenant.files.contains_key(*file);
-    let admin = root::ADMIN.into_iter().find(is_in_use);
-    create(out, tenant, admin.unwrap_or(root::ADMIN[0]), ADMIN)?;
+    create(out, tenant, gaps::admin_file(tenant), ADMIN)?;
     // With no list, keys that are added later are still found by themselves.
     if listed.is_some() || !found.is_empty() {
         let entries = join_all(found.iter().map(|key| gaps::entry_for(&checker, key))).await;
@@ -64,27 +64,27 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         )?;
     }
 
-    if tenant.settings.routine_sources.is_none() {
+    if tenant.settings.routines.sources.is_none() {
         set_up_sources(out, tenant).await?;
     }
 
-    let entries = integrations::read_list(tenant)?.unwrap_or_default().entries;
+    let entries = tenant.integrations()?.unwrap_or_default().entries;
     let held_back = say_where_keys_go(out, &checker, &found, &entries).await?;
     offer_to_save(out, tenant, &found, &entries, &held_back, args.yes)?;
     if entries.is_empty() {
-        writeln!(out, "\n{}", how_to_add_a_key(tenant, &catalog.sandbox).await)?;
+        writeln!(out, "\n{}", how_to_add_a_key(tenant))?;
     }
     list_missing_keys(out, &checker, &entries).await?;
 
-    let written = Tenant::load(&tenant.home)?;
-    let mut missing = gaps::unwatched_keys(&checker).await;
+    let written = Tenant::load(&tenant.account)?;
+    let mut missing = gaps::unwatched_keys(tenant, &checker).await;
     // Neither matters on a plain server, which has no agent and may have no Slack.
-    let sources = written.settings.routine_sources.iter().flatten();
+    let sources = written.settings.routines.sources.iter().flatten();
     let has_agent = sources.clone().any(RoutineSource::is_command);
-    if has_agent || written.settings.slack.channel.is_some() {
+    if has_agent || written.settings.delivery.slack.channel.is_some() {
         missing.extend(gaps::nobody_to_tag(&written));
     }
-    if has_agent || written.settings.self_heal_routine {
+    if has_agent || written.settings.routines.self_heal.is_some() {
         missing.extend(gaps::nowhere_to_add(&written));
     }
     missing.iter().try_for_each(|gap| writeln!(out, "\n{gap}"))?;
@@ -92,23 +92,21 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     if tenant.settings.absent {
         writeln!(out, "\nTo go on watching the disk, add \"system\": {{}} to {}.", root::SETTINGS)?;
     }
-    let command = tenant.absolute_command("run --quiet").replace('%', "\\%");
+    let command = tenant.context.absolute_command("run --quiet").replace('%', "\\%");
     writeln!(out, "\nTo keep watching, add this line with `crontab -e`:")?;
     writeln!(out, "{} {command}", routines::cron_for(tenant.settings.check_interval))?;
     Ok(Exit::Done)
 }
 
-pub(super) async fn how_to_add_a_key(tenant: &Tenant, sandbox: &Sandbox) -> String {
+pub(super) fn how_to_add_a_key(tenant: &Tenant) -> String {
     let mut text = format!(
         "No keys were found. To have one checked, set it in the environment,\n\
          or save it as a file of that name in {}:",
-        tenant.root.path(root::SECRETS).display()
+        tenant.context.root.path(root::SECRETS).display()
     );
     for kind in Sandbox::builtin_types() {
-        if let Some(Ok(probe)) = sandbox.probe(kind).await
-            && let Some(secret) = &probe.description.default_secret
-        {
-            text += &format!("\n  {secret:<20}  {}", probe.description.name);
+        if let Some(secret) = Sandbox::default_secret(kind) {
+            text += &format!("\n  {secret:<20}  {}", Sandbox::builtin_name(kind));
         }
     }
     text
@@ -117,7 +115,7 @@ pub(super) async fn how_to_add_a_key(tenant: &Tenant, sandbox: &Sandbox) -> Stri
 /// Lists the schedulers that answer, unless the root already says where its routines are.
 async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
     let mut candidates = vec![json!({"type": "file"})];
-    if !tenant.root.exists(root::ROUTINES) {
+    if !tenant.context.root.exists(root::ROUTINES) {
         candidates.push(json!({"type": "command", "list": ["reminder", "list"]}));
         candidates.push(
             json!({"type": "openclaw", "list": ["openclaw", "cron", "list", "--all", "--json"]}),
@@ -130,12 +128,14 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
     for candidate in candidates {
         let source =
             Source::new("init", candidate.to_string().into()).json(RoutineSource::from_node)?;
-        if let Ok(Some(routines)) = source.read(tenant, &mut Vec::new()).await {
+        if let Ok(Some(routines)) =
+            source.read(&tenant.context, tenant.settings.routines.timezone, &mut Vec::new()).await
+        {
             writeln!(
                 out,
                 "  found {} in {}",
                 words::count(routines.len(), "routine"),
-                source.label(tenant)
+                source.label(&tenant.context)
             )?;
             found.push(candidate);
         }
@@ -150,11 +150,11 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
 fn create(out: &mut impl Write, tenant: &Tenant, file: &str, content: &str) -> Result<()> {
     // A file that has gone comes back as it last was, or its only copy would be replaced.
     let created = match tenant.files.get(file) {
-        Some(last_good) => tenant.root.create(file, Keep::Private, last_good),
-        None => tenant.root.create(file, Keep::Flushed, content),
+        Some(last_good) => tenant.context.root.create(file, Keep::Private, last_good),
+        None => tenant.context.root.create(file, Keep::Flushed, content),
     };
-    let created =
-        created.with_context(|| format!("cannot write {}", tenant.root.path(file).display()))?;
+    let created = created
+        .with_context(|| format!("cannot write {}", tenant.context.root.path(file).display()))?;
     Ok(writeln!(out, "  {} {file}", if created { "wrote" } else { "kept " })?)
 }
 
@@ -203,11 +203,11 @@ fn offer_to_save(
     let defaults = found.iter().flat_map(|key| &key.secrets);
 
     let names: std::collections::BTreeSet<&SecretName> =
-        defaults.chain(named).chain(tenant.destination_secrets()).collect();
+        defaults.chain(named).chain(tenant.settings.delivery.secrets()).collect();
     let unsaved: Vec<_> = names
         .into_iter()
-        .filter(|name| !tenant.root.exists(name.file()) && !held_back.contains(name))
-        .filter_map(|name| Some((name, tenant.secrets.in_environment(name)?)))
+        .filter(|name| !tenant.context.root.exists(name.file()) && !held_back.contains(name))
+        .filter_map(|name| Some((name, tenant.context.secrets.in_environment(name)?)))
         .collect();
     if unsaved.is_empty() {
         return Ok(());
@@ -220,15 +220,15 @@ fn offer_to_save(
         words::list(&names, 20)
     )?;
     if !yes && !super::confirm("Save them under the root, readable only by you?")? {
-        let again = tenant.command("init --yes");
+        let again = tenant.context.command("init --yes");
         return Ok(writeln!(out, "They were not saved. `{again}` saves them.")?);
     }
-    let folder = tenant.root.path(root::SECRETS);
+    let folder = tenant.context.root.path(root::SECRETS);
     if !folder.exists() {
         files::make_private_folder(&folder)?;
     }
     for (name, secret) in unsaved {
-        tenant.root.create(&name.file(), Keep::Private, secret.expose())?;
+        tenant.context.root.create(&name.file(), Keep::Private, secret.expose())?;
         writeln!(out, "  wrote {}", name.file())?;
     }
     Ok(())

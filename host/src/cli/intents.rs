@@ -3,17 +3,17 @@
 use std::io::Write;
 
 use anyhow::Result;
+use probehost_core::intents::{Finding, Plan};
+use probehost_core::time::Time;
+use probehost_core::words;
 use serde::Serialize;
 
-use super::{Context, Exit, Usage};
-use crate::alerts::Audience;
-use crate::cycle::{Cycle, Scope};
-use crate::intents::{Clerk, Finding, Plan};
+use super::session::Session;
+use super::{Exit, Usage};
+use crate::app::cycle::{Cycle, Scope};
+use crate::platform::clock;
 use crate::report::json;
 use crate::sandbox::CacheUse;
-use crate::store::Store;
-use crate::time::Time;
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,8 +38,8 @@ struct Line {
     why: String,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, now) = (&context.tenant()?, args.now.unwrap_or_else(Time::now));
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (tenant, now) = (&session.tenant()?, args.now.unwrap_or_else(clock::now));
     if !args.dry_run && !tenant.settings.intents.enabled {
         return Err(Usage(
             "set intent_scan_enabled to true, or add --dry-run to see what it would do".into(),
@@ -47,15 +47,15 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
         .into());
     }
     let (store, mut state) = match args.dry_run {
-        true => (None, Store::peek(&tenant.home)?),
+        true => (None, tenant.state()?),
         false => {
-            Store::open(&tenant.home, || {}).await.map(|(store, state)| (Some(store), state))?
+            tenant.account.store.lease(|| {}).await.map(|(store, state)| (Some(store), state))?
         }
     };
-    let audience = &Audience::of(tenant, state.replies.are_read(tenant, false));
-    let clerk = Clerk { tenant, audience, now };
-    let findings = clerk.findings(&state).await?;
-    let obstacle = clerk.can_create(&state).await.err().map(|error| error.to_string());
+    let audience = &tenant.audience(tenant.reads_replies(&state, false));
+    let scan = tenant.intent_scan(audience, now);
+    let findings = scan.findings(&state).await?;
+    let obstacle = scan.can_create(&state).await.err().map(|error| error.to_string());
     let lines: Vec<_> =
         findings.iter().map(|found| Line::new(found, obstacle.as_deref())).collect();
     super::print(|out| match &lines[..] {
@@ -71,10 +71,10 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     })?;
 
     let Some(mut store) = store else { return Ok(Exit::Done) };
-    let raised = clerk.act(findings, &mut state).await;
+    let raised = scan.act(findings, &mut state).await;
     store.save_all(&mut state, &[])?;
     drop(store);
-    let sandbox = &context.sandbox(CacheUse::ReadWrite);
+    let sandbox = &session.sandbox(CacheUse::ReadWrite);
     let mut outcome =
         Cycle { pretend_time: args.now, ..Cycle::new(tenant, sandbox) }.run(Scope::Nothing).await?;
     outcome.alerts.extend(raised.into_iter().filter(|message| message.pending.is_empty()));

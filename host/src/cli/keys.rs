@@ -4,10 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::{Context, Exit, Usage};
-use crate::routines::sources;
-use crate::store::Store;
-use crate::tenant::{Keys, operator_key};
+use super::session::Session;
+use super::{Exit, Usage};
+use crate::store::keys::Keys;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -16,27 +15,27 @@ pub(super) struct Args {
     rotate: bool,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let json = match context.whole_fleet().filter(|_| !args.rotate) {
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let json = match session.whole_fleet().filter(|_| !args.rotate) {
         Some(fleet) => {
-            serde_json::json!({"adminKey": operator_key(&fleet.state, &context.environment)?})
+            serde_json::json!({"adminKey": fleet.operator_key(&session.environment)?})
         }
         None => {
-            let home = context.home()?;
-            if home.is_trusted() {
+            let account = session.account()?;
+            if account.home.is_trusted() {
                 let own =
                     "a trusted root chooses its own keys, as the secrets ADMIN_KEY and PING_KEY";
                 return Err(Usage(own.into()).into());
             }
-            let mut keys = Keys::of(home)?;
+            let mut keys = account.keys()?;
             if args.rotate {
-                Keys::rotate(home)?;
-                keys = Keys::of(home)?;
+                Keys::rotate(&*account.store)?;
+                keys = account.keys()?;
             }
             // Nothing that the tenant writes may stand in the way of replacing its keys.
-            let known = Store::peek(home)?.routines;
-            let listed = match context.tenant() {
-                Ok(tenant) => sources::readable(&tenant, &known).await,
+            let known = account.store.state()?.routines;
+            let listed = match session.tenant() {
+                Ok(tenant) => tenant.sources().readable(&known).await,
                 Err(_) => Vec::new(),
             };
             let ids = listed.into_iter().map(|routine| routine.id).chain(known.into_keys());

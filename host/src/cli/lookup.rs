@@ -1,9 +1,10 @@
 //! Finding the subject that a person means by a name.
 
+use probehost_core::state::{State, Subject};
+use probehost_core::time::Time;
+use probehost_core::words;
+
 use super::Usage;
-use crate::store::{State, Subject};
-use crate::time::Time;
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Name {

@@ -2,12 +2,12 @@
 
 mod alerts;
 mod audit;
-mod context;
 mod exec;
 mod explain;
 mod fix;
 mod forget;
-mod gaps;
+mod session;
+
 mod history;
 mod init;
 mod intents;
@@ -27,23 +27,29 @@ mod status;
 mod system;
 mod validate;
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io;
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use indicatif::ProgressBar;
+use probehost_core::alerts::Silence;
+use probehost_core::time::Time;
+use probehost_core::words;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use self::context::Context;
-use crate::environment::Environment;
-use crate::input::InputError;
-use crate::process;
+use self::session::Session;
+use crate::app::action::{Action, Done, Refusal};
+use crate::app::{Tenant, action};
+use crate::platform::input::InputError;
+use crate::platform::{Environment, process};
+use crate::sandbox;
+use crate::sandbox::CacheUse;
 use crate::store::OpenError;
-use crate::{sandbox, words};
 
 /// Notices when the keys and scheduled jobs behind your automations stop working.
 #[derive(Parser)]
@@ -55,7 +61,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    place: context::Place,
+    place: session::Place,
 }
 
 #[derive(Subcommand)]
@@ -160,7 +166,7 @@ pub fn main() -> ExitCode {
         }
     };
     start_logging(cli.verbose);
-    let context = Context::new(cli.place, Environment::capture());
+    let session = Session::new(cli.place, Environment::capture());
     let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
@@ -168,7 +174,7 @@ pub fn main() -> ExitCode {
         exec::run_unrecorded(&arguments, &error.to_string());
     }
     let code = runtime.map_err(Into::into).and_then(|runtime| {
-        let code = runtime.block_on(dispatch(context, cli.command));
+        let code = runtime.block_on(dispatch(session, cli.command));
         // A name lookup that hangs must not keep the process alive.
         runtime.shutdown_background();
         code
@@ -176,45 +182,67 @@ pub fn main() -> ExitCode {
     ExitCode::from(code.unwrap_or_else(|error| {
         complain("error", format!("{error:#}"));
         let newer = matches!(error.downcast_ref(), Some(OpenError::Newer(_)));
-        let usage = error.is::<Usage>() || error.is::<InputError>() || newer;
+        let refused = error.downcast_ref().is_some_and(|why| !matches!(why, Refusal::Failed(_)));
+        let usage = error.is::<Usage>() || error.is::<InputError>() || newer || refused;
         (if usage { Exit::BadUsage } else { Exit::PartlyFailed }) as u8
     }))
 }
 
-async fn dispatch(context: anyhow::Result<Context>, command: Command) -> anyhow::Result<u8> {
-    if let Ok(context) = &context
+async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow::Result<u8> {
+    if let Ok(session) = &session
         && command.uses_state()
     {
-        context.refuse_second_state()?;
+        session.refuse_second_state()?;
     }
     let exit = match command {
         // A job runs even where there is no root to record it in, and its status is passed on.
-        Command::Exec(args) => return Ok(exec::exec(&context, args).await),
-        Command::Record(args) => return Ok(exec::record(&context, args)),
+        Command::Exec(args) => return Ok(exec::exec(&session, args).await),
+        Command::Record(args) => return Ok(exec::record(&session, args)),
         Command::Completions(args) => manual::completions(args),
         Command::Man(args) => manual::man(args),
-        Command::Run(args) => run::run(&context?, args).await,
-        Command::Serve(args) => serve::run(&context?, args).await,
-        Command::History(args) => history::run(&context?, args),
-        Command::Alerts(args) => alerts::run(&context?, args).await,
-        Command::Silence(args) => silence::run(&context?, args).await,
-        Command::Reply(args) => reply::run(&context?, args).await,
-        Command::Intents(args) => intents::run(&context?, args).await,
-        Command::Project(args) => project::run(&context?, args).await,
-        Command::System(command) => system::run(&context?, command).await,
-        Command::Queue(command) => queue::run(&context?, command),
-        Command::Audit(command) => audit::run(&context?, command),
-        Command::Keys(args) => keys::run(&context?, args).await,
-        Command::Status(args) => status::run(&context?, args),
-        Command::Explain(name) => explain::run(&context?, &name),
-        Command::Validate => validate::run(&context?).await,
-        Command::Init(args) => init::run(&context?, args).await,
-        Command::Routines(args) => routines::run(&context?, args).await,
-        Command::Fix(args) => fix::run(&context?, args).await,
-        Command::Probes(command) => probes::run(&context?, command).await,
-        Command::Forget(args) => forget::run(&context?, args).await,
+        Command::Run(args) => run::run(&session?, args).await,
+        Command::Serve(args) => serve::run(&session?, args).await,
+        Command::History(args) => history::run(&session?, args),
+        Command::Alerts(args) => alerts::run(&session?, args).await,
+        Command::Silence(args) => silence::run(&session?, args).await,
+        Command::Reply(args) => reply::run(&session?, args).await,
+        Command::Intents(args) => intents::run(&session?, args).await,
+        Command::Project(args) => project::run(&session?, args).await,
+        Command::System(command) => system::run(&session?, command).await,
+        Command::Queue(command) => queue::run(&session?, command),
+        Command::Audit(command) => audit::run(&session?, command),
+        Command::Keys(args) => keys::run(&session?, args).await,
+        Command::Status(args) => status::run(&session?, args),
+        Command::Explain(name) => explain::run(&session?, &name),
+        Command::Validate => validate::run(&session?).await,
+        Command::Init(args) => init::run(&session?, args).await,
+        Command::Routines(args) => routines::run(&session?, args).await,
+        Command::Fix(args) => fix::run(&session?, args).await,
+        Command::Probes(command) => probes::run(&session?, command).await,
+        Command::Forget(args) => forget::run(&session?, args).await,
     };
     Ok(exit? as u8)
+}
+
+/// Applies an action, and prints what came of it. Says whether there was anything to say.
+async fn act(
+    session: &Session,
+    tenant: &Tenant,
+    action: Action,
+    now: Time,
+) -> anyhow::Result<bool> {
+    let sandbox = session.sandbox(CacheUse::ReadWrite);
+    let said = match action::apply_between_cycles(tenant, &sandbox, action, now).await? {
+        Done::Silenced(Silence { name, until, .. }) => {
+            let until = until.readable();
+            format!("{name} raises no alerts until {until}, except to say that it has recovered.")
+        }
+        Done::Ended(said) => said,
+        Done::Fixed(text) | Done::Advised(text) => text.to_plain(),
+        Done::NoFix | Done::CheckDue(_) => return Ok(false),
+    };
+    anstream::println!("{said}");
+    Ok(true)
 }
 
 /// Prints a report in one write, in colour where that is wanted.

@@ -5,11 +5,13 @@ use std::path::{PathBuf, absolute};
 use anyhow::{Context as _, Result, bail};
 use serde_json::json;
 
-use super::{Context, Exit, Usage, complain};
-use crate::files;
-use crate::project::{self, Assessment, Check, Domain, Progression, Tree};
+use super::session::Session;
+use super::{Exit, Usage, complain};
+use crate::platform::files;
+use crate::platform::secrets::Secrets;
 use crate::report;
-use crate::secrets::Secrets;
+use crate::watch::project;
+use crate::watch::project::{Assessment, Check, Domain, Progression, Tree};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,12 +41,12 @@ pub(super) struct Args {
     evidence: Option<PathBuf>,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let home = context.home()?;
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let home = session.home()?;
     if !home.is_trusted() {
         return Err(Usage("a tenant may not run commands".into()).into());
     }
-    let tree = &Tree::open(&args.dir, &context.environment)?;
+    let tree = &Tree::open(&args.dir, &session.environment)?;
     let checks = project::plan(tree, &args.only)?;
     let secrets = &Secrets::new(home.root.clone(), home.environment.clone());
     if args.plan {

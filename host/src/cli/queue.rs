@@ -4,14 +4,14 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Subcommand;
+use probehost_core::words;
 
-use super::{Context, Exit, Usage, complain};
-use crate::audit::{Log, Record};
+use super::session::Session;
+use super::{Exit, Usage, complain};
+use crate::platform::audit::{Log, Record};
+use crate::platform::clock;
 use crate::report::json;
-use crate::store::Store;
-use crate::system::queue::{Job, Queue};
-use crate::time::Time;
-use crate::{integrations, words};
+use crate::watch::system::queue::{Job, Queue};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -40,20 +40,21 @@ pub(super) enum Command {
     },
 }
 
-pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    let queue = Queue::of(&tenant).ok_or_else(|| Usage("a tenant may not run commands".into()))?;
+pub(super) fn run(session: &Session, command: Command) -> Result<Exit> {
+    let tenant = session.tenant()?;
+    let queue =
+        Queue::of(&tenant.context).ok_or_else(|| Usage("a tenant may not run commands".into()))?;
     let done = match command {
         Command::Add { needs, timeout, command } => {
-            let listed =
-                integrations::read_list(&tenant).ok().flatten().unwrap_or_default().entries;
+            let listed = tenant.integrations().ok().flatten().unwrap_or_default().entries;
             if listed.iter().any(|entry| entry.id.eq_ignore_ascii_case(&needs) && !entry.monitored)
             {
                 return Err(
                     Usage(format!("{needs} is not monitored, so the job would never run")).into()
                 );
             }
-            let known: Vec<_> = Store::peek(&tenant.home)?
+            let known: Vec<_> = tenant
+                .state()?
                 .integrations
                 .into_keys()
                 .chain(listed.into_iter().map(|entry| entry.id))
@@ -70,7 +71,7 @@ pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
                 command,
                 folder: std::env::current_dir()?,
                 timeout_seconds: timeout,
-                added_at: Time::now(),
+                added_at: clock::now(),
                 ..Job::default()
             };
             format!(
@@ -96,7 +97,7 @@ pub(super) fn run(context: &Context, command: Command) -> Result<Exit> {
             return Ok(Exit::Done);
         }
     };
-    tenant.audit(|| Record::new(Log::Actions, "queue", &done, Time::now()));
+    tenant.context.audit(|| Record::new(Log::Actions, "queue", &done, clock::now()));
     anstream::println!("{done}");
     Ok(Exit::Done)
 }

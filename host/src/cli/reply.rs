@@ -1,12 +1,13 @@
 //! `host reply TEXT`: what an admin could say in Slack, from a terminal.
 
 use anyhow::Result;
+use probehost_core::time::Time;
+use probehost_core::words;
 
-use super::{Context, Exit, complain};
-use crate::cycle::{Cycle, Scope};
+use super::session::Session;
+use super::{Exit, complain};
+use crate::app::cycle::{Cycle, Scope};
 use crate::sandbox::CacheUse;
-use crate::time::Time;
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,8 +19,8 @@ pub(super) struct Args {
     now: Option<Time>,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, sandbox) = (&context.tenant()?, &context.sandbox(CacheUse::ReadWrite));
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (tenant, sandbox) = (&session.tenant()?, &session.sandbox(CacheUse::ReadWrite));
     let typed = words::line(&args.text.join(" "), 1000);
     let cycle =
         Cycle { pretend_time: args.now, typed: Some(&typed), ..Cycle::new(tenant, sandbox) };

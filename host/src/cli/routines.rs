@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use clap::{Subcommand, ValueEnum};
+use probehost_core::routines::Routines;
+use probehost_core::time::Time;
 
-use super::{Context, Exit, complain, forget};
+use super::session::Session;
+use super::{Exit, complain, forget};
+use crate::platform::clock;
 use crate::report::routines;
-use crate::routines::Routines;
-use crate::routines::Survey;
-use crate::store::Store;
-use crate::time::Time;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -39,15 +39,15 @@ enum Format {
     Dot,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     let format = match args.command {
-        Some(Command::Forget(args)) => return forget::run(context, args).await,
+        Some(Command::Forget(args)) => return forget::run(session, args).await,
         Some(Command::Graph { format }) => Some(format),
         None => None,
     };
-    let (tenant, catalog) = context.catalog().await?;
-    let (known, now) = (Store::peek(&tenant.home)?.routines, args.now.unwrap_or_else(Time::now));
-    let survey = Survey::glance(&tenant, &catalog, known, now).await;
+    let (tenant, catalog) = session.catalog().await?;
+    let (known, now) = (tenant.state()?.routines, args.now.unwrap_or_else(clock::now));
+    let survey = tenant.glance(&catalog, known, now).await;
     survey.warnings.iter().for_each(|warning| complain("warning", warning));
     survey.failures.iter().for_each(|failure| complain("error", &failure.text));
     let all: Routines = survey

@@ -1,21 +1,21 @@
 //! `host run`: one cycle.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use probehost_core::subject::Status;
+use probehost_core::time::Time;
 
-use super::{Context, Exit, complain, gaps};
-use crate::components::Catalog;
-use crate::cycle::{Cycle, Outcome, Scope};
-use crate::integrations::Checker;
+use super::session::Session;
+use super::{Exit, complain};
+use crate::app::cycle::{Cycle, CycleReport, Scope};
+use crate::app::{Tenant, gaps};
+use crate::platform::root;
 use crate::report::{json, summary};
-use crate::root;
-use crate::sandbox::{CacheUse, Sandbox};
-use crate::subject::Status;
-use crate::tenant::Tenant;
-use crate::time::Time;
+use crate::sandbox::CacheUse;
 
 #[derive(Clone, Copy, clap::Args)]
 pub(super) struct Args {
@@ -42,15 +42,15 @@ enum Threshold {
     Broken,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     let cache_use = if args.dry_run { CacheUse::ReadOnly } else { CacheUse::ReadWrite };
-    if let Some(fleet) = context.whole_fleet() {
-        return super::run_fleet::run(fleet, context.sandbox(cache_use), args).await;
+    if let Some(fleet) = session.whole_fleet() {
+        return super::run_fleet::run(fleet, session.sandbox(cache_use), args).await;
     }
-    let (tenant, sandbox) = (&Arc::new(context.own_tenant()?), &context.sandbox(cache_use));
+    let (tenant, sandbox) = (&Arc::new(session.own_tenant()?), &session.sandbox(cache_use));
     // Cron mails this, which is all that can be said if the root has gone with its destinations.
-    if args.quiet && tenant.settings.absent && !tenant.root.exists(root::STATE) {
-        let root = tenant.root.folder().display();
+    if args.quiet && tenant.settings.absent && !tenant.context.root.exists(root::STATE) {
+        let root = tenant.context.root.folder().display();
         complain("warning", format!("{root} has no settings and no state, so it starts afresh"));
     }
     let spinner = super::spinner();
@@ -68,25 +68,24 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     outcome.state.meta.failures.iter().for_each(|failure| complain("error", failure));
     // From cron, whatever is printed is mailed, in every cycle.
     if !args.quiet {
-        let catalog = Catalog::load(tenant, sandbox, false).await;
-        let checker = Checker::new(tenant.clone(), catalog, outcome.now, true);
-        gaps::unwatched_keys(&checker).await.iter().for_each(|gap| complain("warning", gap));
+        let checker = tenant.checker(&tenant.catalog(sandbox, false).await, outcome.now, true);
+        gaps::unwatched_keys(tenant, &checker)
+            .await
+            .iter()
+            .for_each(|gap| complain("warning", gap));
     }
-    let advice = advice(tenant, sandbox, &outcome).await;
+    let advice = advice(tenant, &outcome);
     let alerts = &outcome.alerts;
     super::print(|out| match args {
         Args { json: true, .. } => json::Result::new(&outcome.state, alerts).print(out),
         Args { quiet: true, .. } => print_undelivered(out, tenant, &outcome, args.dry_run),
         _ => print_summary(out, tenant, &outcome, &args, advice),
     })?;
-    let exit = args.exit(&outcome);
-    // The process is about to end, and freeing many routines one by one takes a while.
-    std::mem::forget(outcome);
-    Ok(exit)
+    Ok(args.exit(&outcome))
 }
 
 impl Args {
-    pub(super) fn exit(&self, Outcome { state, .. }: &Outcome) -> Exit {
+    pub(super) fn exit(&self, CycleReport { state, .. }: &CycleReport) -> Exit {
         let threshold = self.fail_on.map(|threshold| match threshold {
             Threshold::Degraded => Status::Degraded,
             Threshold::Broken => Status::Broken,
@@ -102,19 +101,19 @@ impl Args {
 }
 
 /// What to tell someone who has not listed any integrations.
-async fn advice(tenant: &Tenant, sandbox: &Sandbox, outcome: &Outcome) -> Option<String> {
+fn advice(tenant: &Tenant, outcome: &CycleReport) -> Option<String> {
     let integrations = &outcome.state.integrations;
-    if tenant.root.exists(root::INTEGRATIONS)
+    if tenant.context.root.exists(root::INTEGRATIONS)
         || integrations.values().any(|health| !health.discovered)
     {
         return None;
     }
     match (integrations.is_empty(), tenant.settings.absent || outcome.state.routines.is_empty()) {
-        (true, true) => Some(super::init::how_to_add_a_key(tenant, sandbox).await),
+        (true, true) => Some(super::init::how_to_add_a_key(tenant)),
         (true, false) => None,
         (false, _) => Some(format!(
             "The integrations were found by their keys. `{}` writes a list that you can edit.",
-            tenant.command("init")
+            tenant.context.command("init")
         )),
     }
 }
@@ -122,11 +121,11 @@ async fn advice(tenant: &Tenant, sandbox: &Sandbox, outcome: &Outcome) -> Option
 fn print_summary(
     out: &mut impl Write,
     tenant: &Tenant,
-    outcome: &Outcome,
+    outcome: &CycleReport,
     args: &Args,
     advice: Option<String>,
 ) -> io::Result<()> {
-    let Outcome { state, alerts, now, .. } = outcome;
+    let CycleReport { state, alerts, now, .. } = outcome;
     summary::subjects(out, state, *now)?;
     advice.iter().try_for_each(|advice| writeln!(out, "\n{advice}"))?;
     print_undelivered(out, tenant, outcome, args.dry_run)?;
@@ -137,7 +136,7 @@ fn print_summary(
 pub(super) fn print_undelivered(
     out: &mut impl Write,
     tenant: &Tenant,
-    outcome: &Outcome,
+    outcome: &CycleReport,
     dry_run: bool,
 ) -> io::Result<()> {
     print_unqueued(out, tenant, outcome, dry_run)?;
@@ -149,7 +148,7 @@ pub(super) fn print_undelivered(
 pub(super) fn print_unqueued(
     out: &mut impl Write,
     tenant: &Tenant,
-    outcome: &Outcome,
+    outcome: &CycleReport,
     dry_run: bool,
 ) -> io::Result<()> {
     let queue = &outcome.state.alerts.outbox.queue;
@@ -161,7 +160,7 @@ pub(super) fn print_unqueued(
             undelivered,
         );
     }
-    let title = match tenant.can_send() {
+    let title = match tenant.settings.delivery.can_send() {
         true => "Alerts (printed only, because no destination takes them):",
         false => "Alerts (printed only, because no channel is set):",
     };

@@ -10,10 +10,11 @@ use tokio::task::JoinSet;
 
 use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
-use crate::cycle::{self, Cycle, Scope};
+use crate::app::cycle::{Cycle, Scope};
+use crate::app::{Account, Fleet, Tenant, cycle};
+use crate::platform::clock;
 use crate::report::json;
 use crate::sandbox::Sandbox;
-use crate::tenant::{Fleet, Home, Tenant};
 
 /// All that is kept of a tenant's cycle, since there may be thousands.
 struct Finished {
@@ -29,17 +30,16 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     let mut cycles = JoinSet::new();
     let names = fleet.names()?;
     if !args.dry_run
-        && let Err(error) =
-            fleet.follow_departures(&names, args.now.unwrap_or_else(crate::time::Time::now))
+        && let Err(error) = fleet.follow_departures(&names, args.now.unwrap_or_else(clock::now))
     {
         complain("warning", format!("{} cannot be kept in order: {error}", fleet.state.display()));
     }
     for name in names {
-        let (home, sandbox) = (fleet.tenant(&name), sandbox.clone());
+        let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
-            let own = home.clone();
+            let home = account.home.clone();
             let finished =
-                cycle::on_its_own_thread(&home, async move || one(&own, &sandbox, args).await)
+                cycle::on_its_own_thread(&home, async move || one(&account, &sandbox, args).await)
                     .await;
             (name, finished.and_then(|finished| finished.map_err(|error| error.to_string())))
         });
@@ -85,8 +85,8 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
 }
 
-async fn one(home: &Arc<Home>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Finished> {
-    let tenant = Arc::new(Tenant::load(home)?);
+async fn one(account: &Arc<Account>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Finished> {
+    let tenant = Arc::new(Tenant::load(account)?);
     let outcome =
         Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, sandbox) }
             .run(Scope::All)

@@ -5,10 +5,11 @@ use std::net::SocketAddr;
 use anyhow::{Context as _, Result};
 use tokio::net::TcpListener;
 
-use super::{Context, Exit, Usage};
+use super::session::Session;
+use super::{Exit, Usage};
 use crate::sandbox::CacheUse;
-use crate::serve::{self, Served};
-use crate::tenant::{Keys, operator_key};
+use crate::serve;
+use crate::serve::Served;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,20 +18,20 @@ pub(super) struct Args {
     listen: SocketAddr,
 }
 
-pub(super) async fn run(context: &Context, Args { listen }: Args) -> Result<Exit> {
-    let served = match context.whole_fleet() {
+pub(super) async fn run(session: &Session, Args { listen }: Args) -> Result<Exit> {
+    let served = match session.whole_fleet() {
         Some(fleet) => Served::Many {
             fleet: fleet.clone(),
-            operator_key: operator_key(&fleet.state, &context.environment)?,
+            operator_key: fleet.operator_key(&session.environment)?,
         },
         None => {
-            let home = context.tenant()?.home.clone();
-            if Keys::of(&home)?.access.is_none() && !listen.ip().is_loopback() {
+            let account = session.tenant()?.account.clone();
+            if account.keys()?.access.is_none() && !listen.ip().is_loopback() {
                 return Err(
                     Usage(format!("to listen on {listen}, set the secret ADMIN_KEY")).into()
                 );
             }
-            Served::One(home)
+            Served::One(account)
         }
     };
     super::allow_many_files();
@@ -38,7 +39,7 @@ pub(super) async fn run(context: &Context, Args { listen }: Args) -> Result<Exit
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     anstream::println!("Serving at http://{}", listener.local_addr()?);
-    if !serve::serve(served, context.sandbox(CacheUse::ReadWrite), listener, stop).await {
+    if !serve::serve(served, session.sandbox(CacheUse::ReadWrite), listener, stop).await {
         tracing::warn!("stopped in the middle of a cycle, which the next start does again");
         // Its thread must not outlive the runtime that it is waiting on.
         std::process::exit(Exit::Done as i32);

@@ -4,17 +4,17 @@ use std::io::Write;
 
 use anyhow::Result;
 use clap::Subcommand;
+use probehost_core::alerts::LONGEST_SILENCE;
+use probehost_core::time::{Seconds, Time};
+use probehost_core::{schedule, words};
 
+use super::Exit;
 use super::lookup::Name;
-use super::{Context, Exit, Usage};
-use crate::alerts::{LONGEST_SILENCE, Silence};
-use crate::audit::{Log, Record};
+use super::session::Session;
+use crate::app::Tenant;
+use crate::app::action::Action;
+use crate::platform::clock;
 use crate::report::summary;
-use crate::schedule;
-use crate::store::Store;
-use crate::tenant::Tenant;
-use crate::time::{Seconds, Time};
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -55,47 +55,27 @@ fn length(text: &str) -> Result<Seconds, &'static str> {
         .ok_or("expected a length of up to a year, such as 30m, 4h or 2d")
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, now) = (context.tenant()?, args.now.unwrap_or_else(Time::now));
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (tenant, now) = (session.tenant()?, args.now.unwrap_or_else(clock::now));
     let (name, length) = match (args.command, args.length) {
         (Some(Command::Clear { name, .. }), _) => (Name { name }, None),
         (None, Some(length)) => (Name { name: args.name }, Some(length)),
         _ => return list(&tenant, now),
     };
-    // Looked up first, so that a mistyped name or root creates nothing.
-    let known = Store::peek(&tenant.home)?;
-    let subject = (!name.name.is_empty()).then(|| name.find(&known)).transpose()?;
-    let (mut store, mut state) = Store::open(&tenant.home, || {}).await?;
-    let silences = &mut state.alerts.silences;
-    let ended = |done: String| (Record::new(Log::Actions, "silence", &done, now), done);
-    let (record, done) = match (subject, length) {
-        (Some(subject), Some(length)) => {
-            let silence = Silence::new(subject.name, now + length, args.reason.as_deref());
-            let (name, until) = (&silence.name, silence.until.readable());
-            let done = format!(
-                "{name} raises no alerts until {until}, except to say that it has recovered."
-            );
-            let record = silence.record(&subject.id, now);
-            silences.insert(subject.id, silence);
-            (record, done)
+    let known = tenant.state()?;
+    let action = match length {
+        Some(length) => {
+            Action::Silence { subject: name.find(&known)?.id, length, reason: args.reason }
         }
-        (Some(subject), None) => {
-            let not_silenced = || Usage(format!("{} is not silenced", subject.name));
-            let silence = silences.remove(&subject.id).ok_or_else(not_silenced)?;
-            ended(format!("{} is no longer silenced.", silence.name))
-        }
-        (None, _) => {
-            ended(format!("{} ended.", words::count(std::mem::take(silences).len(), "silence")))
-        }
+        None if name.name.is_empty() => Action::Unsilence(None),
+        None => Action::Unsilence(Some(name.find(&known)?.id)),
     };
-    store.save_all(&mut state, &[])?;
-    tenant.audit(|| record);
-    anstream::println!("{done}");
+    super::act(session, &tenant, action, now).await?;
     Ok(Exit::Done)
 }
 
 fn list(tenant: &Tenant, now: Time) -> Result<Exit> {
-    let mut silences = Store::peek(&tenant.home)?.alerts.silences;
+    let mut silences = tenant.state()?.alerts.silences;
     silences.retain(|_, silence| silence.until > now);
     super::print(|out| {
         if silences.is_empty() {

@@ -1,15 +1,18 @@
 //! `host status`: the last result.
 
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
 use anyhow::Result;
+use probehost_core::state::State;
+use probehost_core::time::Time;
+use probehost_core::words;
 
-use super::{Context, Exit};
+use super::Exit;
+use super::session::Session;
+use crate::app::Tenant;
+use crate::platform::clock;
 use crate::report::{json, summary};
-use crate::store::{State, Store};
-use crate::tenant::Tenant;
-use crate::time::Time;
-use crate::words;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -18,14 +21,16 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) fn run(context: &Context, args: Args) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    let state = Store::peek(&tenant.home)?;
+pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
+    let tenant = session.tenant()?;
+    let state = tenant.state()?;
     let queued = &state.alerts.outbox.queue;
     super::print(|out| match state.meta.last_run_at {
         _ if args.json => json::Result::new(&state, queued).print(out),
         Some(run_at) => summarise(out, &tenant, &state, run_at),
-        None => writeln!(out, "Nothing has been checked yet. Run `{}`.", tenant.command("run")),
+        None => {
+            writeln!(out, "Nothing has been checked yet. Run `{}`.", tenant.context.command("run"))
+        }
     })?;
     Ok(Exit::Done)
 }
@@ -34,7 +39,7 @@ fn summarise(out: &mut impl Write, tenant: &Tenant, state: &State, run_at: Time)
     summary::subjects(out, state, run_at)?;
     summary::messages(out, "Alerts not delivered yet:", state.alerts.outbox.queue.iter())?;
     writeln!(out)?;
-    let now = Time::now();
+    let now = clock::now();
     summary::silences(out, state.alerts.silences.values().filter(|silence| silence.until > now))?;
     for failure in &state.meta.failures {
         writeln!(out, "Failed: {}", words::line(failure, 2000))?;

@@ -4,16 +4,15 @@ use std::io::Write;
 
 use anyhow::{Result, anyhow};
 use clap::Subcommand;
+use probehost_core::subject::{Kind, Section};
+use probehost_core::words;
 
-use super::{Context, Exit, Usage, complain};
-use crate::integrations::Checker;
+use super::session::Session;
+use super::{Exit, Usage, complain};
+use crate::platform::clock::Clock;
 use crate::report::{json, summary};
-use crate::store::Store;
-use crate::subject::Kind;
-use crate::system::watchdog::Watchdog;
-use crate::system::{Monitor, Pass, Role};
-use crate::time::Clock;
-use crate::words;
+use crate::watch::system::watchdog::Watchdog;
+use crate::watch::system::{Monitor, Pass, Role};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -30,35 +29,30 @@ pub(super) enum Command {
     },
 }
 
-pub(super) async fn run(context: &Context, command: Command) -> Result<Exit> {
-    let (tenant, catalog) = context.catalog().await?;
+pub(super) async fn run(session: &Session, command: Command) -> Result<Exit> {
+    let (tenant, catalog) = session.catalog().await?;
     let (settings, clock) = (tenant.settings.system.as_ref(), Clock::new(None));
     match command {
         Command::Status { json } => {
-            let (mut state, checker) = (
-                Store::peek(&tenant.home)?,
-                &Checker::new(tenant.clone(), catalog, clock.now(), true),
-            );
+            let (mut state, checker) =
+                (tenant.state()?, &tenant.checker(&catalog, clock.now(), true));
             let Pass { checks, failures } = match settings {
                 Some(settings) => {
-                    Monitor { checker, settings, clock, role: Role::Looks }
-                        .pass(&mut state.system)
-                        .await
+                    Monitor { checker, settings, clock, role: Role::Looks }.pass(&mut state).await
                 }
-                None => Pass::while_off(&tenant, &mut state.system),
+                None => Pass::while_off(&tenant.context, !tenant.settings.absent, &mut state),
             };
-            state.system.checks = checks
+            state.checks = checks
                 .into_iter()
                 .filter(|each| !each.is_over)
                 .map(|each| (each.subject, each.check))
                 .collect();
             failures.iter().for_each(|failure| complain("error", &failure.text));
             super::print(|out| match (json, settings) {
-                (true, _) => json::print(out, &state.system.view()),
-                (false, Some(_)) => summary::system(out, &state),
-                (false, None) => {
-                    summary::system(out, &state).and_then(|()| writeln!(out, "{OFF}."))
-                }
+                (true, _) => json::print(out, &state.system_view()),
+                (false, Some(_)) => summary::section(out, &state, Section::System),
+                (false, None) => summary::section(out, &state, Section::System)
+                    .and_then(|()| writeln!(out, "{OFF}.")),
             })?;
             Ok(if failures.is_empty() { Exit::Done } else { Exit::PartlyFailed })
         }
@@ -74,8 +68,7 @@ pub(super) async fn run(context: &Context, command: Command) -> Result<Exit> {
                 );
                 Usage(format!("no process is called \"{name}\"{nearest}"))
             })?;
-            let watchdog =
-                Watchdog { tenant: &tenant, process, patience: &settings.patience, clock };
+            let watchdog = Watchdog { context: &tenant.context, process, settings, clock };
             let copy = watchdog
                 .restart(true)
                 .await

@@ -2,10 +2,12 @@
 
 use std::io::{Result, Write};
 
+use probehost_core::base_url::BaseUrl;
+use probehost_core::grant::{BodyRule, Grant, Placement, Route};
+use probehost_core::words;
+
 use super::{BAD, BOLD, paint, safe};
-use crate::grant::{BodyRule, Grant, Placement, Route};
 use crate::sandbox::{Component, Loaded, Sandbox};
-use crate::words;
 
 /// `asks` has each distinct grant, or the reason for none, with whose settings it is for.
 pub(crate) fn requests(
@@ -48,7 +50,7 @@ pub(crate) fn requests(
 }
 
 fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
-    let place = match grant.default_origin.as_deref().and_then(crate::net::BaseUrl::parse) {
+    let place = match grant.default_origin.as_deref().and_then(BaseUrl::parse) {
         Some(origin) => format!("{} (or an integration's base_url)", paint(BOLD, origin)),
         None => "an integration's base_url".into(),
     };

@@ -2,13 +2,14 @@
 
 use std::io::{Result, Write};
 
+use probehost_core::integrations::{IntegrationHealth, LayerStatus};
+use probehost_core::routines::Known;
+use probehost_core::state::{Details, State, Subject};
+use probehost_core::subject::{Status, SubjectId};
+use probehost_core::time::Time;
+
 use super::history::History;
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe, status, summary};
-use crate::integrations::{IntegrationHealth, LayerStatus};
-use crate::routines::Known;
-use crate::store::{Details, State, Subject};
-use crate::subject::{Status, SubjectId};
-use crate::time::Time;
 
 pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> Result<()> {
     heading(out, &health.name, health.status, health.degradation_summary.as_deref())?;

@@ -2,17 +2,18 @@
 
 use std::io::{Result, Write};
 
+use probehost_core::history::{Spell, Timeline};
+use probehost_core::state::State;
+use probehost_core::subject::SubjectId;
+use probehost_core::time::{DAY, Time};
+use probehost_core::{history, words};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{BOLD, padded, paint, safe, status};
-use crate::history::{self, Spell, Timeline};
-use crate::store::{State, Store};
-use crate::subject::SubjectId;
-use crate::tenant::Home;
-use crate::time::{DAY, Time};
-use crate::words;
+use crate::store::Store;
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct History {
     subject: SubjectId,
@@ -25,8 +26,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(crate) fn of(home: &Home, state: &State, subject: SubjectId) -> Self {
-        let spells = |subject: &SubjectId| history::spells(&Store::history(home, Some(subject)));
+    pub(crate) fn of(store: &dyn Store, state: &State, subject: SubjectId) -> Self {
+        let spells = |subject: &SubjectId| history::spells(&store.history(Some(subject)));
         let watching = spells(&history::watching());
         let timeline = Timeline { spells: spells(&subject), watching: &watching };
         let until = state.meta.last_run_at.unwrap_or_default();

@@ -1,30 +1,38 @@
 //! The result of a cycle, for programs.
 
-use std::io::{self, Write};
+use std::collections::BTreeMap;
+use std::io;
+use std::io::Write;
 
+use probehost_core::alerts::{Kind, Message};
+use probehost_core::check::Check;
+use probehost_core::integrations::IntegrationHealth;
+use probehost_core::routines::RoutineHealth;
+use probehost_core::state::State;
+use probehost_core::subject::{Section, SubjectId};
+use probehost_core::system::SystemView;
+use probehost_core::time::Time;
 use serde::Serialize;
+use utoipa::ToSchema;
 
-use crate::alerts::{Kind, Message};
-use crate::check::Checks;
-use crate::store::{IntegrationsView, RoutinesView, State};
-use crate::subject::SubjectId;
-use crate::system::SystemView;
-use crate::time::Time;
+use crate::store::{IntegrationsView, RoutinesView};
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Result<'a> {
     run_at: Option<Time>,
     next_run_at: Option<Time>,
+    #[schema(value_type = BTreeMap<String, IntegrationHealth>)]
     integrations: IntegrationsView<'a>,
+    #[schema(value_type = BTreeMap<String, RoutineHealth>)]
     routines: RoutinesView<'a>,
-    system: SystemView<'a>,
-    projects: &'a Checks,
+    system: SystemView,
+    projects: BTreeMap<SubjectId, Check>,
     alerts: Vec<Alert<'a>>,
     failures: &'a [String],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
 pub(crate) struct Alert<'a> {
     kind: Kind,
     subjects: Vec<&'a SubjectId>,
@@ -41,8 +49,8 @@ impl<'a> Result<'a> {
             next_run_at: state.meta.next_run_at,
             integrations: IntegrationsView(state),
             routines: RoutinesView(state),
-            system: state.system.view(),
-            projects: &state.projects,
+            system: state.system_view(),
+            projects: state.checks_in(Section::Projects),
             alerts: alerts.iter().map(Alert::from).collect(),
             failures: &state.meta.failures,
         }

@@ -8,13 +8,13 @@ pub(crate) mod project;
 pub(crate) mod routines;
 pub(crate) mod summary;
 
-use std::fmt::{self, Display};
+use std::fmt;
+use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
+use probehost_core::subject::Status;
+use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
-
-use crate::subject::Status;
-use crate::words;
 
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();

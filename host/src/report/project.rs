@@ -3,12 +3,12 @@
 use std::io::{Result, Write};
 
 use anstyle::Style;
+use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
 
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe};
-use crate::project::{Check, Dashboard, Fault, Overall, Progression, Row, Status, Verdict};
-use crate::secrets::Secrets;
-use crate::words;
+use crate::platform::secrets::Secrets;
+use crate::watch::project::{Check, Dashboard, Fault, Overall, Progression, Row, Status, Verdict};
 
 const MOST_SHOWN: usize = 5;
 

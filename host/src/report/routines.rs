@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::io::{Result, Write};
 
+use probehost_core::routines::{RoutineHealth, Routines};
+use probehost_core::subject::Status;
+use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, padded, paint, status};
-use crate::routines::{RoutineHealth, Routines};
-use crate::subject::Status;
-use crate::words;
 
 pub(crate) fn table(out: &mut impl Write, routines: &Routines) -> Result<()> {
     if routines.is_empty() {

@@ -2,48 +2,29 @@
 
 use std::io::{Result, Write};
 
+use probehost_core::alerts::{Message, Silence};
+use probehost_core::state::{State, Subject};
+use probehost_core::subject::{Census, Section};
+use probehost_core::system::Band;
+use probehost_core::time::Time;
+use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
 
 use super::{BOLD, DIM, padded, paint, safe, status};
-use crate::alerts::{Message, Silence};
-use crate::store::{Details, State, Subject};
-use crate::subject::Census;
-use crate::system::Band;
-use crate::time::Time;
-use crate::words;
 
 /// The heading and each subject's status.
 pub(crate) fn subjects(out: &mut impl Write, state: &State, run_at: Time) -> Result<()> {
     writeln!(out, "{}", paint(BOLD, format!("Health check — {run_at}")))?;
-    let of = |wanted: fn(&Details<'_>) -> bool| {
-        state.subjects().filter(|each| wanted(&each.details)).collect()
-    };
-    section(out, "Integrations", of(|details| matches!(details, Details::Integration(_))))?;
-    section(out, "Routines", of(|details| matches!(details, Details::Routine(_))))?;
-    section(out, "Projects", of(|details| matches!(details, Details::Project)))?;
-    system(out, state)
+    Section::ALL.into_iter().try_for_each(|each| section(out, state, each))
 }
 
-pub(crate) fn system(out: &mut impl Write, state: &State) -> Result<()> {
-    section(
-        out,
-        "System",
-        state.subjects().filter(|each| matches!(each.details, Details::System)).collect(),
-    )?;
-    state
-        .system
-        .score
-        .iter()
-        .try_for_each(|&score| writeln!(out, "  Health score: {score}/100, {}", Band::of(score)))
-}
-
-fn section(out: &mut impl Write, title: &str, mut rows: Vec<Subject<'_>>) -> Result<()> {
+pub(crate) fn section(out: &mut impl Write, state: &State, section: Section) -> Result<()> {
+    let mut rows: Vec<_> = state.subjects().filter(|each| each.id.is_in(section)).collect();
     if rows.is_empty() {
         return Ok(());
     }
     let census: Census = rows.iter().map(|row| row.status).collect();
-    writeln!(out, "\n{} ({census}):", paint(BOLD, title))?;
-
+    writeln!(out, "\n{} ({census}):", paint(BOLD, format!("{section:?}")))?;
     rows.sort_by_cached_key(|row| row.name.to_lowercase());
     let label = |row: &Subject<'_>| format!("{}:", words::line(row.name, 48));
     let width = rows.iter().map(|row| label(row).width()).max().unwrap_or(0);
@@ -53,6 +34,9 @@ fn section(out: &mut impl Write, title: &str, mut rows: Vec<Subject<'_>>) -> Res
             Some(reason) => writeln!(out, " ({})", safe(reason).trim_end_matches('.'))?,
             None => writeln!(out)?,
         }
+    }
+    if let Some(score) = state.system.score.filter(|_| section == Section::System) {
+        writeln!(out, "  Health score: {score}/100, {}", Band::of(score))?;
     }
     Ok(())
 }

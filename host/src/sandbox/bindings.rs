@@ -10,10 +10,10 @@ pub(super) mod probe {
         },
         exports: { default: async },
         with: {
-            "probehost:probe/http.request": crate::grant::Wanted,
+            "probehost:probe/http.request": probehost_core::grant::Wanted,
             "probehost:probe/http.response": crate::sandbox::gateway::Reply,
-            "probehost:probe/grants.grant": crate::grant::Grant,
-            "probehost:probe/reports.report": crate::integrations::Report,
+            "probehost:probe/grants.grant": probehost_core::grant::Grant,
+            "probehost:probe/reports.report": probehost_core::integrations::Report,
         },
     });
 }

@@ -3,14 +3,16 @@
 pub(super) struct BuiltIn {
     pub(super) id: &'static str,
     pub(super) wasm: &'static [u8],
-    /// The key that it describes as its default, so that looking for keys compiles nothing.
+    /// These two are as it describes itself, so that looking for keys compiles nothing.
+    pub(super) name: &'static str,
     pub(super) default_secret: Option<&'static str>,
 }
 
 macro_rules! embedded {
-    ($id:literal, $default_secret:expr) => {
+    ($id:literal, $name:literal, $default_secret:expr) => {
         BuiltIn {
             id: $id,
+            name: $name,
             wasm: include_bytes!(concat!("../../builtin/", $id, ".wasm")),
             default_secret: $default_secret,
         }
@@ -18,24 +20,25 @@ macro_rules! embedded {
 }
 
 pub(super) static PROBES: [BuiltIn; 10] = [
-    embedded!("motion", Some("MOTION_TOKEN")),
-    embedded!("github", Some("GITHUB_TOKEN")),
-    embedded!("slack", Some("SLACK_BOT_TOKEN")),
-    embedded!("notion", Some("NOTION_TOKEN")),
-    embedded!("linear", Some("LINEAR_TOKEN")),
-    embedded!("dropbox", Some("DROPBOX_TOKEN")),
-    embedded!("openai", Some("OPENAI_API_KEY")),
-    embedded!("launchdarkly", Some("LAUNCHDARKLY_TOKEN")),
-    embedded!("http", None),
-    embedded!("mcp", None),
+    embedded!("motion", "Motion", Some("MOTION_TOKEN")),
+    embedded!("github", "GitHub", Some("GITHUB_TOKEN")),
+    embedded!("slack", "Slack", Some("SLACK_BOT_TOKEN")),
+    embedded!("notion", "Notion", Some("NOTION_TOKEN")),
+    embedded!("linear", "Linear", Some("LINEAR_TOKEN")),
+    embedded!("dropbox", "Dropbox", Some("DROPBOX_TOKEN")),
+    embedded!("openai", "OpenAI", Some("OPENAI_API_KEY")),
+    embedded!("launchdarkly", "LaunchDarkly", Some("LAUNCHDARKLY_TOKEN")),
+    embedded!("http", "HTTP", None),
+    embedded!("mcp", "MCP", None),
 ];
 
-pub(super) static ROUTINES: BuiltIn = embedded!("routines", None);
+pub(super) static ROUTINES: BuiltIn = embedded!("routines", "Routines", None);
 
 #[cfg(test)]
 mod tests {
+    use super::super::Sandbox;
+    use super::super::cache::CacheUse;
     use super::*;
-    use crate::sandbox::{CacheUse, Sandbox};
 
     #[tokio::test]
     async fn the_list_agrees_with_what_each_probe_says_of_itself() {
@@ -43,7 +46,7 @@ mod tests {
         for listed in &PROBES {
             let probe = sandbox.probe(listed.id).await.unwrap().unwrap();
             let secret = probe.description.default_secret.as_ref().map(ToString::to_string);
-            assert_eq!(probe.description.id, listed.id);
+            assert_eq!([&probe.description.id, &probe.description.name], [listed.id, listed.name]);
             assert_eq!(secret.as_deref(), listed.default_secret);
         }
     }

@@ -1,15 +1,15 @@
 //! Compiled components, kept between runs in a folder that only this user can write.
 
-use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::files::{self, Keep};
+use crate::platform::files;
+use crate::platform::files::Keep;
 
 const CODE: &str = "cwasm";
 const FAILURE: &str = "failed";

@@ -1,18 +1,19 @@
 //! Compiling a stranger's component, in a child process that can be limited and killed.
 
-use std::io::{self, Read, Write};
+use std::io;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::time::Duration;
 
+use probehost_core::size::MIB;
+use probehost_core::words::size;
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use super::engine;
 use super::limits::Fault;
-use crate::environment::Environment;
-use crate::files::MIB;
-use crate::process::{Helper, HelperError};
-use crate::secrets::Secrets;
-use crate::words::size;
+use crate::platform::Environment;
+use crate::platform::process::{Helper, HelperError};
+use crate::platform::secrets::Secrets;
 
 /// The hidden subcommand that the child is started with.
 pub(crate) const COMPILE_COMMAND: &str = "compile-component";

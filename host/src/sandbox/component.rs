@@ -3,10 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use probehost_core::grant::{Approval, Approvals, Grant, Waiting};
+use probehost_core::words;
+
+use super::Sandbox;
 use super::engine::Engine;
-use super::{Fault, Limits, Probe, RoutineCheck};
-use crate::secrets::SecretName;
-use crate::words;
+use super::limits::{Fault, Limits};
+use super::probe::Probe;
+use super::routine_check::RoutineCheck;
+use crate::platform::secrets::SecretName;
 
 /// A cycle waits for every dropped-in component to describe itself, so that must be brief.
 const DESCRIBE_WITHIN: Duration = Duration::from_secs(5);
@@ -91,6 +96,27 @@ pub(crate) struct Loaded {
 }
 
 impl Loaded {
+    /// What approving it under this file name, with these grants, would record.
+    pub(crate) fn approval(&self, file: &str, grants: Vec<Grant>) -> Approval {
+        Approval {
+            file: file.into(),
+            fingerprint: self.fingerprint.clone(),
+            is_probe: matches!(self.component, Component::Probe(_)),
+            default_secret: self.description().default_secret.as_ref().map(ToString::to_string),
+            grants,
+        }
+    }
+
+    /// Whether it may run, and have `grant` if one is given.
+    pub(crate) fn permitted(
+        &self,
+        approvals: &Approvals,
+        grant: Option<&Grant>,
+    ) -> Result<(), Waiting> {
+        let id = &self.description().id;
+        approvals.permit(id, &self.approval("", Vec::new()), Sandbox::is_builtin(id), grant)
+    }
+
     pub(crate) fn description(&self) -> &Description {
         match &self.component {
             Component::Probe(probe) => &probe.description,

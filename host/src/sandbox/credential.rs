@@ -5,11 +5,12 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName};
+use probehost_core::grant::{Grant, Placement};
+use probehost_core::scrub::Redactor;
 use url::{Url, form_urlencoded};
 
-use crate::grant::{Grant, Placement};
-use crate::net;
-use crate::secrets::{Redactor, Secret};
+use crate::platform::net;
+use crate::platform::secrets::Secret;
 
 #[derive(Clone, Default)]
 pub(crate) struct Credential {

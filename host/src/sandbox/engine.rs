@@ -1,20 +1,18 @@
 //! The wasmtime engine: its configuration, and the ticker that interrupts guests.
 
 use std::sync::{Arc, Weak};
-use std::thread::{self, Thread};
+use std::thread;
+use std::thread::Thread;
 use std::time::Duration;
 
-use wasmtime::Config;
+use probehost_core::size::{KIB, MIB};
 use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Config, PoolingAllocationConfig};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
-use super::limits::Limits;
-use wasmtime::PoolingAllocationConfig;
-
 use super::guest::Guest;
-
-use crate::files::{KIB, MIB};
+use super::limits::Limits;
 
 /// How long a guest may compute before it gives way to other work.
 const TICK: Duration = Duration::from_millis(5);

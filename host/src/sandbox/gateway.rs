@@ -3,15 +3,16 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use http::{Method, StatusCode};
+use probehost_core::base_url::BaseUrl;
+use probehost_core::grant::{Admitted, Grant, Wanted};
+use probehost_core::scrub::{Redactor, StreamRedactor};
+use probehost_core::words;
 use tokio::time::Instant;
 
 use super::credential::Credential;
 use super::limits::{Fault, Limits};
-use crate::grant::{Admitted, Grant, Wanted};
-use crate::net::{self, BaseUrl, NetError, Network, Reach};
-use crate::secrets::{Redactor, StreamRedactor};
-use crate::tenant::Home;
-use crate::words;
+use crate::platform::net::{NetError, Network, Reach};
+use crate::platform::{Home, net};
 
 const MAX_REDIRECTS: usize = 3;
 

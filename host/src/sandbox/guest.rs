@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use probehost_core::size::{KIB, MIB};
+use probehost_core::time::Time;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::time::{Instant, timeout_at};
 use wasmtime::component::{Resource, ResourceTable};
@@ -15,8 +17,6 @@ use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
 use super::engine::{Engine, Ticking};
 use super::gateway::Gateway;
 use super::limits::{Budget, Fault, Limits};
-use crate::files::{KIB, MIB};
-use crate::time::Time;
 
 /// What the host keeps for a guest, and all that the imports can reach.
 pub(super) struct Guest {

@@ -1,5 +1,12 @@
 //! What a component may call. WIT types become domain types here, and every call is paid for.
 
+use probehost_core::grant::{
+    BodyRule, Grant, OriginVariable, Pattern, Placement, Renewal, Route, Wanted,
+};
+use probehost_core::integrations::{Finding, LayerStatus, Report};
+use probehost_core::size::KIB;
+use probehost_core::time::Time;
+use probehost_core::words;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
@@ -7,11 +14,7 @@ use super::bindings::probe::probehost::probe::{clock, grants, http, key, log, me
 use super::gateway::{Reply, SendError};
 use super::guest::Guest;
 use super::limits::Fault;
-use crate::grant::{BodyRule, Grant, OriginVariable, Pattern, Placement, Renewal, Route, Wanted};
-use crate::integrations::{Finding, LayerStatus, Report};
-use crate::net::NetError;
-use crate::time::Time;
-use crate::words;
+use crate::platform::net::NetError;
 
 impl clock::Host for Guest {
     fn now(&mut self) -> Result<i64> {
@@ -44,7 +47,7 @@ impl memo::Host for Guest {
 
     fn set(&mut self, text: String) -> Result<()> {
         self.output.spend_on(&[&text])?;
-        if text.len() > crate::files::KIB {
+        if text.len() > KIB {
             return Err(Fault::Denied("a memo of over 1 KiB".into()).into());
         }
         self.memo = Some(text);

@@ -3,12 +3,13 @@
 use std::fmt::Display;
 use std::time::Duration;
 
+use probehost_core::size::{KIB, MIB};
+use probehost_core::words;
+use probehost_core::words::size;
 use wasmtime::component::ResourceTableError;
 use wasmtime::{ResourceLimiter, Trap};
 
-use crate::files::{KIB, MIB};
-use crate::words;
-use crate::words::size;
+use crate::platform::Context;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -25,6 +26,12 @@ pub(crate) struct Limits {
     /// Its grant, report and log together.
     pub(crate) output: usize,
     pub(super) handles: usize,
+}
+
+impl Limits {
+    pub(crate) fn of(context: &Context) -> Self {
+        Self { wall: context.time_limit, ..Self::default() }
+    }
 }
 
 impl Default for Limits {

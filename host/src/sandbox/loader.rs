@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use probehost_core::names;
 use wasmtime::component::Component;
 
 use super::cache::{Cache, CacheUse};
-use super::compiler::{self, Failure};
+use super::compiler;
+use super::compiler::Failure;
 use super::engine::{Engine, Guests};
 use super::limits::Fault;
-use crate::names;
 
 pub(super) struct Loader {
     pub(super) engine: Arc<Engine>,

@@ -4,6 +4,7 @@ mod bindings;
 mod builtin;
 mod cache;
 
+mod catalog;
 mod compiler;
 mod component;
 mod credential;
@@ -16,13 +17,16 @@ mod limits;
 mod loader;
 mod probe;
 mod routine_check;
+pub(crate) mod scaffold;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use probehost_core::names;
 use tokio::sync::OnceCell;
 
 pub(crate) use self::cache::CacheUse;
+pub(crate) use self::catalog::{Catalog, DroppedIn, MAX_FILES, Unusable, read_component};
 pub(crate) use self::compiler::{COMPILE_COMMAND, compile_as_child};
 pub(crate) use self::component::{Component, Description, Loaded, is_valid_id};
 pub(crate) use self::credential::Credential;
@@ -32,8 +36,7 @@ pub(crate) use self::limits::{Fault, Limits};
 use self::loader::Loader;
 pub(crate) use self::probe::{Instance, Probe};
 pub(crate) use self::routine_check::RoutineCheck;
-use crate::names;
-use crate::secrets::SecretName;
+use crate::platform::secrets::SecretName;
 
 /// Shared by all tenants. A component is compiled when it is first needed, and cached.
 pub(crate) struct Sandbox {
@@ -64,6 +67,10 @@ impl Sandbox {
     pub(crate) fn pooled(self, checks_at_once: usize) -> Self {
         // Describing a component takes an instance too, and is not admitted.
         Self { pool: u32::try_from(checks_at_once + builtin::PROBES.len() + 1).ok(), ..self }
+    }
+
+    pub(crate) fn builtin_name(kind: &str) -> &'static str {
+        builtin::PROBES.iter().find(|probe| probe.id == kind).map_or("", |probe| probe.name)
     }
 
     /// The key that a built-in probe uses unless an entry names another.

@@ -2,19 +2,19 @@
 
 use std::sync::{Arc, OnceLock};
 
+use probehost_core::grant::Grant;
+use probehost_core::integrations::Report;
+use probehost_core::time::Time;
+use probehost_core::words;
 use tokio::time::Instant;
 use wasmtime::component::Component;
 
-use super::Description;
 use super::bindings::probe::{IntegrationProbe, IntegrationProbePre};
+use super::component::Description;
 use super::engine::{Engine, Guests};
 use super::gateway::Gateway;
 use super::guest::{Guest, Run};
 use super::limits::{Fault, Limits};
-use crate::grant::Grant;
-use crate::integrations::Report;
-use crate::time::Time;
-use crate::words;
 
 /// A compiled probe, ready to start.
 pub(crate) struct Probe {

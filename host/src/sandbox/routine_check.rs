@@ -2,21 +2,20 @@
 
 use std::sync::Arc;
 
+use probehost_core::routines::{Execution, Facts, Finding, Output, RunFacts, RunOutcome};
+use probehost_core::schedule::Moment;
+use probehost_core::size::KIB;
+use probehost_core::subject::Status;
+use probehost_core::time::Time;
+use probehost_core::words;
 use wasmtime::component::{Component, Resource};
 
-use super::Description;
 use super::bindings::routine::RoutineCheckPre;
 use super::bindings::routine::probehost::probe::routine_facts as wit;
+use super::component::Description;
 use super::engine::Engine;
 use super::guest::{Guest, Run};
 use super::limits::{Fault, Limits};
-use crate::files::KIB;
-use crate::routines::record::Outcome;
-use crate::routines::{Execution, Facts, Finding, Output, RunFacts};
-use crate::schedule::Moment;
-use crate::subject::Status;
-use crate::time::Time;
-use crate::words;
 
 /// A batch's output limit grows by this much with each routine in it.
 const OUTPUT_FOR_EACH: usize = KIB;
@@ -145,9 +144,9 @@ impl From<&RunFacts> for wit::Run {
     fn from(run: &RunFacts) -> Self {
         Self {
             outcome: run.outcome.map(|outcome| match outcome {
-                Outcome::Ok => wit::Outcome::Ok,
-                Outcome::Failed => wit::Outcome::Failed,
-                Outcome::Partial => wit::Outcome::Partial,
+                RunOutcome::Ok => wit::Outcome::Ok,
+                RunOutcome::Failed => wit::Outcome::Failed,
+                RunOutcome::Partial => wit::Outcome::Partial,
             }),
             error: run.error.clone(),
             last_success: run.last_success.map(Into::into),

@@ -12,12 +12,12 @@ use axum::http::uri::Authority;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use probehost_core::names::fingerprint;
 
-use super::resident::Resident;
+use super::served::ServedTenant;
 use super::{Served, Server};
-use crate::audit::Record;
-use crate::names::fingerprint;
-use crate::time::Time;
+use crate::platform::audit::Record;
+use crate::platform::clock;
 
 const REFUSALS_PER_SECOND: u32 = 10;
 const VIEWS_PER_SECOND: u32 = 20;
@@ -26,11 +26,11 @@ const VIEWS_PER_SECOND: u32 = 20;
 pub(super) enum Viewer {
     /// The operator of many tenants, who has not picked one.
     Operator,
-    Tenant(Arc<Resident>),
+    Tenant(Arc<ServedTenant>),
 }
 
 /// The same, for a route that is about one tenant.
-pub(super) struct OneTenant(pub(super) Arc<Resident>);
+pub(super) struct OneTenant(pub(super) Arc<ServedTenant>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Refusal {
@@ -97,12 +97,12 @@ impl Server {
             Refusal::Unsigned => "was not signed by Slack",
             _ => return,
         };
-        let resident =
+        let served =
             self.directory.named("").filter(|root| root.denials.allows((), 1, Instant::now()));
-        if let Some(tenant) = resident.and_then(|resident| resident.tenant()) {
-            let record = Record::denial(format!("A request {what}."), Time::now())
+        if let Some(tenant) = served.and_then(|served| served.tenant()) {
+            let record = Record::denial(format!("A request {what}."), clock::now())
                 .with("from", parts.extensions.get::<IpAddr>());
-            tokio::task::spawn_blocking(move || tenant.audit(|| record));
+            tokio::task::spawn_blocking(move || tenant.context.audit(|| record));
         }
     }
 
@@ -117,7 +117,7 @@ impl Server {
         };
         let local =
             self.on_loopback && authority.is_some_and(|authority| is_local(authority.host()));
-        (local || self.directory.keyless().is_none()).then_some(()).ok_or(Refusal::ForeignHost)
+        if local || self.directory.keyless().is_none() { Ok(()) } else { Err(Refusal::ForeignHost) }
     }
 
     fn viewer(&self, parts: &Parts) -> Result<(Viewer, Option<String>), Refusal> {
@@ -132,14 +132,14 @@ impl Server {
                 .transpose()?;
             return Ok((picked.map_or(Viewer::Operator, Viewer::Tenant), None));
         }
-        let resident = self
+        let served = self
             .directory
             .keyless()
             .or_else(|| self.directory.by_access_key(&key?))
             .ok_or(Refusal::NeedsKey)?;
         // Another tenant's name gets the same answer as one that does not exist.
-        match wanted.is_none_or(|name| name == resident.home.name) {
-            true => Ok((Viewer::Tenant(resident.clone()), Some(resident.home.name.clone()))),
+        match wanted.is_none_or(|name| name == served.account.home.name) {
+            true => Ok((Viewer::Tenant(served.clone()), Some(served.account.home.name.clone()))),
             false => Err(Refusal::NotFound),
         }
     }
@@ -163,7 +163,7 @@ impl FromRequestParts<Arc<Server>> for OneTenant {
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
         match Viewer::from_request_parts(parts, server).await? {
-            Viewer::Tenant(resident) => Ok(Self(resident)),
+            Viewer::Tenant(served) => Ok(Self(served)),
             Viewer::Operator => Err(Refusal::PickTenant),
         }
     }

@@ -9,19 +9,22 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
+use probehost_core::state::State;
+use probehost_core::subject::{Census, Status, SubjectId};
+use probehost_core::time::Time;
 use serde::Serialize;
-use serde_json::json;
+use utoipa::{OpenApi, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 use super::access::{OneTenant, Refusal, Viewer};
-use super::resident::{Pulse, Resident};
-use super::{Server, badge, metrics, page, pings};
+use super::served::{CycleStatus, ServedTenant};
+use super::{Server, badge, metrics, openapi, page, pings};
+use crate::app::Account;
 use crate::report::history::History;
 use crate::report::json;
-use crate::store::{State, Store};
-use crate::subject::{Status, SubjectId};
-use crate::tenant::Home;
 
-type Answer = Result<Response, Refusal>;
+type ApiResult = Result<Response, Refusal>;
 
 /// No script runs and nothing is fetched, whatever text gets into a page.
 const CONTENT_POLICY: &str =
@@ -31,21 +34,22 @@ const CONTENT_POLICY: &str =
 const LONGEST_STEP: Duration = Duration::from_mins(10);
 
 pub(super) fn router(server: Arc<Server>) -> Router {
-    Router::new()
+    let (described, api) = OpenApiRouter::with_openapi(openapi::Description::openapi())
+        .routes(routes!(status))
+        .routes(routes!(history))
+        .routes(routes!(tenants))
+        .routes(routes!(overall_badge))
+        .routes(routes!(metrics))
+        .routes(routes!(healthz))
+        .routes(routes!(super::slack::receive))
+        .split_for_parts();
+    let api = Arc::new(openapi::complete(api));
+    described
         .route("/", get(home_page))
-        .route("/api/v1/status", get(status))
-        .route("/api/v1/history/{subject}", get(history))
-        .route("/api/v1/tenants", get(tenants))
-        .route(
-            "/api/v1/openapi.json",
-            get(async || typed("application/json", include_str!("openapi.json"))),
-        )
-        .route("/badge.svg", get(overall_badge))
+        .route("/api/v1/openapi.json", get(async move || as_json(&*api)))
+        // A router has no pattern for a parameter with an ending.
         .route("/badge/{subject}", get(subject_badge))
-        .route("/metrics", get(metrics))
-        .route("/healthz", get(healthz))
         .route("/ping/{*address}", get(pings::receive).post(pings::receive))
-        .route("/slack/events", axum::routing::post(super::slack::receive))
         .fallback(async || Refusal::NotFound)
         .layer(axum::middleware::map_response(harden))
         .with_state(server)
@@ -63,66 +67,100 @@ async fn harden(mut response: Response) -> Response {
     response
 }
 
-async fn home_page(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
-    let Viewer::Tenant(resident) = viewer else {
-        return Ok(Html(page::tenants(&pulses(server.directory.all()).await?)).into_response());
+async fn home_page(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> ApiResult {
+    let Viewer::Tenant(served) = viewer else {
+        return Ok(Html(page::tenants(&statuses(server.directory.all()).await?)).into_response());
     };
-    with_state(&resident, |home, state, pulse| {
-        Ok(Html(page::status(home, state, pulse)).into_response())
+    with_state(&served, |account, state, cycles| {
+        Ok(Html(page::status(account, state, cycles)).into_response())
     })
     .await
 }
 
-async fn status(OneTenant(resident): OneTenant) -> Answer {
-    with_state(&resident, |_, state, _| {
+/// The last result; alerts holds the undelivered ones
+#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The same shape as host run --json", body = json::Result)))]
+async fn status(OneTenant(served): OneTenant) -> ApiResult {
+    with_state(&served, |_, state, _| {
         as_json(&json::Result::new(state, &state.alerts.outbox.queue))
     })
     .await
 }
 
-async fn history(OneTenant(resident): OneTenant, Path(subject): Path<String>) -> Answer {
-    with_state(&resident, |home, state, _| {
+/// One subject's uptime and changes
+#[utoipa::path(
+    get,
+    path = "/api/v1/history/{subject}",
+    params(("subject" = String, Path, description = "Such as integration:github or routine:r1")),
+    responses((status = 200, description = "Its history", body = History))
+)]
+async fn history(OneTenant(served): OneTenant, Path(subject): Path<String>) -> ApiResult {
+    with_state(&served, |account, state, _| {
         let subject = SubjectId::from(subject);
         state.subject(&subject).ok_or(Refusal::NotFound)?;
-        as_json(&History::of(home, state, subject))
+        as_json(&History::of(&*account.store, state, subject))
     })
     .await
 }
 
-async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
-    let describe = |(name, pulse): &(String, Pulse)| {
-        json!({
-            "name": name,
-            "lastRunAt": pulse.last_cycle,
-            "statuses": pulse.census,
-            "undelivered": pulse.undelivered,
-            "trouble": pulse.trouble(),
-            "stalled": pulse.stalled,
-        })
+#[derive(Serialize, ToSchema)]
+#[schema(as = Tenant)]
+#[serde(rename_all = "camelCase")]
+struct TenantView {
+    name: String,
+    last_run_at: Option<Time>,
+    #[schema(value_type = BTreeMap<String, usize>)]
+    statuses: Census,
+    undelivered: usize,
+    trouble: Option<String>,
+    stalled: bool,
+}
+
+/// Every tenant that the key opens
+#[utoipa::path(get, path = "/api/v1/tenants", responses((status = 200, description = "The tenants", body = [TenantView])))]
+async fn tenants(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> ApiResult {
+    let describe = |(name, cycles): (String, CycleStatus)| TenantView {
+        name,
+        last_run_at: cycles.last_cycle,
+        statuses: cycles.census,
+        undelivered: cycles.undelivered,
+        trouble: cycles.trouble().map(Into::into),
+        stalled: cycles.stalled,
     };
-    let residents = match viewer {
+    let tenants = match viewer {
         Viewer::Operator => server.directory.all(),
         Viewer::Tenant(own) => vec![own],
     };
-    as_json(&Vec::from_iter(pulses(residents).await?.iter().map(describe)))
+    as_json(&Vec::from_iter(statuses(tenants).await?.into_iter().map(describe)))
 }
 
-async fn overall_badge(OneTenant(resident): OneTenant) -> Answer {
-    with_state(&resident, |_, state, pulse| {
+/// The worst status
+#[utoipa::path(get, path = "/badge.svg", responses((status = 200, description = "A badge", content_type = "image/svg+xml")))]
+async fn overall_badge(OneTenant(served): OneTenant) -> ApiResult {
+    with_state(&served, |_, state, cycles| {
         // It is green only where the page says that everything is working.
-        let is_sound = state.watches_something() && pulse.trouble().is_none();
+        let is_sound = state.watches_something() && cycles.trouble().is_none();
         let worst = state.census().worst().filter(|&worst| is_sound || worst > Status::Healthy);
-        Ok(badge_of("status", worst, pulse.stalled))
+        Ok(badge_of("status", worst, cycles.stalled))
     })
     .await
 }
 
-async fn subject_badge(OneTenant(resident): OneTenant, Path(file): Path<String>) -> Answer {
-    with_state(&resident, move |_, state, pulse| {
+/// One subject's status
+#[utoipa::path(
+    get,
+    path = "/badge/{subject}.svg",
+    params(("subject" = String, Path, description = "Such as integration:github or routine:r1")),
+    responses((status = 200, description = "A badge", content_type = "image/svg+xml"))
+)]
+pub(super) async fn subject_badge(
+    OneTenant(served): OneTenant,
+    Path(file): Path<String>,
+) -> ApiResult {
+    with_state(&served, move |_, state, cycles| {
         let found =
             state.subjects().find(|each| file.strip_suffix(".svg") == Some(each.id.as_str()));
         found
-            .map(|each| badge_of(each.name, Some(each.status), pulse.stalled))
+            .map(|each| badge_of(each.name, Some(each.status), cycles.stalled))
             .ok_or(Refusal::NotFound)
     })
     .await
@@ -133,13 +171,15 @@ fn badge_of(label: &str, status: Option<Status>, stalled: bool) -> Response {
     typed("image/svg+xml", badge::svg(label, status.filter(|_| !stalled).unwrap_or_default()))
 }
 
-async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer {
+/// Metrics for Prometheus
+#[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", content_type = "text/plain")))]
+async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> ApiResult {
     let text = |metrics| Ok(typed("text/plain; version=0.0.4; charset=utf-8", metrics));
     match viewer {
-        Viewer::Operator => text(metrics::render(&pulses(server.directory.all()).await?, None)),
-        Viewer::Tenant(resident) => {
-            with_state(&resident, move |home, state, pulse| {
-                text(metrics::render(&[(home.name.clone(), pulse.clone())], Some(state)))
+        Viewer::Operator => text(metrics::render(&statuses(server.directory.all()).await?, None)),
+        Viewer::Tenant(served) => {
+            with_state(&served, move |account, state, cycles| {
+                text(metrics::render(&[(account.home.name.clone(), cycles.clone())], Some(state)))
             })
             .await
         }
@@ -147,14 +187,20 @@ async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> Answer 
 }
 
 /// Fails only for what a restart could cure. Needs no key, and so names no tenant.
-async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> Answer {
+#[utoipa::path(
+    get,
+    path = "/healthz",
+    security(()),
+    responses((status = 200, description = "Cycles are running"), (status = 503, description = "They have stalled"))
+)]
+async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> ApiResult {
     server.check_host(&parts)?;
-    let is_stuck = |resident: &Arc<Resident>| {
-        let allowed = if resident.home.is_trusted() { Duration::ZERO } else { LONGEST_STEP };
-        resident.stuck_for().is_some_and(|stuck| stuck >= allowed)
+    let is_stuck = |served: &Arc<ServedTenant>| {
+        let allowed = if served.account.home.is_trusted() { Duration::ZERO } else { LONGEST_STEP };
+        served.stuck_for().is_some_and(|stuck| stuck >= allowed)
     };
     let mut cycling = server.directory.all();
-    cycling.retain(|resident| resident.tenant().is_some());
+    cycling.retain(|served| served.tenant().is_some());
     Ok(match !cycling.is_empty() && cycling.iter().all(is_stuck) {
         true => (StatusCode::SERVICE_UNAVAILABLE, "cycles have stalled\n").into_response(),
         false => "ok\n".into_response(),
@@ -162,21 +208,22 @@ async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> Answer {
 }
 
 /// Each tenant's, by its name.
-async fn pulses(residents: Vec<Arc<Resident>>) -> Result<Vec<(String, Pulse)>, Refusal> {
-    let named = |resident: Arc<Resident>| (resident.home.name.clone(), resident.current_pulse());
-    let read = move || residents.into_iter().map(named).collect();
+async fn statuses(tenants: Vec<Arc<ServedTenant>>) -> Result<Vec<(String, CycleStatus)>, Refusal> {
+    let named =
+        |served: Arc<ServedTenant>| (served.account.home.name.clone(), served.current_status());
+    let read = move || tenants.into_iter().map(named).collect();
     tokio::task::spawn_blocking(read).await.map_err(failed)
 }
 
 /// Answers from the tenant's saved state, which commands may have changed since its last cycle.
 async fn with_state(
-    resident: &Arc<Resident>,
-    answer: impl FnOnce(&Home, &State, &Pulse) -> Answer + Send + 'static,
-) -> Answer {
-    let resident = resident.clone();
+    served: &Arc<ServedTenant>,
+    answer: impl FnOnce(&Account, &State, &CycleStatus) -> ApiResult + Send + 'static,
+) -> ApiResult {
+    let served = served.clone();
     let read = move || {
-        let state = Store::peek(&resident.home).map_err(failed)?;
-        answer(&resident.home, &state, &resident.current_pulse())
+        let state = served.account.store.state().map_err(failed)?;
+        answer(&served.account, &state, &served.current_status())
     };
     tokio::task::spawn_blocking(read).await.map_err(failed)?
 }
@@ -186,7 +233,7 @@ pub(super) fn failed(error: impl std::fmt::Display) -> Refusal {
     Refusal::Failed
 }
 
-fn as_json(value: &impl Serialize) -> Answer {
+fn as_json(value: &impl Serialize) -> ApiResult {
     Ok(typed("application/json", serde_json::to_string(value).map_err(failed)?))
 }
 

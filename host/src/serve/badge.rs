@@ -1,10 +1,9 @@
 //! SVG badges.
 
 use maud::html;
+use probehost_core::subject::Status;
+use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
-
-use crate::subject::Status;
-use crate::words;
 
 pub(super) fn svg(label: &str, status: Status) -> String {
     let colour = match status {

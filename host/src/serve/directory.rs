@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use super::resident::Resident;
-use crate::names::fingerprint;
-use crate::tenant::Keys;
+use probehost_core::names::fingerprint;
+
+use super::served::ServedTenant;
+use crate::store::keys::Keys;
 
 /// Keys are looked up by their fingerprints, so the time that it takes tells nothing about them.
 #[derive(Default)]
@@ -13,21 +14,21 @@ pub(super) struct Directory(RwLock<Index>);
 
 #[derive(Default)]
 struct Index {
-    residents: BTreeMap<String, Listing>,
-    /// From a door to the tenant behind it.
-    doors: HashMap<Door, String>,
+    tenants: BTreeMap<String, Listing>,
+    /// From a credential to the tenant behind it.
+    credentials: HashMap<Credential, String>,
 }
 
 struct Listing {
-    resident: Arc<Resident>,
+    served: Arc<ServedTenant>,
     routines: HashSet<String>,
     /// With the routine that each UUID stands for.
-    doors: HashMap<Door, Option<String>>,
+    credentials: HashMap<Credential, Option<String>>,
     needs_key: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Door {
+enum Credential {
     Access(String),
     Ping(String),
     Uuid(String),
@@ -38,29 +39,33 @@ impl Directory {
     /// could not be read, nothing opens it.
     pub(super) fn list(
         &self,
-        resident: &Arc<Resident>,
+        served: &Arc<ServedTenant>,
         keys: Option<&Keys>,
         routines: &[(String, Option<String>)],
     ) {
-        let mut doors = HashMap::new();
+        let mut credentials = HashMap::new();
         if let Some(keys) = keys {
-            doors.extend(keys.access.iter().map(|key| (Door::Access(fingerprint(key)), None)));
-            doors.extend(keys.ping.iter().map(|key| (Door::Ping(fingerprint(key)), None)));
+            credentials
+                .extend(keys.access.iter().map(|key| (Credential::Access(fingerprint(key)), None)));
+            credentials
+                .extend(keys.ping.iter().map(|key| (Credential::Ping(fingerprint(key)), None)));
             for (id, own) in routines {
-                doors.extend(
+                credentials.extend(
                     keys.uuid(id, own.as_deref())
-                        .map(|uuid| (Door::Uuid(fingerprint(uuid)), Some(id.clone()))),
+                        .map(|uuid| (Credential::Uuid(fingerprint(uuid)), Some(id.clone()))),
                 );
             }
         }
-        let (name, mut index) = (&resident.home.name, self.write());
+        let (name, mut index) = (&served.account.home.name, self.write());
         index.remove(name);
-        index.doors.extend(doors.keys().map(|door| (door.clone(), name.clone())));
+        index
+            .credentials
+            .extend(credentials.keys().map(|credential| (credential.clone(), name.clone())));
         let routines = routines.iter().map(|(id, _)| id.clone()).collect();
         let needs_key = keys.is_none_or(|keys| keys.access.is_some());
-        index.residents.insert(
+        index.tenants.insert(
             name.clone(),
-            Listing { resident: resident.clone(), routines, doors, needs_key },
+            Listing { served: served.clone(), routines, credentials, needs_key },
         );
     }
 
@@ -69,40 +74,45 @@ impl Directory {
     }
 
     pub(super) fn len(&self) -> usize {
-        self.read().residents.len()
+        self.read().tenants.len()
     }
 
-    pub(super) fn all(&self) -> Vec<Arc<Resident>> {
-        self.read().residents.values().map(|listing| listing.resident.clone()).collect()
+    pub(super) fn all(&self) -> Vec<Arc<ServedTenant>> {
+        self.read().tenants.values().map(|listing| listing.served.clone()).collect()
     }
 
-    pub(super) fn named(&self, name: &str) -> Option<Arc<Resident>> {
-        Some(self.read().residents.get(name)?.resident.clone())
+    pub(super) fn named(&self, name: &str) -> Option<Arc<ServedTenant>> {
+        Some(self.read().tenants.get(name)?.served.clone())
     }
 
     /// The single root, if it has no access key.
-    pub(super) fn keyless(&self) -> Option<Arc<Resident>> {
+    pub(super) fn keyless(&self) -> Option<Arc<ServedTenant>> {
         self.read()
-            .residents
+            .tenants
             .get("")
             .filter(|listing| !listing.needs_key)
-            .map(|listing| listing.resident.clone())
+            .map(|listing| listing.served.clone())
     }
 
-    pub(super) fn by_access_key(&self, key: &str) -> Option<Arc<Resident>> {
-        Some(self.read().behind(&Door::Access(fingerprint(key)))?.resident.clone())
+    pub(super) fn by_access_key(&self, key: &str) -> Option<Arc<ServedTenant>> {
+        Some(self.read().behind(&Credential::Access(fingerprint(key)))?.served.clone())
     }
 
-    pub(super) fn by_ping_key(&self, key: &str, routine: &str) -> Option<(Arc<Resident>, String)> {
+    pub(super) fn by_ping_key(
+        &self,
+        key: &str,
+        routine: &str,
+    ) -> Option<(Arc<ServedTenant>, String)> {
         let index = self.read();
-        let listing = index.behind(&Door::Ping(fingerprint(key)))?;
-        Some((listing.resident.clone(), listing.routines.get(routine)?.clone()))
+        let listing = index.behind(&Credential::Ping(fingerprint(key)))?;
+        Some((listing.served.clone(), listing.routines.get(routine)?.clone()))
     }
 
-    pub(super) fn by_uuid(&self, uuid: &str) -> Option<(Arc<Resident>, String)> {
-        let (index, door) = (self.read(), Door::Uuid(fingerprint(uuid.to_ascii_lowercase())));
-        let listing = index.behind(&door)?;
-        Some((listing.resident.clone(), listing.doors.get(&door)?.clone()?))
+    pub(super) fn by_uuid(&self, uuid: &str) -> Option<(Arc<ServedTenant>, String)> {
+        let (index, credential) =
+            (self.read(), Credential::Uuid(fingerprint(uuid.to_ascii_lowercase())));
+        let listing = index.behind(&credential)?;
+        Some((listing.served.clone(), listing.credentials.get(&credential)?.clone()?))
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Index> {
@@ -115,15 +125,18 @@ impl Directory {
 }
 
 impl Index {
-    fn behind(&self, door: &Door) -> Option<&Listing> {
-        self.residents.get(self.doors.get(door)?)
+    fn behind(&self, credential: &Credential) -> Option<&Listing> {
+        self.tenants.get(self.credentials.get(credential)?)
     }
 
     fn remove(&mut self, name: &str) {
-        for door in
-            self.residents.remove(name).into_iter().flat_map(|listing| listing.doors.into_keys())
+        for credential in self
+            .tenants
+            .remove(name)
+            .into_iter()
+            .flat_map(|listing| listing.credentials.into_keys())
         {
-            self.doors.remove(&door);
+            self.credentials.remove(&credential);
         }
     }
 }

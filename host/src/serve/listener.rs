@@ -8,10 +8,10 @@ use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use probehost_core::size::KIB;
 use tokio::net::TcpListener;
 
 use super::connections::Connections;
-use crate::files::KIB;
 
 const MAX_HEAD: usize = 16 * KIB;
 /// For a request's head to arrive, and for an idle connection's next one.

@@ -1,17 +1,16 @@
 //! Metrics for Prometheus: totals for each tenant and, within one tenant, each subject.
 
 use std::collections::BTreeMap;
-
 use std::sync::atomic::AtomicU64;
 
+use probehost_core::state::State;
+use probehost_core::subject::Status;
+use probehost_core::time::Time;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-use super::resident::Pulse;
-use crate::store::State;
-use crate::subject::Status;
-use crate::time::Time;
+use super::served::CycleStatus;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -47,22 +46,22 @@ impl Gauges {
     }
 }
 
-pub(super) fn render(tenants: &[(String, Pulse)], state: Option<&State>) -> String {
+pub(super) fn render(tenants: &[(String, CycleStatus)], state: Option<&State>) -> String {
     let mut gauges = Gauges::default();
-    for (name, pulse) in tenants {
+    for (name, cycles) in tenants {
         let tenant = ("tenant", name.as_str());
         for status in Status::ALL {
             gauges.set(
                 SUBJECTS,
                 &[tenant, ("status", status.as_str())],
-                pulse.census.count(status) as f64,
+                cycles.census.count(status) as f64,
             );
         }
-        gauges.set_time(LAST_CYCLE, &[tenant], pulse.last_cycle);
-        gauges.set(DURATION, &[tenant], pulse.took.as_secs_f64());
-        gauges.set(FAILED, &[tenant], pulse.trouble().is_some().into());
-        gauges.set(STALLED, &[tenant], pulse.stalled.into());
-        gauges.set(UNDELIVERED, &[tenant], pulse.undelivered as f64);
+        gauges.set_time(LAST_CYCLE, &[tenant], cycles.last_cycle);
+        gauges.set(DURATION, &[tenant], cycles.took.as_secs_f64());
+        gauges.set(FAILED, &[tenant], cycles.trouble().is_some().into());
+        gauges.set(STALLED, &[tenant], cycles.stalled.into());
+        gauges.set(UNDELIVERED, &[tenant], cycles.undelivered as f64);
     }
     state.into_iter().for_each(|state| subjects(&mut gauges, state));
 

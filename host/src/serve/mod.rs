@@ -2,19 +2,20 @@
 
 mod access;
 mod api;
+mod background;
 mod badge;
-mod chores;
 mod connections;
 mod directory;
-mod doors;
-mod lifeline;
+mod key_watcher;
 mod limiter;
 mod listener;
 mod metrics;
+mod openapi;
 mod page;
 mod pings;
 mod recorder;
-mod resident;
+mod root_loss;
+mod served;
 
 mod slack;
 mod watcher;
@@ -30,8 +31,9 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::directory::Directory;
 use self::limiter::Limiter;
 use self::watcher::Watcher;
+use crate::app::{Account, Fleet};
+use crate::platform::clock;
 use crate::sandbox::Sandbox;
-use crate::tenant::{Fleet, Home};
 
 /// How often files are looked at for changes, where there are few tenants.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -40,7 +42,7 @@ const LAST_CALL: Duration = Duration::from_secs(8);
 
 /// What is served.
 pub(crate) enum Served {
-    One(Arc<Home>),
+    One(Arc<Account>),
     Many { fleet: Arc<Fleet>, operator_key: String },
 }
 
@@ -113,14 +115,14 @@ impl Watchers {
     /// Starts a watcher for each new tenant, and ends those of tenants that have gone.
     async fn follow_tenants(&mut self, server: &Arc<Server>) {
         let names = match &server.served {
-            Served::One(home) => vec![home.name.clone()],
+            Served::One(account) => vec![account.home.name.clone()],
             // As when their disk is unmounted. Each then shows that it has stalled.
             Served::Many { fleet, .. } if !self.by_name.is_empty() && !fleet.state.exists() => {
                 return;
             }
             Served::Many { fleet, .. } => match fleet.names() {
                 Ok(names) => {
-                    if let Err(error) = fleet.follow_departures(&names, crate::time::Time::now()) {
+                    if let Err(error) = fleet.follow_departures(&names, clock::now()) {
                         tracing::warn!(
                             "{} cannot be kept in order: {error}",
                             fleet.state.display()
@@ -144,11 +146,11 @@ impl Watchers {
             if self.by_name.get(&name).is_some_and(|task| !task.is_finished()) {
                 continue;
             }
-            let home = match &server.served {
-                Served::One(home) => home.clone(),
+            let account = match &server.served {
+                Served::One(account) => account.clone(),
                 Served::Many { fleet, .. } => fleet.tenant(&name),
             };
-            let watcher = Watcher::start(server.clone(), home).await;
+            let watcher = Watcher::start(server.clone(), account).await;
             self.by_name.insert(name, self.tasks.spawn(watcher.run()));
         }
     }

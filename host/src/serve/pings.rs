@@ -8,17 +8,17 @@ use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use probehost_core::names;
+use probehost_core::names::is_uuid;
+use probehost_core::routines::{Ping, Signal};
+use probehost_core::scrub::Unscrubbed;
+use probehost_core::size::{KIB, MIB};
 
-use super::Server;
 use super::access::{Refusal, parameter};
 use super::api::failed;
-use super::recorder;
-use super::resident::Resident;
-use crate::files::{KIB, MIB};
-use crate::names::{self, is_uuid};
-use crate::routines::journal::{Ping, Signal};
-use crate::secrets::Unscrubbed;
-use crate::time::Time;
+use super::served::ServedTenant;
+use super::{Server, recorder};
+use crate::platform::clock;
 
 /// More of a body than this is read and thrown away, as Healthchecks does.
 const BODY_KEPT: usize = 100 * KIB;
@@ -31,17 +31,18 @@ pub(super) async fn receive(
     parts: Parts,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (resident, routine, signal) =
+    let (served, routine, signal) =
         server.guard(&parts, find(&server, parts.uri.path()).ok_or(Refusal::NotFound))?;
-    let per_second = resident
+    let per_second = served
+        .account
         .home
         .fence
         .as_ref()
         .map_or(TRUSTED_PER_SECOND, |fence| fence.quotas.pings_per_second);
-    if !resident.pings.allows((), per_second, Instant::now()) {
+    if !served.pings.allows((), per_second, Instant::now()) {
         return Err(Refusal::TooMany);
     }
-    let (run, now) = (parameter(&parts, "rid").map(run_id), Time::now());
+    let (run, now) = (parameter(&parts, "rid").map(run_id), clock::now());
     let mut kept = Vec::new();
     // The ping counts even if its body is slow or cut short.
     let _ = tokio::time::timeout(BODY_WITHIN, keep_start(body, &mut kept)).await;
@@ -51,7 +52,7 @@ pub(super) async fn receive(
         BODY_KEPT => Some(Unscrubbed::cut_short(&kept)),
         _ => Some(kept.as_slice().into()),
     };
-    recorder::record(&resident, Ping { routine, signal, run, at: now, body })
+    recorder::record(&served, Ping { routine, signal, run, at: now, body })
         .await
         .map_err(failed)?;
     Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
@@ -63,13 +64,13 @@ fn run_id(given: String) -> String {
 }
 
 /// Reads `/ping/<uuid>` or `/ping/<key>/<slug>`, each with an optional signal.
-fn find(server: &Server, path: &str) -> Option<(Arc<Resident>, String, Signal)> {
+fn find(server: &Server, path: &str) -> Option<(Arc<ServedTenant>, String, Signal)> {
     let segments = path.trim_end_matches('/').split('/').skip(2);
     let segments: Vec<_> = segments
         .map(|segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
         .collect();
     let (first, rest) = segments.split_first()?;
-    let ((resident, routine), rest) = match server.directory.by_uuid(first) {
+    let ((served, routine), rest) = match server.directory.by_uuid(first) {
         Some(found) => (found, rest),
         None => (server.directory.by_ping_key(first, rest.first()?)?, &rest[1..]),
     };
@@ -81,7 +82,7 @@ fn find(server: &Server, path: &str) -> Option<(Arc<Resident>, String, Signal)> 
         [status] => Signal::Exit(status.parse().ok()?),
         _ => return None,
     };
-    Some((resident, routine, signal))
+    Some((served, routine, signal))
 }
 
 async fn keep_start(body: Body, kept: &mut Vec<u8>) {

@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use probehost_core::routines::Ping;
+use probehost_core::size::MIB;
 use tokio::sync::oneshot;
 
 use super::limiter::Limiter;
-use super::resident::Resident;
-use crate::files::MIB;
-use crate::routines::journal::{self, Ping};
+use super::served::ServedTenant;
+use crate::watch::routines::journal;
 
 /// Up to this rate, a ping is in its record before its answer. Past it, only in the journal.
 const SETTLED_AT_ONCE_PER_SECOND: u32 = 20;
@@ -28,36 +29,38 @@ pub(super) struct Recorder {
 }
 
 /// Returns once the ping is on the disk.
-pub(super) async fn record(resident: &Arc<Resident>, ping: Ping) -> Result<(), String> {
+pub(super) async fn record(served: &Arc<ServedTenant>, ping: Ping) -> Result<(), String> {
     let (done, stored) = oneshot::channel();
     let start_writing = || {
-        let resident = resident.clone();
-        tokio::task::spawn_blocking(move || write_all(&resident));
+        let served = served.clone();
+        tokio::task::spawn_blocking(move || write_all(&served));
         Vec::new()
     };
-    resident.recorder.waiting().get_or_insert_with(start_writing).push((ping, done));
+    served.recorder.waiting().get_or_insert_with(start_writing).push((ping, done));
     stored.await.map_err(|error| error.to_string())?
 }
 
-fn write_all(resident: &Arc<Resident>) {
-    let recorder = &resident.recorder;
+fn write_all(served: &Arc<ServedTenant>) {
+    let recorder = &served.recorder;
     while let Some(batch) = recorder.next_batch() {
-        let (pings, batch): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-        let stored = match resident.root_is_gone() {
+        let secrets = served.account.home.secrets();
+        let scrub = |(ping, done): Waiting| (ping.scrubbed(|body| secrets.scrub(body)), done);
+        let (pings, batch): (Vec<_>, Vec<_>) = batch.into_iter().map(scrub).unzip();
+        let stored = match served.root_is_gone() {
             true => Err(io::Error::other("the root has gone")),
-            false => journal::append(&resident.home, pings),
+            false => served.account.store.add_pings(&pings),
         };
         let is_quiet = batch.len() == 1
             && !recorder.settling_is_planned.load(Ordering::Relaxed)
             && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now());
         if is_quiet || stored.as_ref().is_ok_and(|&size| size > SETTLED_AT_SIZE) {
-            settle(resident);
+            settle(served);
         } else if !recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
-            let resident = resident.clone();
+            let served = served.clone();
             tokio::spawn(async move {
                 tokio::time::sleep(SETTLED_WITHIN).await;
-                resident.recorder.settling_is_planned.store(false, Ordering::Relaxed);
-                tokio::task::spawn_blocking(move || settle(&resident));
+                served.recorder.settling_is_planned.store(false, Ordering::Relaxed);
+                tokio::task::spawn_blocking(move || settle(&served));
             });
         }
         let stored = stored.map(drop).map_err(|error| error.to_string());
@@ -65,9 +68,9 @@ fn write_all(resident: &Arc<Resident>) {
     }
 }
 
-fn settle(resident: &Resident) {
-    match journal::settle(&resident.home) {
-        Ok(is_news) => _ = resident.hurry.fetch_or(is_news, Ordering::Relaxed),
+fn settle(served: &ServedTenant) {
+    match journal::settle(&served.account.home, &*served.account.store) {
+        Ok(is_news) => _ = served.hurry.fetch_or(is_news, Ordering::Relaxed),
         Err(error) => tracing::warn!("pings could not be put in their records: {error}"),
     }
 }

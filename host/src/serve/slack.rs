@@ -7,23 +7,36 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
+use probehost_core::names;
+use probehost_core::size::KIB;
+use probehost_core::slack::SlackMessage;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Server;
 use super::access::{Refusal, parameter};
-use super::resident::Resident;
-use crate::files::KIB;
-use crate::names;
-use crate::replies::inbox;
-use crate::slack::{self, Incoming, Said};
-use crate::tenant::Tenant;
-use crate::time::Time;
+use super::served::ServedTenant;
+use crate::app::Tenant;
+use crate::app::replies::inbox;
+use crate::deliver::slack;
+use crate::deliver::slack::Incoming;
+use crate::platform::clock;
 
 const MAX_EVENT: usize = 256 * KIB;
 const BODY_WITHIN: Duration = Duration::from_secs(10);
 /// The wait before a new connection, at first and at most.
 const RECONNECT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
 
+/// Slack's Events API, signed with the app's secret
+#[utoipa::path(
+    post,
+    path = "/slack/events",
+    security(()),
+    params(("tenant" = Option<String>, Query, description = "Whose app it is, where there are many")),
+    responses(
+        (status = 200, description = "It was kept, or was not for us. A challenge gets its text"),
+        (status = 401, description = "The signature is missing, wrong or over five minutes old")
+    )
+)]
 pub(super) async fn receive(
     State(server): State<Arc<Server>>,
     parts: Parts,
@@ -34,45 +47,48 @@ pub(super) async fn receive(
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     // An unknown tenant, no secret and a wrong signature all get the same answer.
     let signed = || {
-        let resident = server.directory.named(&parameter(&parts, "tenant").unwrap_or_default())?;
-        let (tenant, body) = (resident.tenant()?, body?);
-        let secret = tenant.secrets.require(&tenant.settings.slack.signing_secret).ok()?;
+        let served = server.directory.named(&parameter(&parts, "tenant").unwrap_or_default())?;
+        let (tenant, body) = (served.tenant()?, body?);
+        let secret =
+            tenant.context.secrets.require(&tenant.settings.delivery.slack.signing_secret).ok()?;
         let (timestamp, signature) =
             (header("x-slack-request-timestamp")?, header("x-slack-signature")?);
-        slack::is_signed(&secret, timestamp, signature, &body, Time::now())
-            .then_some((resident, tenant, body))
+        slack::is_signed(&secret, timestamp, signature, &body, clock::now())
+            .then_some((served, tenant, body))
     };
-    let (resident, tenant, body) = server.guard(&parts, signed().ok_or(Refusal::Unsigned))?;
+    let (served, tenant, body) = server.guard(&parts, signed().ok_or(Refusal::Unsigned))?;
     let mut incoming: Incoming = serde_json::from_slice(&body).unwrap_or_default();
     if let Some(challenge) = incoming.challenge.take() {
         return Ok(challenge.into_response());
     }
-    let kept = match incoming.said(&tenant.secrets) {
-        Some(said) => keep(&resident, tenant, said).await,
+    let kept = match incoming.said(&tenant.context.secrets) {
+        Some(said) => keep(&served, tenant, said).await,
         None => true,
     };
     kept.then(|| ().into_response()).ok_or(Refusal::Failed)
 }
 
 /// Keeps a Socket Mode connection for as long as the tenant has an app key. Never returns.
-pub(super) async fn stay_connected(resident: &Resident) {
-    let (mut wait, mut last_failure, mut reloads) =
-        (RECONNECT.0, None, resident.tenant.subscribe());
+pub(super) async fn stay_connected(served: &ServedTenant) {
+    let (mut wait, mut last_failure, mut reloads) = (RECONNECT.0, None, served.tenant.subscribe());
     loop {
-        let Some((tenant, key)) = socket_settings(resident) else {
+        let Some((tenant, key)) = socket_settings(served) else {
             let _ = reloads.changed().await;
             continue;
         };
         let settings_change = async {
-            while socket_settings(resident).is_some_and(|(_, now)| now == key) {
+            while socket_settings(served).is_some_and(|(_, now)| now == key) {
                 let _ = reloads.changed().await;
             }
         };
         let connect = Box::pin(async {
             let started = Instant::now();
-            let current = || resident.tenant().unwrap_or_else(|| tenant.clone());
-            let failure =
-                slack::listen(&tenant, |said| keep(resident, current(), said)).await.err();
+            let current = || served.tenant().unwrap_or_else(|| tenant.clone());
+            let failure = slack::listen(&tenant.context, &tenant.settings.delivery.slack, |said| {
+                keep(served, current(), said)
+            })
+            .await
+            .err();
             if let Some(why) = failure.as_ref().filter(|_| failure != last_failure) {
                 tracing::warn!("Socket Mode is not connected, and will be tried again: {why}");
             }
@@ -92,19 +108,24 @@ pub(super) async fn stay_connected(resident: &Resident) {
 }
 
 /// The tenant, if it can connect, with a fingerprint of what it would connect with.
-fn socket_settings(resident: &Resident) -> Option<(Arc<Tenant>, String)> {
-    let tenant = resident.tenant()?;
-    let slack = &tenant.settings.slack;
-    let key = tenant.secrets.require(&slack.app_secret).ok().filter(|_| slack.channel.is_some())?;
+fn socket_settings(served: &ServedTenant) -> Option<(Arc<Tenant>, String)> {
+    let tenant = served.tenant()?;
+    let slack = &tenant.settings.delivery.slack;
+    let key = tenant
+        .context
+        .secrets
+        .require(&slack.app_secret)
+        .ok()
+        .filter(|_| slack.channel.is_some())?;
     let fingerprint = names::fingerprint(format!("{:?} {}", slack.base_url, key.expose()));
     Some((tenant, fingerprint))
 }
 
 /// Stores a reply and wakes the tenant's watcher. Says whether Slack may be told that we have it.
-async fn keep(resident: &Resident, tenant: Arc<Tenant>, said: Said) -> bool {
+async fn keep(served: &ServedTenant, tenant: Arc<Tenant>, said: SlackMessage) -> bool {
     let stored = tokio::task::spawn_blocking(move || inbox::put(&tenant, &said)).await;
     match stored.map_err(std::io::Error::other).flatten() {
-        Ok(true) => resident.mail.notify_one(),
+        Ok(true) => served.mail.notify_one(),
         Ok(false) => {}
         Err(error) => {
             tracing::warn!("a reply could not be kept: {error}");

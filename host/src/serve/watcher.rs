@@ -5,15 +5,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use probehost_core::words;
 use tokio::time::{Instant, sleep_until};
 
-use super::doors::Doors;
-use super::lifeline::Lifeline;
-use super::resident::Resident;
+use super::key_watcher::KeyWatcher;
+use super::root_loss::RootLossAlert;
+use super::served::ServedTenant;
 use super::{Served, Server};
-use crate::cycle::{self, Cycle, Outcome, Scope};
-use crate::tenant::{Home, Tenant};
-use crate::{components, root, words};
+use crate::app::cycle::{Cycle, CycleReport, Scope};
+use crate::app::{Account, Tenant, cycle};
+use crate::platform::{Home, root};
+use crate::sandbox::MAX_FILES;
+use crate::store::Document;
 
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
@@ -30,12 +33,12 @@ const HURRY_AT_MOST_EVERY: Duration = Duration::from_secs(60);
 
 pub(super) struct Watcher {
     server: Arc<Server>,
-    resident: Arc<Resident>,
-    doors: Arc<Doors>,
+    served: Arc<ServedTenant>,
+    keys: Arc<KeyWatcher>,
     /// What the files looked like when they were last acted on.
     settings_stamp: u64,
-    doors_stamp: u64,
-    lifeline: Lifeline,
+    keys_stamp: u64,
+    root_loss: RootLossAlert,
     /// When the system is checked next, between whole cycles.
     local_due: Option<Instant>,
     /// When the outbox is tried next, and the wait before that.
@@ -44,29 +47,29 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// Makes the tenant reachable, before its first cycle.
-    pub(super) async fn start(server: Arc<Server>, home: Arc<Home>) -> Self {
-        let resident = Resident::new(home);
-        resident.adopt(Tenant::load(&resident.home).ok());
-        let doors = Doors::new(server.clone(), resident.clone());
-        let doors_stamp = doors.refresh().await;
+    pub(super) async fn start(server: Arc<Server>, account: Arc<Account>) -> Self {
+        let served = ServedTenant::new(account);
+        served.adopt(Tenant::load(&served.account).ok());
+        let keys = KeyWatcher::new(server.clone(), served.clone());
+        let keys_stamp = keys.refresh().await;
         Self {
             server,
-            resident,
-            doors,
+            served,
+            keys,
             settings_stamp: 0,
-            doors_stamp,
-            lifeline: Lifeline::default(),
+            keys_stamp,
+            root_loss: RootLossAlert::default(),
             local_due: None,
             retry: None,
         }
     }
 
     pub(super) async fn run(self) {
-        let resident = self.resident.clone();
+        let served = self.served.clone();
         tokio::select! {
-            () = super::slack::stay_connected(&resident) => {}
-            () = super::chores::follow(&resident) => {}
-            () = self.doors.clone().follow(self.doors_stamp) => {}
+            () = super::slack::stay_connected(&served) => {}
+            () = super::background::follow(&served) => {}
+            () = self.keys.clone().follow(self.keys_stamp) => {}
             () = self.cycle_until_stopped() => {}
         }
     }
@@ -79,11 +82,11 @@ impl Watcher {
         let [mut due, mut earliest, mut unhurried_until, mut next_answer] = [Instant::now(); 4];
         while !*stopping.borrow() {
             let now = Instant::now();
-            let hurried = now >= unhurried_until && self.resident.hurry.load(Ordering::Relaxed);
+            let hurried = now >= unhurried_until && self.served.hurry.load(Ordering::Relaxed);
             if now >= due
                 || (now >= earliest && (hurried || self.stamp_settings() != self.settings_stamp))
             {
-                if self.resident.hurry.swap(false, Ordering::Relaxed) {
+                if self.served.hurry.swap(false, Ordering::Relaxed) {
                     unhurried_until = now + HURRY_AT_MOST_EVERY;
                 }
                 self.expect_cycle(now);
@@ -109,8 +112,8 @@ impl Watcher {
                 .fold(wake, Instant::min);
             tokio::select! {
                 () = sleep_until(wake) => {}
-                () = self.resident.mail.notified() => self.retry = Some((next_answer, Duration::ZERO)),
-                () = self.resident.local_news.notified() => self.local_due = Some(Instant::now()),
+                () = self.served.mail.notified() => self.retry = Some((next_answer, Duration::ZERO)),
+                () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
                 _ = stopping.changed() => return,
             }
         }
@@ -118,33 +121,32 @@ impl Watcher {
 
     fn reload(&mut self) {
         (self.settings_stamp, self.retry) = (self.stamp_settings(), None);
-        if self.resident.root_is_gone() {
+        if self.served.root_is_gone() {
             return;
         }
-        match (Tenant::load(self.home()), self.resident.tenant()) {
+        match (Tenant::load(&self.served.account), self.served.tenant()) {
             (Ok(tenant), _) => {
                 if matches!(self.server.served, Served::One(_)) {
-                    self.lifeline.renew(&tenant);
+                    self.root_loss.renew(&tenant);
                 }
-                self.resident.adopt(Some(tenant));
+                self.served.adopt(Some(tenant));
             }
             (Err(error), None) => self.fail(error.to_string()),
             // They have been valid, though no cycle has got as far as keeping them.
             (Err(error), Some(before)) => {
-                let again = Tenant::from_files(self.home(), &before.files).ok();
-                self.resident
-                    .adopt(again.map(|tenant| Tenant { bad_files: vec![error], ..tenant }));
+                let again = Tenant::from_files(&before.account, &before.files).ok();
+                self.served.adopt(again.map(|tenant| Tenant { bad_files: vec![error], ..tenant }));
             }
         }
     }
 
     async fn cycle(&mut self, scope: Scope) {
-        let (started, tenant) = (Instant::now(), self.resident.tenant());
+        let (started, tenant) = (Instant::now(), self.served.tenant());
         if scope >= Scope::Local {
             let system = tenant.as_ref().and_then(|tenant| tenant.settings.system.as_ref());
             self.local_due = system.map(|system| started + seconds(system.interval));
         }
-        if self.resident.root_is_gone() {
+        if self.served.root_is_gone() {
             let root = self.home().root.shown("");
             let why = format!(
                 "The monitor's folder has gone, so nothing is being checked. \
@@ -152,19 +154,19 @@ impl Watcher {
                 if root.is_empty() { "it" } else { root.trim_end_matches('/') }
             );
             self.fail(why.clone());
-            let is_undelivered = self.lifeline.tell(Some(&why)).await;
+            let is_undelivered = self.root_loss.tell(Some(&why)).await;
             return self.plan_retry(is_undelivered);
         }
-        self.lifeline.tell(None).await;
+        self.root_loss.tell(None).await;
         let Some(outcome) = self.work(tenant, scope).await else { return self.retry = None };
         if scope == Scope::All {
-            self.resident.pulse().took = started.elapsed();
-            self.doors.open(&outcome.state.routines);
+            self.served.cycles().took = started.elapsed();
+            self.keys.open(&outcome.state.routines);
         }
         self.note(&outcome);
     }
 
-    async fn work(&self, tenant: Option<Arc<Tenant>>, scope: Scope) -> Option<Outcome> {
+    async fn work(&self, tenant: Option<Arc<Tenant>>, scope: Scope) -> Option<CycleReport> {
         let (tenant, server) = (tenant?, self.server.clone());
         let outcome = cycle::on_its_own_thread(self.home(), async move || {
             // It may have waited a long time for its turn.
@@ -181,8 +183,8 @@ impl Watcher {
     }
 
     /// Logs what is new, and remembers how things stand.
-    fn note(&mut self, Outcome { state, alerts, warnings, .. }: &Outcome) {
-        let (name, queued) = (&self.resident.home.name, state.alerts.outbox.queue.len());
+    fn note(&mut self, CycleReport { state, alerts, warnings, .. }: &CycleReport) {
+        let (name, queued) = (&self.served.account.home.name, state.alerts.outbox.queue.len());
         let _span = (!name.is_empty()).then(|| tracing::warn_span!("tenant", name).entered());
         for message in alerts.iter().filter(|message| message.holds().next().is_none()) {
             let fate = if message.sent { "sent" } else { "not sent" };
@@ -191,15 +193,15 @@ impl Watcher {
                 words::line(&message.content.text.to_plain(), 1000)
             );
         }
-        let before = self.resident.pulse().failures.clone();
-        self.resident.note(state, self.home().state.stamp(root::DATABASE));
-        self.resident.pulse().obstacle = None;
-        let news =
-            self.resident.pulse().failures.clone().filter(|now| Some(now) != before.as_ref());
+        let before = self.served.cycles().failures.clone();
+        self.served.note(state, self.served.account.store.version());
+        self.served.cycles().obstacle = None;
+        let news = self.served.cycles().failures.clone().filter(|now| Some(now) != before.as_ref());
         for line in warnings.iter().chain(&news).take(20) {
             tracing::warn!("{}", words::line(line, 1000));
         }
-        let can_send = self.resident.tenant().is_some_and(|tenant| tenant.can_send());
+        let can_send =
+            self.served.tenant().is_some_and(|tenant| tenant.settings.delivery.can_send());
         self.plan_retry(queued > 0 && can_send);
     }
 
@@ -209,44 +211,44 @@ impl Watcher {
     }
 
     fn fail(&self, why: String) {
-        let mut pulse = self.resident.pulse();
-        if pulse.obstacle.as_ref() != Some(&why) {
+        let mut cycles = self.served.cycles();
+        if cycles.obstacle.as_ref() != Some(&why) {
             tracing::warn!("no cycle ran: {}", words::line(&why, 1000));
         }
-        pulse.obstacle = Some(why);
+        cycles.obstacle = Some(why);
     }
 
     fn expect_cycle(&self, due: Instant) {
         let patience = self
-            .resident
+            .served
             .tenant()
-            .map(|tenant| (2 * self.interval()).max(3 * tenant.settings.limits.wall));
-        self.resident.pulse().expected = patience.map(|patience| (due, patience));
+            .map(|tenant| (2 * self.interval()).max(3 * tenant.settings.probe_timeout));
+        self.served.cycles().expected = patience.map(|patience| (due, patience));
     }
 
     /// With no valid settings yet, it waits for them to change.
     fn interval(&self) -> Duration {
-        self.resident
+        self.served
             .tenant()
             .map_or(Duration::from_hours(1), |tenant| seconds(tenant.settings.check_interval))
     }
 
     fn stamp_settings(&self) -> u64 {
-        let Home { root, state, .. } = &**self.home();
-        let probes = root.stamps_in(root::PROBES, components::MAX_FILES);
+        let root = &self.home().root;
+        let probes = root.stamps_in(root::PROBES, MAX_FILES);
         let secrets = root.stamps_in(root::SECRETS, MOST_SECRETS_FOLLOWED);
-        let is_gone = self.resident.root_is_gone();
+        let is_gone = self.served.root_is_gone();
         hash((
             SETTINGS.map(|file| root.stamp(file)),
             probes,
             secrets,
-            state.stamp(root::APPROVALS),
+            self.served.account.store.version_of(Document::Approvals),
             is_gone,
         ))
     }
 
     fn home(&self) -> &Arc<Home> {
-        &self.resident.home
+        &self.served.account.home
     }
 }
 

@@ -1,16 +1,16 @@
 //! An agent's conversations database, which is only ever read.
 
-use std::fs::{self, Permissions};
+use std::fs;
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use probehost_core::size::MIB;
+use probehost_core::time::Time;
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, OpenFlags};
 use tempfile::{Builder, TempDir};
-
-use crate::files::MIB;
-use crate::time::Time;
 
 /// For all queries together. A file can define a view that never ends.
 const TIME_LIMIT: Duration = Duration::from_secs(2);

@@ -1,18 +1,19 @@
 //! Rebuilding state from the JSON files: ours, or those of a deployment that is being adopted.
 
+use probehost_core::alerts::{AlertState, AlertView};
+use probehost_core::integrations::IntegrationHealth;
+use probehost_core::routines::{Known, Registration, RoutineHealth};
+use probehost_core::size::MIB;
+use probehost_core::state::State;
+use probehost_core::subject::{Status, SubjectId};
+use probehost_core::time::Time;
+use probehost_core::words;
 use serde::de::DeserializeOwned;
 
-use super::State;
 use super::views::Recovery;
-use crate::alerts::AlertView;
-use crate::files::MIB;
-use crate::input::{InputError, Node};
-use crate::integrations::IntegrationHealth;
-use crate::root::{self, Root};
-use crate::routines::{Known, Registration, RoutineHealth};
-use crate::subject::{Status, SubjectId};
-use crate::time::Time;
-use crate::words;
+use crate::platform::input::{InputError, Node};
+use crate::platform::root;
+use crate::platform::root::Root;
 
 const MAX_FILE: usize = 512 * MIB;
 
@@ -53,7 +54,7 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
             replies,
             intents,
             system,
-            projects,
+            checks,
             alerts,
             paused,
         } = member(meta, "recovery");
@@ -63,7 +64,8 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
         state.alerts.lasting = lasting.into_owned();
         state.alerts.silences = silences.into_owned();
         (state.replies, state.intents) = (replies.into_owned(), intents.into_owned());
-        (state.system, state.projects) = (system.into_owned(), projects.into_owned());
+        state.system = system.into_owned();
+        state.checks = checks.into_owned();
         state.alerts.subjects = alerts;
         state.integrations.extend(paused.into_iter().map(|health| (health.id.clone(), health)));
     }
@@ -136,7 +138,7 @@ fn read_registry(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
 
 fn read_alert_state(entry: Node<'_>, subject: SubjectId, state: &mut State) {
     let alert_state = member::<AlertView>(entry, "alertState").into();
-    if alert_state != crate::alerts::AlertState::default() {
+    if alert_state != AlertState::default() {
         state.alerts.subjects.insert(subject, alert_state);
     }
 }

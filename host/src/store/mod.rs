@@ -1,35 +1,168 @@
-//! Where state is kept: SQLite is the record, the JSON files are views of it, and a private
-//! file in the temporary folder stands in when the root cannot be written.
+//! All that the host keeps for a tenant, behind one interface that speaks of no file.
 
 mod conversations;
-mod fallback;
 mod import;
-mod lock;
-mod rows;
-mod sqlite;
-mod state;
+pub(crate) mod keys;
+mod local;
 mod views;
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::time::Duration;
+
+use probehost_core::grant::Approvals;
+use probehost_core::history::Change;
+use probehost_core::routines::ScrubbedPing;
+use probehost_core::state::State;
+use probehost_core::subject::SubjectId;
+use probehost_core::time::Time;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep};
 
 pub(crate) use self::conversations::{Conversation, Conversations};
-use self::fallback::Fallback;
-use self::lock::Lock;
-use self::sqlite::{Access, Database, DatabaseError, Loaded};
-pub(crate) use self::state::{Change, Details, Meta, State, Subject};
+pub(crate) use self::local::LocalStore;
 pub(crate) use self::views::{IntegrationsView, RoutinesView};
-use crate::files::Keep;
-use crate::root::{self, Root};
-use crate::subject::SubjectId;
-use crate::tenant::Home;
-use crate::time::{DAY, Seconds, Time};
+use crate::platform::files;
+use crate::platform::input::{InputError, Source};
 
-/// There while the database has missed a commit.
-const BEHIND: &str = "host.db.behind";
-const REPEATS: &str = "so alerts may be repeated once this process ends";
-const HISTORY_KEPT: Seconds = 400 * DAY;
+/// Longer than a cycle whose probes and deliveries all run to their limits.
+const WAIT_FOR_LEASE: Duration = Duration::from_secs(180);
+
+/// One tenant's part of a back end. Its methods may block.
+pub(crate) trait Store: Send + Sync {
+    /// The state as it stands, without changing anything.
+    fn state(&self) -> Result<State, OpenError>;
+
+    /// Differs once the state has been committed again.
+    fn version(&self) -> Version;
+
+    /// The changes of one subject or of all, by subject and then oldest first.
+    fn history(&self, subject: Option<&SubjectId>) -> Vec<Change>;
+
+    /// The right to change the state, with its newest copy, unless that is [`OpenError::Busy`].
+    fn try_lease(&self) -> Result<(Box<dyn Lease>, State), OpenError>;
+
+    /// Returns once the pings would outlast a crash, and gives the size of all that are waiting.
+    fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64>;
+
+    /// Hands over any pings that are waiting, oldest first, and forgets them if `settle` succeeds.
+    fn take_pings(&self, settle: &mut dyn FnMut(Pings<'_>) -> io::Result<()>) -> io::Result<()>;
+
+    fn read(&self, document: Document<'_>) -> io::Result<Option<Vec<u8>>>;
+
+    fn write(&self, document: Document<'_>, content: &str) -> io::Result<()>;
+
+    /// Writes a document unless there is one.
+    fn create(&self, document: Document<'_>, content: &str) -> io::Result<()>;
+
+    fn remove(&self, document: Document<'_>) -> io::Result<()>;
+
+    /// Differs once a document has been written or removed.
+    fn version_of(&self, document: Document<'_>) -> Version;
+
+    /// Where a document is, for a message.
+    fn place_of(&self, document: Document<'_>) -> String;
+
+    /// The key of each [`Document::Reply`].
+    fn inbox(&self) -> io::Result<Vec<String>>;
+}
+
+/// Only one exists for a tenant at a time, across processes. Dropping it gives it up.
+pub(crate) trait Lease: Send {
+    /// Saves the state and its changes in one transaction. With a `prune_at`, also forgets
+    /// history that is old by then. The error says where the state went instead, if anywhere.
+    fn commit(
+        &mut self,
+        state: &mut State,
+        changes: &[Change],
+        prune_at: Option<Time>,
+    ) -> Result<(), String>;
+
+    /// Replaces the JSON files that other programs read.
+    fn publish(&self, state: &State) -> Result<(), String>;
+
+    /// What was set aside or could not be imported.
+    fn warnings(&self) -> &[String];
+}
+
+pub(crate) type Version = Option<u64>;
+pub(crate) type Pings<'a> = &'a mut dyn Iterator<Item = io::Result<ScrubbedPing>>;
+
+/// A private text that is kept apart from the state, and needs no lease. Each key is a fingerprint.
+#[derive(Clone, Copy)]
+pub(crate) enum Document<'a> {
+    Approvals,
+    AccessKey,
+    PingKey,
+    OperatorKey,
+    LastGoodSettings,
+    /// What a probe keeps between checks.
+    Memo(&'a str),
+    /// What Slack pushed, from its acknowledgement until it is handled.
+    Reply(&'a str),
+    /// The latest refresh token that descends from the one that the operator gave.
+    RotatedToken(&'a str),
+    /// A refresh token has been sent, with no telling what came of that.
+    SentToken(&'a str),
+    /// A refresh token has been traded without being replaced.
+    ReusableToken(&'a str),
+}
+
+impl dyn Store + '_ {
+    /// Waits for whoever holds the lease, and tells `waiting` if it has to.
+    pub(crate) async fn lease(
+        &self,
+        waiting: impl Fn(),
+    ) -> Result<(Box<dyn Lease>, State), OpenError> {
+        let deadline = Instant::now() + WAIT_FOR_LEASE;
+        loop {
+            match self.try_lease() {
+                Err(OpenError::Busy(_)) if Instant::now() < deadline => waiting(),
+                leased => return leased,
+            }
+            sleep(Duration::from_millis(50)).await;
+        }
+    }
+
+    pub(crate) fn text(&self, document: Document<'_>) -> Result<Option<Source>, InputError> {
+        Source::from_read(self.place_of(document), self.read(document))
+    }
+
+    /// A document, if it is there and whole. The error is a shortage, which says nothing about it.
+    pub(crate) fn json<T: DeserializeOwned>(
+        &self,
+        document: Document<'_>,
+    ) -> io::Result<Option<T>> {
+        let bytes = files::unless_damaged(self.read(document))?;
+        Ok(bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    }
+
+    pub(crate) fn write_json(
+        &self,
+        document: Document<'_>,
+        value: &impl Serialize,
+    ) -> io::Result<()> {
+        self.write(document, &serde_json::to_string(value)?)
+    }
+
+    pub(crate) fn approvals(&self) -> Result<Approvals, InputError> {
+        let Some(source) = self.text(Document::Approvals)? else { return Ok(Approvals::default()) };
+        source.json(|top| {
+            serde_json::from_value(top.to_json()).map_err(|error| top.error(error.to_string()))
+        })
+    }
+
+    pub(crate) fn save_approvals(&self, approvals: &Approvals) -> io::Result<()> {
+        self.write(Document::Approvals, &serde_json::to_string_pretty(approvals)?)
+    }
+}
+
+impl dyn Lease {
+    /// Commits a change that was made between cycles, and publishes it.
+    pub(crate) fn save_all(&mut self, state: &mut State, changes: &[Change]) -> io::Result<()> {
+        self.commit(state, changes, None).and(self.publish(state)).map_err(io::Error::other)
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum OpenError {
@@ -39,178 +172,4 @@ pub(crate) enum OpenError {
     Newer(String),
     #[error("the state in {0} could not be read: {1}")]
     Unread(String, io::Error),
-}
-
-/// The right to change one root's state. Only one exists at a time, across processes.
-pub(crate) struct Store {
-    home: Arc<Home>,
-    database: Result<Database, String>,
-    fallback: Fallback,
-    /// What was set aside or could not be imported.
-    pub(crate) warnings: Vec<String>,
-    _lock: Option<Lock>,
-}
-
-impl Store {
-    /// Waits for any other cycle on the root, then loads the newest copy of its state.
-    pub(crate) async fn open(
-        home: &Arc<Home>,
-        waiting: impl Fn(),
-    ) -> Result<(Self, State), OpenError> {
-        let fallback = Fallback::new(home);
-        let _lock = Lock::take(home, &fallback, waiting).await?;
-        let mut store = Self {
-            home: home.clone(),
-            database: Err(String::new()),
-            fallback,
-            warnings: Vec::new(),
-            _lock,
-        };
-
-        let recorded = store.connect()?.map(|recorded| caught_up(home, recorded));
-        let recorded = recorded.unwrap_or_else(|| {
-            let (state, unreadable) = import::from_views(&home.root);
-            for (file, error) in unreadable {
-                store.warnings.push(
-                    set_aside(&home.root, file, &error.message).unwrap_or_else(|stuck| stuck),
-                );
-            }
-            state
-        });
-        let state = store.fallback.or_newer(recorded)?;
-        Ok((store, state))
-    }
-
-    /// The state as it stands, without taking the lock or changing anything.
-    pub(crate) fn peek(home: &Home) -> Result<State, OpenError> {
-        let path = home.state.path(root::DATABASE);
-        let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
-            Ok(Some(loaded)) => caught_up(home, loaded),
-            Err(DatabaseError::Newer) => return Err(newer(home)),
-            Ok(None) | Err(_) => import::from_views(&home.root).0,
-        };
-        Fallback::new(home).or_newer(recorded)
-    }
-
-    /// The changes of one subject or of all, by subject and then oldest first.
-    pub(crate) fn history(home: &Home, subject: Option<&SubjectId>) -> Vec<Change> {
-        let database = Database::open(&home.state.path(root::DATABASE), Access::Read);
-        database.and_then(|database| database.history(subject)).unwrap_or_default()
-    }
-
-    /// Saves the state and its changes in one transaction. With a `prune_at`, also forgets
-    /// history that is old by then. The error says where the state went instead.
-    pub(crate) fn commit(
-        &mut self,
-        state: &mut State,
-        changes: &[Change],
-        prune_at: Option<Time>,
-    ) -> Result<(), String> {
-        state.meta.revision = state.meta.revision.saturating_add(1);
-        let oldest = prune_at.map(|now| now - HISTORY_KEPT);
-        let mut saved = self.save(state, changes, oldest);
-        if let Err(DatabaseError::Corrupt(why)) = &saved {
-            self.start_afresh(why);
-            saved = self.save(state, changes, oldest);
-        }
-        let Err(error) = saved else {
-            self.fallback.remove();
-            let _ = self.home.state.remove(BEHIND);
-            return Ok(());
-        };
-        let _ = self.home.state.create(BEHIND, Keep::Shared, "");
-        let instead = match (self.fallback.write(state), self.home.is_trusted()) {
-            (Ok(path), true) => format!("The next cycle will read it from {}", path.display()),
-            (Ok(_), false) => "The next cycle will read it from a temporary file".into(),
-            (Err(error), true) => format!("The temporary folder failed too ({error}), {REPEATS}"),
-            (Err(_), false) => format!("The temporary folder failed too, {REPEATS}"),
-        };
-        let database = self.home.state.shown(root::DATABASE);
-        Err(format!("State could not be saved in {database} ({error}). {instead}."))
-    }
-
-    /// Commits a change that was made between cycles, and replaces the JSON files.
-    pub(crate) fn save_all(&mut self, state: &mut State, changes: &[Change]) -> io::Result<()> {
-        self.commit(state, changes, None).and(self.write_views(state)).map_err(io::Error::other)
-    }
-
-    /// Replaces the JSON files.
-    pub(crate) fn write_views(&self, state: &State) -> Result<(), String> {
-        if !self.home.name.is_empty() && !self.home.has_own_folder() {
-            let _ = self.home.mark_folder();
-        }
-        views::write(&self.home.root, state)
-    }
-
-    fn save(
-        &mut self,
-        state: &State,
-        changes: &[Change],
-        oldest: Option<Time>,
-    ) -> Result<(), DatabaseError> {
-        let database =
-            self.database.as_mut().map_err(|why| DatabaseError::Unusable(why.clone()))?;
-        database.save(state, changes, oldest)
-    }
-
-    /// Opens the database, and gives its state if it has any.
-    fn connect(&mut self) -> Result<Option<Loaded>, OpenError> {
-        let path = self.database_path();
-        match Database::open(&path, Access::Write).and_then(|mut db| Ok((db.load()?, db))) {
-            Ok((loaded, database)) => {
-                let file = self.home.state.shown(root::DATABASE);
-                let damaged = loaded.iter().flat_map(|loaded| &loaded.damaged);
-                self.warnings.extend(damaged.take(20).map(|row| format!("In {file}, {row}.")));
-                self.database = Ok(database);
-                return Ok(loaded);
-            }
-            Err(DatabaseError::Newer) => return Err(newer(&self.home)),
-            Err(DatabaseError::Corrupt(why)) => self.start_afresh(&why),
-            Err(DatabaseError::Unusable(why)) => self.database = Err(why),
-        }
-        Ok(None)
-    }
-
-    fn start_afresh(&mut self, why: &str) {
-        self.database = Err(why.into());
-        let moved = set_aside(&self.home.state, root::DATABASE, why);
-        if moved.is_ok() {
-            let fresh = Database::open(&self.database_path(), Access::Write);
-            self.database = fresh.map_err(|error| error.to_string());
-        }
-        self.warnings.push(moved.unwrap_or_else(|stuck| stuck));
-    }
-
-    fn database_path(&self) -> PathBuf {
-        self.home.state.path(root::DATABASE)
-    }
-}
-
-/// Moves a damaged file out of the way under a name that is not taken, and says what happened.
-fn set_aside(folder: &Root, file: &str, why: &str) -> Result<String, String> {
-    let mut names = (1..).map(|n| format!("{file}.corrupt-{n}"));
-    let aside = names.find(|name| !folder.exists(name)).expect("the names never run out");
-    let corrupt = format!("{} is corrupt ({why})", folder.shown(file));
-    match folder.rename(file, &aside) {
-        Ok(()) => Ok(format!("{corrupt}, and was set aside as {}.", folder.shown(aside))),
-        Err(error) => Err(format!("{corrupt}, and cannot be moved: {error}.")),
-    }
-}
-
-fn newer(home: &Home) -> OpenError {
-    OpenError::Newer(home.state.shown(root::DATABASE))
-}
-
-/// The JSON files may have what the database lacks: a commit that it missed because it was locked
-/// or full, or a row that is damaged.
-fn caught_up(home: &Home, Loaded { state, damaged }: Loaded) -> State {
-    let least_revision = match damaged.is_empty() {
-        true if !home.state.exists(BEHIND) => return state,
-        true => state.meta.revision + 1,
-        false => state.meta.revision.max(1),
-    };
-    match import::from_views(&home.root) {
-        (views, _) if views.meta.revision >= least_revision => views,
-        _ => state,
-    }
 }

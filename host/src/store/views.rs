@@ -2,21 +2,23 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
+use std::io::Write;
 
+use probehost_core::alerts::{AlertState, AlertView, Lasting, Outbox, Silence};
+use probehost_core::check::Checks;
+use probehost_core::integrations::IntegrationHealth;
+use probehost_core::intents::{Intents, Tally};
+use probehost_core::replies::Replies;
+use probehost_core::routines::{Known, Registration};
+use probehost_core::state::State;
+use probehost_core::subject::{Kind, Status, SubjectId};
+use probehost_core::system::SystemState;
+use probehost_core::time::Time;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::State;
-use crate::alerts::{AlertState, AlertView, Lasting, Outbox, Silence};
-use crate::check::Checks;
-use crate::integrations::IntegrationHealth;
-use crate::intents::{Intents, Tally};
-use crate::replies::Replies;
-use crate::root::{self, Rewriter, Root};
-use crate::routines::{Known, Registration};
-use crate::subject::{Kind, Status, SubjectId};
-use crate::system::SystemState;
-use crate::time::Time;
+use crate::platform::root;
+use crate::platform::root::{Rewriter, Root};
 
 pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
     let paused = state.integrations.values().filter(|health| health.status == Status::Paused);
@@ -38,7 +40,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
                 replies: Cow::Borrowed(&state.replies),
                 intents: Cow::Borrowed(&state.intents),
                 system: Cow::Borrowed(&state.system),
-                projects: Cow::Borrowed(&state.projects),
+                checks: Cow::Borrowed(&state.checks),
                 alerts: others.map(|(subject, alerts)| (subject.clone(), alerts.clone())).collect(),
                 paused: paused.cloned().collect(),
             },
@@ -175,8 +177,9 @@ pub(super) struct Recovery<'a> {
     pub(super) replies: Cow<'a, Replies>,
     pub(super) intents: Cow<'a, Intents>,
     pub(super) system: Cow<'a, SystemState>,
-    pub(super) projects: Cow<'a, Checks>,
-    /// Of the system's and the projects' checks.
+    #[serde(alias = "projects")]
+    pub(super) checks: Cow<'a, Checks>,
+    /// Of those checks.
     pub(super) alerts: BTreeMap<SubjectId, AlertState>,
     pub(super) paused: Vec<IntegrationHealth>,
 }

@@ -124,6 +124,17 @@ pub(crate) fn measure(command: &mut Command) -> Result<Used> {
     })
 }
 
+/// The most memory that a command had of its own, in megabytes: no pages of files, such as the
+/// binary's. The kernel keeps no peak of that, so it is read every millisecond.
+pub(crate) fn anonymous_peak(command: &mut Command) -> Result<f64> {
+    let (mut running, mut peak) = (Running(command.stdout(Stdio::null()).spawn()?), 0.0_f64);
+    while running.0.try_wait()?.is_none() {
+        peak = peak.max(running.megabytes("RssAnon").unwrap_or_default());
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    Ok(peak)
+}
+
 /// The run of median wall time.
 pub(crate) fn median(runs: usize, mut run: impl FnMut() -> Result<Used>) -> Result<Used> {
     let mut all: Vec<_> = (0..runs).map(|_| run()).collect::<Result<_>>()?;

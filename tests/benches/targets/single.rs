@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::rig::{
-    Client, LIST, Running, SETTINGS, Vendors, host, measure, median, own_share, write,
+    Client, LIST, Running, SETTINGS, Vendors, anonymous_peak, host, measure, median, own_share,
+    write,
 };
 
 pub(crate) fn one_run() -> Result<()> {
@@ -31,6 +32,9 @@ pub(crate) fn one_run() -> Result<()> {
         })?;
         println!("  {what}, cold cache: {cold}");
         println!("  {what}, warm cache: {}", median(21, run)?);
+        let anonymous =
+            anonymous_peak(host(folder.path(), &["run"]).env("SSL_CERT_FILE", "ca.pem"))?;
+        println!("  {anonymous:.1} MB of it anonymous");
 
         // The probe with the most requests, each of which waits for the one before.
         let slowest =

@@ -1,5 +1,6 @@
 //! Whole cycles of many tenants with eight integrations each.
 
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -7,7 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::peer;
-use crate::rig::{Used, Vendors, host, measure, median, write};
+use crate::rig::{Used, Vendors, anonymous_peak, host, measure, median, write};
 
 pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
     let mut peers = (0..3).map(|_| peer::measure(tls)).collect::<Result<Vec<_>>>()?;
@@ -20,6 +21,7 @@ pub(crate) fn against_the_peer(tls: bool) -> Result<()> {
     let mut fleet = Fleet::new(1000, tls)?;
     let later = median(3, || fleet.cycle())?;
     println!("  1000 tenants, later cycles: {later}");
+    println!("  {:.1} MB of it anonymous", anonymous_peak(&mut fleet.command())?);
     let each = later.cpu / fleet.requests as u32;
     println!(
         "  host: {each:.0?} of CPU for each of {} requests, which is 1/{:.1} of the peer's",
@@ -75,10 +77,16 @@ impl Fleet {
         Ok(fleet)
     }
 
+    fn command(&self) -> Command {
+        let mut command =
+            host(self.folder.path(), &["run", "--tenants", "tenants", "--policy", "policy.toml"]);
+        command.env("SSL_CERT_FILE", "ca.pem");
+        command
+    }
+
     fn cycle(&mut self) -> Result<Used> {
         rustix::fs::sync();
-        let arguments = ["run", "--tenants", "tenants", "--policy", "policy.toml"];
-        let used = measure(host(self.folder.path(), &arguments).env("SSL_CERT_FILE", "ca.pem"))?;
+        let used = measure(&mut self.command())?;
         let healthy = used.stdout.matches("8/8 healthy").count();
         ensure!(healthy == self.tenants, "not every integration was healthy");
         self.requests = self.vendors.drain();

@@ -1,27 +1,28 @@
 //! Listing, approving and removing components.
 
-use std::io::{self, IsTerminal, Write};
+use std::io;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 
 use anstream::println;
 use anyhow::{Context as _, Result};
+use probehost_core::grant::{Approvals, Grant};
+use probehost_core::words;
 
-use crate::audit::{Log, Record};
-use crate::cli::{Context, Exit, Usage, confirm, print};
-use crate::components::{Approval, Approvals, Catalog, DroppedIn};
-use crate::files::Keep;
-use crate::grant::Grant;
+use crate::app::Tenant;
+use crate::cli::session::Session;
+use crate::cli::{Exit, Usage, confirm, print};
+use crate::platform::audit::{Log, Record};
+use crate::platform::files::Keep;
+use crate::platform::{clock, root};
 use crate::report::component;
-use crate::sandbox::{CacheUse, Component, Loaded, Sandbox};
-use crate::tenant::Tenant;
-use crate::time::Time;
-use crate::{integrations, root, words};
+use crate::sandbox::{CacheUse, Catalog, Component, DroppedIn, Limits, Loaded, Sandbox};
 
 /// Whose settings a probe was asked about, and its grant or its reason for none.
 type Ask = (String, Result<Grant, String>);
 
-pub(super) async fn list(context: &Context) -> Result<Exit> {
-    let (tenant, catalog) = context.catalog().await?;
+pub(super) async fn list(session: &Session) -> Result<Exit> {
+    let (tenant, catalog) = session.catalog().await?;
     let mut rows = Vec::new();
     for id in Sandbox::builtin_types().chain([Sandbox::STANDARD_CHECK]) {
         rows.push((id.to_owned(), "built in".to_owned()));
@@ -34,7 +35,7 @@ pub(super) async fn list(context: &Context) -> Result<Exit> {
                 let grants = asks.iter().filter_map(|(_, grant)| grant.as_ref().ok()).map(Some);
                 let permitted = grants
                     .chain([None])
-                    .try_for_each(|grant| catalog.approvals.permit(loaded, grant));
+                    .try_for_each(|grant| loaded.permitted(&catalog.approvals, grant));
                 let state =
                     permitted.map_or_else(|waiting| waiting.to_string(), |()| "is approved".into());
                 format!("(version {}) {state}", loaded.description().version)
@@ -47,21 +48,21 @@ pub(super) async fn list(context: &Context) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub(super) async fn inspect(context: &Context, file: &Path) -> Result<Exit> {
-    let tenant = context.tenant()?;
-    let (loaded, _) = super::load(&tenant, &context.sandbox(CacheUse::ReadWrite), file).await?;
+pub(super) async fn inspect(session: &Session, file: &Path) -> Result<Exit> {
+    let tenant = session.tenant()?;
+    let (loaded, _) = super::load(&tenant, &session.sandbox(CacheUse::ReadWrite), file).await?;
     show(&tenant, &loaded).await?;
     Ok(Exit::Done)
 }
 
-pub(super) async fn add(context: &Context, file: &Path, yes: bool) -> Result<Exit> {
-    let (tenant, catalog) = context.catalog().await?;
+pub(super) async fn add(session: &Session, file: &Path, yes: bool) -> Result<Exit> {
+    let (tenant, catalog) = session.catalog().await?;
     let (loaded, wasm) = super::load(&tenant, &catalog.sandbox, file).await?;
-    let (id, approvals) = (&loaded.description().id, Approvals::load(&tenant)?);
+    let (id, approvals) = (&loaded.description().id, tenant.account.store.approvals()?);
     let earlier = catalog.dropped_in.iter().find(|each| each.id(&approvals) == *id);
     let name = earlier.map_or_else(|| format!("{id}.wasm"), |each| each.file.clone());
     let target = Path::new(root::PROBES).join(&name);
-    if earlier.is_none() && tenant.root.exists(&target) {
+    if earlier.is_none() && tenant.context.root.exists(&target) {
         return Err(Usage(format!(
             "{} holds another component; rename that first",
             target.display()
@@ -75,13 +76,14 @@ pub(super) async fn add(context: &Context, file: &Path, yes: bool) -> Result<Exi
             Usage("it was not added; answer yes on a terminal, or pass --yes".into()).into()
         );
     }
-    let copied = tenant.root.replace(&target, Keep::Shared, |file| file.write_all(&wasm));
-    copied.with_context(|| format!("cannot write {}", tenant.root.path(&target).display()))?;
+    let copied = tenant.context.root.replace(&target, Keep::Shared, |file| file.write_all(&wasm));
+    copied
+        .with_context(|| format!("cannot write {}", tenant.context.root.path(&target).display()))?;
     record(&tenant, approvals, &name, &loaded, grants)
 }
 
-pub(super) async fn approve(context: &Context, name: &str, yes: bool) -> Result<Exit> {
-    let (tenant, catalog) = context.catalog().await?;
+pub(super) async fn approve(session: &Session, name: &str, yes: bool) -> Result<Exit> {
+    let (tenant, catalog) = session.catalog().await?;
     let DroppedIn { file, loaded } = find(&catalog, name)?;
     let loaded =
         loaded.as_ref().map_err(|fault| Usage(format!("{}/{file} {fault}", root::PROBES)))?;
@@ -90,12 +92,12 @@ pub(super) async fn approve(context: &Context, name: &str, yes: bool) -> Result<
     if !yes && io::stdin().is_terminal() && !confirm("\nApprove it?")? {
         return Err(Usage("it was not approved".into()).into());
     }
-    record(&tenant, Approvals::load(&tenant)?, file, loaded, grants)
+    record(&tenant, tenant.account.store.approvals()?, file, loaded, grants)
 }
 
-pub(super) async fn remove(context: &Context, name: &str) -> Result<Exit> {
-    let (tenant, catalog) = context.catalog().await?;
-    let mut approvals = Approvals::load(&tenant)?;
+pub(super) async fn remove(session: &Session, name: &str) -> Result<Exit> {
+    let (tenant, catalog) = session.catalog().await?;
+    let mut approvals = tenant.account.store.approvals()?;
     let found = match find(&catalog, name) {
         // Its file may have been deleted by hand.
         Err(_) if approvals.components.remove(name).is_some() => None,
@@ -106,9 +108,9 @@ pub(super) async fn remove(context: &Context, name: &str) -> Result<Exit> {
         approvals.components.retain(|own, approval| {
             approval.file != found.file && (found.loaded.is_err() || *own != id)
         });
-        tenant.root.remove(Path::new(root::PROBES).join(&found.file))?;
+        tenant.context.root.remove(Path::new(root::PROBES).join(&found.file))?;
     }
-    approvals.save(&tenant)?;
+    tenant.account.store.save_approvals(&approvals)?;
     println!("Removed {}.", words::line(name, 200));
     Ok(Exit::Done)
 }
@@ -139,7 +141,7 @@ async fn show(tenant: &Tenant, loaded: &Loaded) -> io::Result<Vec<Grant>> {
 /// A grant depends on settings, so a probe is asked about none and about each integration's.
 async fn asks(tenant: &Tenant, loaded: &Loaded) -> Vec<Ask> {
     let Component::Probe(probe) = &loaded.component else { return Vec::new() };
-    let entries = integrations::read_list(tenant).ok().flatten().unwrap_or_default().entries;
+    let entries = tenant.integrations().ok().flatten().unwrap_or_default().entries;
     let listed = entries.into_iter().filter(|entry| entry.kind == probe.description.id);
     let listed = listed.filter_map(|entry| {
         Some((format!("the settings of {}", entry.id), entry.connection.ok()?.settings))
@@ -147,8 +149,9 @@ async fn asks(tenant: &Tenant, loaded: &Loaded) -> Vec<Ask> {
 
     let mut asks: Vec<Ask> = Vec::new();
     for (whose, settings) in [("no settings".into(), "{}".into())].into_iter().chain(listed) {
-        let ask =
-            async { probe.start(tenant.settings.limits, Time::now()).await?.ask(&settings).await };
+        let ask = async {
+            probe.start(Limits::of(&tenant.context), clock::now()).await?.ask(&settings).await
+        };
         let answer = ask.await.map_err(|fault| fault.to_string());
         if asks.iter().all(|(_, earlier)| *earlier != answer) {
             asks.push((whose, answer));
@@ -165,20 +168,20 @@ fn record(
     grants: Vec<Grant>,
 ) -> Result<Exit> {
     let about = loaded.description();
-    approvals.components.insert(about.id.clone(), Approval::new(file, loaded, grants));
-    approvals.save(tenant).context("the approval cannot be saved")?;
+    approvals.components.insert(about.id.clone(), loaded.approval(file, grants));
+    tenant.account.store.save_approvals(&approvals).context("the approval cannot be saved")?;
     let record = || {
         Record::new(
             Log::Security,
             "approval",
             format!("{file} was approved as {}.", about.id),
-            Time::now(),
+            clock::now(),
         )
     };
-    tenant.audit(|| record().with("fingerprint", &loaded.fingerprint));
+    tenant.context.audit(|| record().with("fingerprint", &loaded.fingerprint));
     println!("\nApproved {}.", about.id);
     if let Component::Probe(_) = loaded.component {
-        match (integrations::read_list(tenant).ok().flatten(), &about.default_secret) {
+        match (tenant.integrations().ok().flatten(), &about.default_secret) {
             (Some(list), _) if list.entries.iter().any(|entry| entry.kind == about.id) => {}
             (None, Some(secret)) => println!("It is used as soon as {secret} is set."),
             _ => println!("To use it, add {{\"id\": \"{}\"}} to {}.", about.id, root::INTEGRATIONS),

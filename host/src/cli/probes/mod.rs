@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use clap::Subcommand;
+use probehost_core::words;
 
-use super::{Context, Exit, Usage};
-use crate::components::{self, scaffold};
-use crate::input::InputError;
-use crate::sandbox::{self, Loaded, Sandbox};
-use crate::tenant::Tenant;
-use crate::words;
+use super::session::Session;
+use super::{Exit, Usage};
+use crate::app::Tenant;
+use crate::platform::input::InputError;
+use crate::sandbox;
+use crate::sandbox::{Limits, Loaded, Sandbox, scaffold};
 
 #[derive(Subcommand)]
 pub(super) enum Command {
@@ -56,15 +57,15 @@ impl Command {
     }
 }
 
-pub(super) async fn run(context: &Context, command: Command) -> Result<Exit> {
+pub(super) async fn run(session: &Session, command: Command) -> Result<Exit> {
     match command {
-        Command::List => manage::list(context).await,
-        Command::Inspect { file } => manage::inspect(context, &file).await,
-        Command::Add { file, yes } => manage::add(context, &file, yes).await,
-        Command::Approve { name, yes } => manage::approve(context, &name, yes).await,
-        Command::Remove { name } => manage::remove(context, &name).await,
+        Command::List => manage::list(session).await,
+        Command::Inspect { file } => manage::inspect(session, &file).await,
+        Command::Add { file, yes } => manage::add(session, &file, yes).await,
+        Command::Approve { name, yes } => manage::approve(session, &name, yes).await,
+        Command::Remove { name } => manage::remove(session, &name).await,
         Command::New { name } => new(&name),
-        Command::Test(args) => trial::run(context, args).await,
+        Command::Test(args) => trial::run(session, args).await,
     }
 }
 
@@ -74,8 +75,8 @@ async fn load(
     sandbox: &Sandbox,
     file: &Path,
 ) -> Result<(Loaded, Vec<u8>), InputError> {
-    let wasm = components::read(file)?;
-    let loaded = sandbox.load(wasm.clone(), tenant.settings.limits).await;
+    let wasm = sandbox::read_component(file)?;
+    let loaded = sandbox.load(wasm.clone(), Limits::of(&tenant.context)).await;
     Ok((loaded.map_err(|fault| InputError::new(file.display(), fault.to_string()))?, wasm))
 }
 

@@ -5,23 +5,25 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use probehost_core::base_url::BaseUrl;
+use probehost_core::grant::Approvals;
+use probehost_core::integrations::judge;
+use probehost_core::size::MIB;
+use probehost_core::subject::Status;
+use probehost_core::time::Time;
+use probehost_core::words;
 use serde_json::json;
 
-use crate::cli::{Context, Exit, Usage, print};
-use crate::components::{Approval, Approvals, Catalog, DroppedIn};
-use crate::files::MIB;
-use crate::input::{self, FromNode, Source};
-use crate::integrations::{self, Checker, Entry};
-use crate::net::{BaseUrl, Network};
+use crate::app::Tenant;
+use crate::cli::session::Session;
+use crate::cli::{Exit, Usage, print};
+use crate::platform::input::{FromNode, Source};
+use crate::platform::net::Network;
+use crate::platform::secrets::{SecretName, Secrets};
+use crate::platform::{clock, input};
 use crate::report::explain;
-use crate::routines::Survey;
-use crate::sandbox::{CacheUse, Component, Loaded, Probe, Trace};
-use crate::secrets::{SecretName, Secrets};
-use crate::store::Store;
-use crate::subject::Status;
-use crate::tenant::Tenant;
-use crate::time::Time;
-use crate::words;
+use crate::sandbox::{CacheUse, Catalog, Component, DroppedIn, Limits, Loaded, Probe, Trace};
+use crate::watch::integrations::{Checker, Entry};
 
 /// Sent unless the operator names a secret. A probe under test has not been approved for one.
 const PLACEHOLDER_KEY: &str = "probehost-test-key";
@@ -47,15 +49,14 @@ pub(in crate::cli) struct Args {
     now: Option<Time>,
 }
 
-pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
-    let (tenant, sandbox) = (context.own_tenant()?, context.sandbox(CacheUse::ReadWrite));
+pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    let (tenant, sandbox) = (session.own_tenant()?, session.sandbox(CacheUse::ReadWrite));
     let (loaded, _) = super::load(&tenant, &sandbox, &args.file).await?;
-    let now = args.now.unwrap_or_else(Time::now);
+    let now = args.now.unwrap_or_else(clock::now);
     // It is approved, in memory, for whatever it asks.
     let catalog = |loaded: &Loaded, grants| {
         let file = args.file.display().to_string();
-        let components =
-            [(loaded.description().id.clone(), Approval::new(&file, loaded, grants))].into();
+        let components = [(loaded.description().id.clone(), loaded.approval(&file, grants))].into();
         let dropped_in = vec![DroppedIn { file, loaded: Ok(loaded.clone()) }];
         Arc::new(Catalog {
             sandbox: sandbox.clone(),
@@ -72,14 +73,11 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
     let (tenant, entry) = rig(tenant, probe, &args)?;
     let settings = entry.connection.as_ref().map_err(Clone::clone)?.settings.clone();
     let grant =
-        async { probe.start(tenant.settings.limits, now).await?.ask(&settings).await }.await;
+        async { probe.start(Limits::of(&tenant.context), now).await?.ask(&settings).await }.await;
     let (catalog, trace) = (catalog(&loaded, grant.into_iter().collect()), Trace::default());
-    let warning = tenant.settings.expiry_warning;
-    let checker = Checker {
-        trace: Some(trace.clone()),
-        ..Checker::new(Arc::new(tenant), catalog, now, true)
-    };
-    let (health, _) = integrations::judge(checker.check(entry).await, None, warning, now);
+    let warning = tenant.settings.integrations.expiry_warning;
+    let checker = Checker { trace: Some(trace.clone()), ..tenant.checker(&catalog, now, true) };
+    let (health, _) = judge(checker.check(entry).await, None, warning, now);
     print(|out| {
         writeln!(out, "Requests")?;
         trace.take().iter().try_for_each(|line| writeln!(out, "  {line}"))?;
@@ -91,11 +89,12 @@ pub(super) async fn run(context: &Context, args: Args) -> Result<Exit> {
 
 /// A tenant with one secret and the chosen network, and an entry that uses them.
 fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)> {
+    let mut network = tenant.context.network.clone();
     let base_url = match (&args.base_url, &args.replies) {
         (Some(url), _) if BaseUrl::parse(url).is_some() => url,
         (None, Some(path)) => {
             let source = Source::new(path.display(), input::read_named(path, 16 * MIB)?);
-            tenant.network = Arc::new(Network::canned(source.json(Vec::from_node)?));
+            network = Arc::new(Network::canned(source.json(Vec::from_node)?));
             "https://replies.invalid"
         }
         _ => {
@@ -107,25 +106,27 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
     };
     let name = args.secret.as_deref().unwrap_or("TEST_KEY");
     let key = match &args.secret {
-        None => tenant.secrets.adopt(PLACEHOLDER_KEY),
+        None => tenant.context.secrets.adopt(PLACEHOLDER_KEY),
         Some(_) => {
-            let found =
-                SecretName::new(name).map(|name| tenant.secrets.get(&name)).transpose()?.flatten();
+            let found = SecretName::new(name)
+                .map(|name| tenant.context.secrets.get(&name))
+                .transpose()?
+                .flatten();
             found.ok_or_else(|| Usage("--secret must name a secret that is set".into()))?
         }
     };
-    tenant.secrets = Secrets::only(name, &key);
+    tenant.context = tenant.context.with(Secrets::only(name, &key), network);
 
     let settings =
         Source::new("--settings", args.settings.clone().into()).json(|top| Ok(top.to_json()))?;
     let id = &probe.description.id;
     let entry = json!({"id": id, "base_url": base_url, "secret": name, "settings": settings});
-    let entry = Entry::unlisted("--settings", &entry, &tenant.settings)?;
+    let entry = Entry::unlisted("--settings", &entry, &tenant.settings.integrations)?;
     Ok((tenant, entry))
 }
 
 async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
-    let survey = Survey::glance(tenant, catalog, Store::peek(&tenant.home)?.routines, now).await;
+    let survey = tenant.glance(catalog, tenant.state()?.routines, now).await;
     print(|out| {
         for judged in &survey.routines {
             for found in judged.known.registration.findings.iter().filter(|found| found.check == id)

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use probehost_core::routines::{RoutineHealth, Routines};
 
 use super::symbol;
-use crate::routines::{RoutineHealth, Routines};
 
 /// More than this cannot be taken in.
 const MOST: usize = 24;

@@ -5,12 +5,12 @@ mod operator;
 mod tenant;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use probehost_core::subject::Status;
+use probehost_core::time::Time;
+use probehost_core::words;
 
 pub(super) use self::operator::tenants;
 pub(super) use self::tenant::status;
-use crate::subject::Status;
-use crate::time::Time;
-use crate::words;
 
 fn document(title: &str, body: Markup) -> String {
     html! {

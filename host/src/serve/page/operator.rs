@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 
 use maud::html;
+use probehost_core::words;
 
 use super::{document, folded, mark, table, when};
-use crate::serve::resident::Pulse;
-use crate::time::Time;
-use crate::words;
+use crate::platform::clock;
+use crate::serve::served::CycleStatus;
 
-pub(in crate::serve) fn tenants(tenants: &[(String, Pulse)]) -> String {
-    let now = Time::now();
+pub(in crate::serve) fn tenants(tenants: &[(String, CycleStatus)]) -> String {
+    let now = clock::now();
     let mut all = Vec::from_iter(tenants);
-    all.sort_by_key(|(_, pulse)| {
-        Reverse((pulse.stalled || pulse.trouble().is_some(), pulse.census.worst()))
+    all.sort_by_key(|(_, cycles)| {
+        Reverse((cycles.stalled || cycles.trouble().is_some(), cycles.census.worst()))
     });
     let link = |name: &str| {
         format!(
@@ -24,16 +24,16 @@ pub(in crate::serve) fn tenants(tenants: &[(String, Pulse)]) -> String {
     let title = words::count(all.len(), "tenant");
     let heads =
         html! { th { "Healthy" } th { "Last cycle" } th { "Undelivered" } th { "Trouble" } };
-    let cells = |(name, pulse): &&(String, Pulse)| {
+    let cells = |(name, cycles): &&(String, CycleStatus)| {
         html! {
             th scope="row" { a href=(link(name)) { (name) } }
-            td { (mark(pulse.census.worst().unwrap_or_default())) }
-            td data-label="Healthy" { (pulse.census.healthy()) " of " (pulse.census.watched()) }
-            td data-label="Last cycle" { (when(pulse.last_cycle, now)) }
-            td data-label="Undelivered" { (pulse.undelivered) }
+            td { (mark(cycles.census.worst().unwrap_or_default())) }
+            td data-label="Healthy" { (cycles.census.healthy()) " of " (cycles.census.watched()) }
+            td data-label="Last cycle" { (when(cycles.last_cycle, now)) }
+            td data-label="Undelivered" { (cycles.undelivered) }
             td.text {
-                @if pulse.stalled && pulse.obstacle.is_none() { "Its cycles have stalled. " }
-                (words::line(pulse.trouble().unwrap_or_default(), 300))
+                @if cycles.stalled && cycles.obstacle.is_none() { "Its cycles have stalled. " }
+                (words::line(cycles.trouble().unwrap_or_default(), 300))
             }
         }
     };

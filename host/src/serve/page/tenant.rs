@@ -4,20 +4,21 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use probehost_core::alerts::Message;
+use probehost_core::check::{Check, Checks};
+use probehost_core::history::{Incident, Timeline};
+use probehost_core::integrations::{IntegrationHealth, Layer, LayerStatus};
+use probehost_core::routines::RoutineHealth;
+use probehost_core::state::{State, Subject};
+use probehost_core::subject::{Section, Status, SubjectId};
+use probehost_core::system::Band;
+use probehost_core::time::{DAY, Time};
+use probehost_core::{history, words};
 
 use super::{diagram, document, folded, mark, symbol, table, when};
-use crate::alerts::Message;
-use crate::check::{Check, Checks};
-use crate::history::{self, Incident, Timeline};
-use crate::integrations::{IntegrationHealth, Layer, LayerStatus};
-use crate::routines::RoutineHealth;
-use crate::serve::resident::Pulse;
-use crate::store::{State, Store, Subject};
-use crate::subject::{Status, SubjectId};
-use crate::system::Band;
-use crate::tenant::Home;
-use crate::time::{DAY, Time};
-use crate::words;
+use crate::app::Account;
+use crate::platform::clock;
+use crate::serve::served::CycleStatus;
 
 const DAYS: i64 = 30;
 const LAYERS: [&str; 5] = ["Key", "Accepted", "Allowed", "Finds", "Reads"];
@@ -41,8 +42,8 @@ impl Problem<'_> {
     }
 }
 
-pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> String {
-    let changes = Store::history(home, None);
+pub(in crate::serve) fn status(account: &Account, state: &State, cycles: &CycleStatus) -> String {
+    let (home, changes) = (&account.home, account.store.history(None));
     let by_subject = changes.chunk_by(|a, b| a.subject == b.subject);
     let mut spells: HashMap<_, _> =
         by_subject.map(|own| (own[0].subject.clone(), history::spells(own))).collect();
@@ -51,16 +52,16 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
         .into_iter()
         .map(|(id, spells)| (id, Timeline { spells, watching: &watching }))
         .collect();
-    let page = Page { state, timelines, now: Time::now() };
+    let page = Page { state, timelines, now: clock::now() };
 
     let problems = state.subjects().filter(|subject| subject.status > Status::Healthy);
     let mut problems: Vec<_> = problems.map(|subject| page.problem(subject)).collect();
     problems.sort_by(|a, b| a.card().cmp(&b.card()));
     let alike: Vec<_> = problems.chunk_by(|a, b| a.card() == b.card()).collect();
     let watched = state.census().watched();
-    let stalled = (pulse.stalled && pulse.obstacle.is_none())
+    let stalled = (cycles.stalled && cycles.obstacle.is_none())
         .then_some("Cycles have stalled, so everything below may be out of date.");
-    let troubles: Vec<_> = stalled.into_iter().chain(pulse.trouble()).collect();
+    let troubles: Vec<_> = stalled.into_iter().chain(cycles.trouble()).collect();
     let (worst, title) = match (problems.first(), watched) {
         (Some(worst), _) => (
             worst.subject.status,
@@ -77,10 +78,7 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
         }
         (None, _) => (Status::Healthy, "Everything is working".into()),
     };
-    let system_title = state
-        .system
-        .score
-        .map_or("System".into(), |score| format!("System · {score}/100, {}", Band::of(score)));
+
     let queue = &state.alerts.outbox.queue;
     let body = html! {
         header.(worst) {
@@ -95,16 +93,13 @@ pub(in crate::serve) fn status(home: &Home, state: &State, pulse: &Pulse) -> Str
             }
         }
         @for trouble in troubles { p.card.degraded { (trouble) } }
-        @if !state.watches_something() && pulse.trouble().is_none() {
+        @if !state.watches_something() && cycles.trouble().is_none() {
             p { "Add a key or a routine to the root, and it will appear here." }
             p { code { "host init" } " shows how." }
         }
         (section("Problems", &alike, 6, |some| page.problems(some)))
         (section("Undelivered alerts", queue, 3, |some| undelivered(some, page.now)))
-        (page.integrations())
-        (page.routines())
-        (page.checks("Projects", &state.projects))
-        (page.checks(&system_title, &state.system.checks))
+        @for section in Section::ALL { (page.subjects(section)) }
         (diagram::dependencies(&state.routines))
         (page.incidents())
     };
@@ -170,6 +165,16 @@ impl Page<'_> {
             }
         };
         section("Routines", &all, 15, |some| table("Name", &heads, some, cells))
+    }
+
+    fn subjects(&self, section: Section) -> Markup {
+        let title = match (section, self.state.system.score) {
+            (Section::Integrations, _) => return self.integrations(),
+            (Section::Routines, _) => return self.routines(),
+            (Section::System, Some(score)) => format!("System · {score}/100, {}", Band::of(score)),
+            _ => format!("{section:?}"),
+        };
+        self.checks(&title, &self.state.checks_in(section))
     }
 
     fn checks(&self, title: &str, checks: &Checks) -> Markup {

@@ -1,0 +1,62 @@
+//! What alerting is told: a verdict on each subject, and who listens.
+
+use super::policy::Verdict;
+use super::route::Route;
+use crate::slack::SlackId;
+use crate::subject::SubjectId;
+
+/// A verdict on one subject, with the words for it.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub subject: SubjectId,
+    pub name: String,
+    pub verdict: Verdict,
+    /// What follows its name in an alert, in place of the usual words for its status.
+    pub headline: Option<&'static str>,
+    /// What was seen, in plain sentences.
+    pub what: String,
+    /// The routines that depend on it.
+    pub affects: Vec<Affected>,
+    /// Who is tagged beside the admins.
+    pub owners: Vec<SlackId>,
+    /// The subject whose trouble this is part of. They share one message.
+    pub cause: Option<SubjectId>,
+    /// That is only guessed, from a name in its text.
+    pub cause_is_guessed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Affected {
+    pub id: String,
+    pub name: String,
+    /// It only mentions the subject, which it may not need.
+    pub is_guessed: bool,
+}
+
+impl Observation {
+    pub fn new(subject: SubjectId, name: &str, verdict: Verdict) -> Self {
+        let (what, affects, owners) = Default::default();
+        Self {
+            subject,
+            name: name.into(),
+            verdict,
+            headline: None,
+            what,
+            affects,
+            owners,
+            cause: None,
+            cause_is_guessed: false,
+        }
+    }
+}
+
+/// Who reads the messages.
+pub struct Audience<'a> {
+    pub admins: &'a [SlackId],
+    /// What a command in a message needs in order to find the root.
+    pub command_flags: &'a str,
+    /// A message that none of them takes is raised for printing, and not queued.
+    pub routes: &'a [Route],
+    /// A reply in Slack would be read.
+    pub can_reply: bool,
+}

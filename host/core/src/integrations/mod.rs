@@ -1,0 +1,11 @@
+//! Integrations: what a check in five layers found, and the status that comes of it.
+
+mod health;
+mod impact;
+mod judge;
+mod report;
+
+pub use self::health::{IntegrationHealth, Integrations, Layer};
+pub use self::impact::add_impact;
+pub use self::judge::{Observed, judge};
+pub use self::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};

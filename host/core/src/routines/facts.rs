@@ -1,0 +1,62 @@
+//! What routine checks are told about a routine, and what they say back.
+
+use serde::{Deserialize, Serialize};
+
+use super::record::RunOutcome;
+use crate::schedule::Moment;
+use crate::subject::Status;
+use crate::time::{Seconds, Time};
+
+/// The fields are described in the WIT's `routine` record.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub id: String,
+    pub name: String,
+    pub watched_since: Moment,
+    pub restarted: bool,
+    pub last_fire: Option<Moment>,
+    pub reports_fires: bool,
+    pub grace: Option<Seconds>,
+    pub max_run: Option<Seconds>,
+    pub execution: Execution,
+    pub tracking_added: Option<Moment>,
+    pub output: Output,
+    pub delivered: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Execution {
+    Absent,
+    Unreadable(String),
+    Found(RunFacts),
+}
+
+#[derive(Clone, Debug)]
+pub struct RunFacts {
+    pub outcome: Option<RunOutcome>,
+    pub error: Option<String>,
+    pub last_success: Option<Moment>,
+    pub running_since: Option<Moment>,
+    pub duration_ms: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Output {
+    Unnamed,
+    Missing,
+    Unreadable(String),
+    Found { modified: Moment, size: u64, previous_size: Option<u64> },
+}
+
+/// What a routine check says about a routine. A `healthy` one is a note.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Finding {
+    /// The id of the check.
+    pub check: String,
+    pub status: Status,
+    pub cause: String,
+    pub observation: String,
+    pub remedy: String,
+    pub missed: Option<Time>,
+}

@@ -1,0 +1,26 @@
+//! Routines: scheduled jobs, and how they are judged dropped, late, failing or cut off.
+
+mod dependencies;
+mod facts;
+mod graph;
+mod health;
+mod judge;
+mod mentions;
+mod ping;
+mod record;
+mod registry;
+mod routine;
+mod shell;
+mod wrap;
+
+pub use self::facts::{Execution, Facts, Finding, Output, RunFacts};
+pub use self::health::{
+    Drift, ExecutionRecord, Known, OutputSizes, Registration, RoutineHealth, Routines,
+};
+pub use self::judge::{Judge, Judged};
+pub use self::mentions::Mentions;
+pub use self::ping::{Ping, ScrubbedPing, Signal};
+pub use self::record::{RunOutcome, RunRecord};
+pub use self::registry::{Member, Presence, Roster, reconcile};
+pub use self::routine::{Halt, MONITOR, Reports, Routine};
+pub use self::wrap::{CronLine, Wrapped};

@@ -1,0 +1,153 @@
+//! A routine as its source lists it.
+
+use super::record::RunRecord;
+use super::wrap::CronLine;
+use crate::schedule::{Schedule, Timetable};
+use crate::scrub::{Redactor, Unscrubbed};
+use crate::slack::SlackId;
+use crate::time::{Seconds, Time};
+use crate::words;
+
+/// The name of the routine that runs the monitor.
+pub const MONITOR: &str = "Integration health check";
+
+#[derive(Clone, Debug)]
+pub struct Routine {
+    pub id: String,
+    pub name: String,
+    /// Its text or command. Searched for names, and never stored or shown: it may hold secrets.
+    pub content: String,
+    /// The schedule and zone as they were written.
+    pub expression: String,
+    pub timezone: String,
+    /// The error is a sentence on what is wrong with the entry.
+    pub timetable: Result<Timetable, String>,
+    pub active: bool,
+    /// The entry has nothing to know it by, so its id is made up and it is not missed.
+    pub anonymous: bool,
+    /// The id that it would have had before it was wrapped in `host exec`.
+    pub former_id: Option<String>,
+    pub created_at: Option<Time>,
+    pub reports: Reports,
+    pub last_fired: Option<Time>,
+    /// What the scheduler says of the last run.
+    pub last_run: Option<Box<RunRecord>>,
+    pub delivered: Option<bool>,
+    pub grace: Option<Seconds>,
+    /// How long the scheduler may put off a run on purpose.
+    pub stagger: Seconds,
+    /// Its scheduler says that nothing was due before this.
+    pub excused_until: Option<Time>,
+    /// Its scheduler has given up on it.
+    pub halt: Option<Box<Halt>>,
+    /// It was to run once, and has. What depends on it lacks nothing.
+    pub is_done: bool,
+    pub skill: Option<String>,
+    /// Where present, it replaces the guess from `content`.
+    pub depends_on: Option<Vec<String>>,
+    pub creator: Option<SlackId>,
+    pub conversation: Option<String>,
+    /// For pings.
+    pub uuid: Option<String>,
+    pub line: Option<Box<CronLine>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Halt {
+    /// A sentence without its full stop.
+    pub what: String,
+    pub error: Option<Unscrubbed>,
+    pub remedy: String,
+}
+
+/// What a scheduler tells of its runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reports {
+    Nothing,
+    Fires,
+    Outcomes,
+}
+
+impl Routine {
+    pub fn new(id: String, name: String, reports: Reports) -> Self {
+        Self {
+            id,
+            name,
+            content: String::new(),
+            expression: String::new(),
+            timezone: String::new(),
+            timetable: Err("It has no schedule.".into()),
+            active: true,
+            anonymous: false,
+            former_id: None,
+            created_at: None,
+            reports,
+            last_fired: None,
+            last_run: None,
+            delivered: None,
+            grace: None,
+            stagger: 0,
+            excused_until: None,
+            halt: None,
+            is_done: false,
+            skill: None,
+            depends_on: None,
+            creator: None,
+            conversation: None,
+            uuid: None,
+            line: None,
+        }
+    }
+
+    /// Sets the schedule and its zone from their text.
+    pub fn schedule(&mut self, expression: &str, zone: &str) {
+        self.expression = words::line(expression, 500);
+        self.timezone = words::line(zone, 60);
+        let zone = chrono_tz::Tz::from_str_insensitive(zone).map_err(|_| {
+            format!("Its time zone \"{}\" is not one such as Europe/Paris.", self.timezone)
+        });
+        let schedule = expression
+            .parse()
+            .map_err(|why| format!("Its schedule \"{}\" {why}.", self.expression));
+        self.timetable = schedule.and_then(|schedule| Ok(Timetable { schedule, zone: zone? }));
+    }
+
+    /// Scrubs the parts of its entry that are shown, and only then cuts them to length.
+    pub fn scrub(&mut self, redactor: &Redactor) {
+        let name = words::line(&redactor.scrub(self.name.as_str()), 200);
+        if self.id == self.name {
+            self.id.clone_from(&name);
+        }
+        (self.id, self.name) = (words::line(&self.id, 200), name);
+        if let Err(why) = &mut self.timetable {
+            *why = words::line(&redactor.scrub(why.as_str()), 400);
+        }
+        if self.timetable.as_ref().map_or(true, |timetable| timetable.schedule == Schedule::Untimed)
+        {
+            self.expression = redactor.scrub(self.expression.as_str());
+            self.timezone = redactor.scrub(self.timezone.as_str());
+        }
+        if let Some(halt) = &mut self.halt
+            && let Some(error) = halt.error.take()
+        {
+            halt.what +=
+                &format!(" ({})", words::line(&redactor.scrub(error), 150).trim_end_matches('.'));
+        }
+    }
+
+    pub fn is_monitor(&self) -> bool {
+        self.name.eq_ignore_ascii_case(MONITOR)
+    }
+
+    /// Has it judged by its last run alone.
+    pub fn untimed() -> Timetable {
+        Timetable { schedule: Schedule::Untimed, zone: chrono_tz::UTC }
+    }
+
+    pub fn one_off(&self) -> Option<Time> {
+        match self.timetable {
+            Ok(Timetable { schedule: Schedule::Once(at), .. }) => Some(at),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Schedules against recorded fire times, and against their own properties.
+
+use proptest::prelude::*;
+
+use super::*;
+
+fn timetable(schedule: &str, zone: &str) -> Timetable {
+    Timetable { schedule: schedule.parse().expect(schedule), zone: zone.parse().unwrap() }
+}
+
+fn time(text: &str) -> Time {
+    text.parse().unwrap()
+}
+
+#[test]
+fn all_600_reference_cases_pass() {
+    #[derive(serde::Deserialize)]
+    struct Case {
+        cron: String,
+        timezone: String,
+        after: Time,
+        next: Vec<Time>,
+    }
+
+    let cases = include_str!("../../../../tests/cases/cron.jsonl");
+    assert_eq!(cases.lines().count(), 600);
+    for line in cases.lines() {
+        let case: Case = serde_json::from_str(line).unwrap();
+        let table = timetable(&case.cron, &case.timezone);
+        let next =
+            std::iter::successors(table.next_after(case.after), |&due| table.next_after(due));
+        assert_eq!(next.take(4).collect::<Vec<_>>(), case.next, "{line}");
+    }
+}
+
+#[test]
+fn other_spellings_give_the_expected_next_time() {
+    for (schedule, next) in [
+        ("@DAILY", "2026-05-05T00:00:00Z"),
+        ("*/60 * * * *", "2026-05-04T10:00:00Z"),
+        ("0 */24 * * *", "2026-05-05T00:00:00Z"),
+        ("5/20 * * * *", "2026-05-04T09:05:00Z"),
+        ("0 8 * * Saturday-SUN", "2026-05-09T08:00:00Z"),
+        ("0 8 * * 7", "2026-05-10T08:00:00Z"),
+        ("*/15 * * * * ?", "2026-05-04T09:00:15Z"),
+        ("0 0 31 2 1", "2027-02-01T00:00:00Z"),
+        ("0 0 29 2 */7", "2032-02-29T00:00:00Z"),
+        ("@every 1h30m", "2026-05-04T10:30:00Z"),
+        ("every 2 days", "2026-05-06T09:00:00Z"),
+        ("2026-06-01 10:00:00+02:00", "2026-06-01T08:00:00Z"),
+    ] {
+        let after = time("2026-05-04T09:00:00Z");
+        assert_eq!(timetable(schedule, "UTC").next_after(after), Some(time(next)), "{schedule}");
+    }
+}
+
+#[test]
+fn a_wrong_schedule_says_what_is_wrong() {
+    for (schedule, error) in [
+        ("0 0 31 2 *", ScheduleError::NeverFires),
+        ("0 0 31 4,6 *", ScheduleError::NeverFires),
+        ("60 * * * *", ScheduleError::Field("minute")),
+        ("*/0 * * * *", ScheduleError::Field("minute")),
+        ("0 9-5 * * *", ScheduleError::Field("hour")),
+        ("0 0 L * *", ScheduleError::Field("day of the month")),
+        ("0 0 * * 8", ScheduleError::Field("day of the week")),
+        ("* * * *", ScheduleError::Shape),
+        ("every 0m", ScheduleError::Shape),
+        ("", ScheduleError::Shape),
+    ] {
+        assert_eq!(schedule.parse::<Schedule>(), Err(error), "{schedule}");
+    }
+}
+
+#[test]
+fn an_early_run_counts_within_a_minute_and_half_the_gap() {
+    let first_due =
+        |schedule, run| timetable(schedule, "UTC").moment(time(run)).due_after[0].unwrap();
+    assert_eq!(first_due("0 1 * * *", "2026-05-04T00:59:00Z"), time("2026-05-05T01:00:00Z"));
+    assert_eq!(first_due("0 1 * * *", "2026-05-04T00:58:59Z"), time("2026-05-04T01:00:00Z"));
+    assert_eq!(first_due("* * * * *", "2026-05-04T00:00:29Z"), time("2026-05-04T00:01:00Z"));
+    assert_eq!(first_due("* * * * *", "2026-05-04T00:00:30Z"), time("2026-05-04T00:02:00Z"));
+}
+
+#[test]
+fn schedules_read_as_english() {
+    for (schedule, words) in [
+        ("* * * * *", "every minute"),
+        ("*/15 * * * *", "every 15 minutes"),
+        ("17 * * * *", "every hour at minute 17"),
+        ("0 */2 * * *", "every 2 hours UTC"),
+        ("30 8 * * 1-5", "every weekday at 08:30 UTC"),
+        ("0 9,17 * * mon,thu", "every Monday and Thursday at 09:00 and 17:00 UTC"),
+        ("*/10 9-17 * * 1-5", "every weekday, every 10 minutes in the hours 9 to 17 UTC"),
+        ("0 0 1,15 * 5", "on day 1 and 15 of each month and every Friday at 00:00 UTC"),
+        ("@yearly", "on day 1 of January at 00:00 UTC"),
+        ("*/7 * * * *", "every hour at minute 0, 7, 14, 21, 28, 35, 42, 49 and 56"),
+        ("*/5 * * * * *", "every 5 seconds"),
+        ("every 90m", "every 90 minutes"),
+    ] {
+        assert_eq!(timetable(schedule, "UTC").to_string(), words);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, ..crate::testing::seeded() })]
+
+    #[test]
+    fn any_text_is_refused_or_gives_later_and_later_times(
+        text in "(([0-9]{1,2}|\\*|sun|é)([-/,][0-9]{1,2})? ){5,6}|every [0-9]{0,20}[a-z é]{0,3}",
+        after in 0_i64..4_000_000_000,
+    ) {
+        if let Ok(schedule) = text.parse() {
+            let (table, after) = (Timetable { schedule, zone: Tz::Australia__Lord_Howe }, Time::from_epoch(after));
+            let [first, second] = table.moment(after).due_after;
+            prop_assert!(Some(after) < first && first < second && !table.to_string().is_empty());
+        }
+    }
+}
+
+#[test]
+fn fuzzed_schedules_are_refused_or_fire_in_order() {
+    let samples = [
+        "0 9 * * 1-5",
+        "*/15 0-6,22 1,15 JAN-mar/2 sun",
+        "30 0 2 29 2 *",
+        "5/10 * */2 * 5-7",
+        "@daily",
+        "@every 1h30m",
+        "every 2 weeks",
+        "2026-05-21T09:00:00+02:00",
+        "1779354000",
+    ];
+    crate::testing::fuzz(&samples, |text| {
+        let Ok(schedule) = text.parse() else { return false };
+        let start = Time::from_epoch(1_774_742_400);
+        let timetable = Timetable { schedule, zone: Tz::Europe__Paris }.anchored(start);
+        let Moment { due_after: [first, second], .. } = timetable.moment(start);
+        assert!(first.is_none_or(|first| first > start) && (second.is_none() || second > first));
+        assert!(!timetable.to_string().is_empty());
+        true
+    });
+}

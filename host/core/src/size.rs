@@ -1,0 +1,4 @@
+//! Units for limits on size.
+
+pub const KIB: usize = 1024;
+pub const MIB: usize = 1024 * KIB;

@@ -1,0 +1,158 @@
+//! What one cycle leaves for the next.
+
+use serde::{Deserialize, Serialize};
+
+use crate::alerts::{AlertBook, Audience, Observation, Policy};
+use crate::check::Checks;
+use crate::history::Change;
+use crate::integrations::{IntegrationHealth, Integrations};
+use crate::intents::Intents;
+use crate::replies::Replies;
+use crate::routines::{Known, Routines};
+use crate::subject::{Census, Kind, Section, Status, SubjectId};
+use crate::system::SystemState;
+use crate::time::Time;
+
+/// Everything that one cycle leaves for the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub meta: Meta,
+    pub integrations: Integrations,
+    pub routines: Routines,
+    pub alerts: AlertBook,
+    pub replies: Replies,
+    pub intents: Intents,
+    pub system: SystemState,
+    /// The subjects that are neither integrations nor routines.
+    #[serde(alias = "projects")]
+    pub checks: Checks,
+}
+
+/// What every kind of subject has.
+pub struct Subject<'a> {
+    pub id: SubjectId,
+    pub name: &'a str,
+    pub status: Status,
+    pub reason: Option<&'a str>,
+    pub remedy: Option<&'a str>,
+    pub details: Details<'a>,
+}
+
+pub enum Details<'a> {
+    Integration(&'a IntegrationHealth),
+    Routine(&'a Known),
+    Check,
+}
+
+impl State {
+    pub fn subjects(&self) -> impl Iterator<Item = Subject<'_>> {
+        let integrations = self.integrations.values().map(|health| Subject {
+            id: SubjectId::integration(&health.id),
+            name: &health.name,
+            status: health.status,
+            reason: health.degradation_summary.as_deref(),
+            remedy: health.remedy(),
+            details: Details::Integration(health),
+        });
+        let checks = self.checks.iter().map(|(id, check)| Subject {
+            id: id.clone(),
+            name: &check.name,
+            status: check.status,
+            reason: check.reason.as_deref(),
+            remedy: check.remedy.as_deref(),
+            details: Details::Check,
+        });
+        let routines = self.routines.values().map(|known| Subject {
+            id: SubjectId::routine(&known.health.short_id),
+            name: &known.health.name,
+            status: known.health.status,
+            reason: known.health.status_reason.as_deref(),
+            remedy: known.health.remediation_hint.as_deref(),
+            details: Details::Routine(known),
+        });
+        integrations.chain(routines).chain(checks)
+    }
+
+    pub fn subject(&self, id: &SubjectId) -> Option<Subject<'_>> {
+        self.subjects().find(|each| each.id == *id)
+    }
+
+    /// The subjects with this id or, failing that, this name in any letter case.
+    pub fn called(&self, wanted: &str) -> Vec<Subject<'_>> {
+        let folded = wanted.to_lowercase();
+        let exactly = |each: &Subject<'_>| [each.id.as_str(), each.id.local()].contains(&wanted);
+        let loosely = |each: &Subject<'_>| {
+            [each.name, each.id.local()].map(str::to_lowercase).contains(&folded)
+        };
+        let found: Vec<_> = self.subjects().filter(exactly).collect();
+        if found.is_empty() { self.subjects().filter(loosely).collect() } else { found }
+    }
+
+    /// Stops watching a subject between cycles, and closes any incident about it.
+    pub fn retire(
+        &mut self,
+        closed: Observation,
+        policy: &Policy,
+        audience: &Audience<'_>,
+        now: Time,
+    ) -> Change {
+        let subject = &closed.subject;
+        if subject.is(Kind::Routine) {
+            self.routines.remove(subject.local());
+        } else if subject.is(Kind::Integration) {
+            self.integrations.remove(subject.local());
+        }
+        let change = Change::removal(subject.clone(), now);
+        self.alerts.raise(&[closed], policy, audience, now);
+        change
+    }
+
+    /// Whether there is more than the disk, which a root with nothing in it watches too.
+    pub fn watches_something(&self) -> bool {
+        self.system.score.is_some()
+            || self
+                .subjects()
+                .any(|each| each.status != Status::Paused && !each.id.is(Kind::System))
+    }
+
+    pub fn checks_in(&self, section: Section) -> Checks {
+        let within = self.checks.iter().filter(|(id, _)| id.is_in(section));
+        within.map(|(id, check)| (id.clone(), check.clone())).collect()
+    }
+
+    /// Up to schema 2, the system kept its checks apart from the others.
+    pub fn upgraded(mut self) -> Self {
+        self.checks.append(&mut self.system.own_checks);
+        self
+    }
+
+    pub fn census(&self) -> Census {
+        self.subjects().map(|subject| subject.status).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    /// Counts commits, to tell which of two copies is the newer.
+    pub revision: u64,
+    pub last_run_at: Option<Time>,
+    pub next_run_at: Option<Time>,
+    /// The id of the routine that runs the monitor.
+    pub own_routine: Option<String>,
+    /// The parts of the last cycle that failed.
+    pub failures: Vec<String>,
+    /// The one among them that a later delivery can cure.
+    pub backlog: Option<String>,
+}
+
+impl Meta {
+    /// Says whether that is a change.
+    pub fn note_backlog(&mut self, backlog: Option<String>) -> bool {
+        let before = std::mem::replace(&mut self.backlog, backlog);
+        self.failures.retain(|failure| Some(failure) != before.as_ref());
+        self.failures.extend(self.backlog.clone());
+        before != self.backlog
+    }
+}

@@ -1,0 +1,44 @@
+//! The store as a cycle uses it: absent in a dry run, and never a reason to stop.
+
+use probehost_core::history::Change;
+use probehost_core::state::State;
+use probehost_core::time::Time;
+
+use super::Cycle;
+use crate::store::{Lease, OpenError};
+
+pub(super) struct Saving {
+    lease: Option<Box<dyn Lease>>,
+    /// Why the latest commit failed.
+    unsaved: Option<String>,
+}
+
+impl Saving {
+    pub(super) async fn open(cycle: &Cycle<'_>) -> Result<(Self, State), OpenError> {
+        let waiting = || cycle.show("Waiting for another cycle on this root");
+        let store = &cycle.tenant.account.store;
+        if cycle.dry_run {
+            return Ok((Self { lease: None, unsaved: None }, store.state()?));
+        }
+        let (lease, state) = store.lease(waiting).await?;
+        Ok((Self { lease: Some(lease), unsaved: None }, state))
+    }
+
+    pub(super) fn commit(&mut self, state: &mut State, changes: &[Change], prune_at: Option<Time>) {
+        self.unsaved =
+            self.lease.as_mut().and_then(|lease| lease.commit(state, changes, prune_at).err());
+    }
+
+    pub(super) fn is_saved(&self) -> bool {
+        self.unsaved.is_none()
+    }
+
+    /// Writes the JSON files, and gives the store's warnings.
+    pub(super) fn close(self, state: &mut State) -> Vec<String> {
+        let Some(lease) = self.lease else { return Vec::new() };
+        state.meta.failures.extend(self.unsaved);
+        let written = lease.publish(state);
+        state.meta.failures.extend(written.err());
+        lease.warnings().to_vec()
+    }
+}

@@ -1,0 +1,151 @@
+//! Untrusted tenants: a folder of them, or one root that an agent can write.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use probehost_core::time::{MINUTE, Seconds, Time};
+use probehost_core::words;
+
+use crate::app::account::Account;
+use crate::app::policy::Policy;
+use crate::platform::files::Keep;
+use crate::platform::input::InputError;
+use crate::platform::net::{Network, Proxies};
+use crate::platform::root::Root;
+use crate::platform::{Admission, Environment, Fence, Home, Share, files};
+use crate::store::{LocalStore, keys};
+
+/// In the state folder: when each tenant was first missed, and the state of those that were replaced.
+const MISSED: &str = ".missed";
+const REMOVED: &str = ".removed";
+/// A deploy may take a tenant's folder away, and put another in its place.
+const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
+
+pub(crate) struct Fleet {
+    pub(crate) folder: PathBuf,
+    /// Holds a folder for each tenant, and the operator's key.
+    pub(crate) state: PathBuf,
+    policy: Policy,
+    admission: Arc<Admission>,
+    network: Arc<Network>,
+    fallback_folder: PathBuf,
+}
+
+impl Fleet {
+    pub(crate) fn new(
+        folder: PathBuf,
+        state: PathBuf,
+        policy: Policy,
+        environment: &Environment,
+    ) -> Self {
+        Self {
+            admission: Admission::new(
+                policy.cycles_at_once,
+                policy.checks_at_once(),
+                policy.checks_per_origin,
+            ),
+            // Through a proxy, the address rules could not be applied.
+            network: Arc::new(Network::new(Proxies::default(), Vec::new())),
+            fallback_folder: environment.fallback_folder(),
+            folder,
+            state,
+            policy,
+        }
+    }
+
+    /// Each subfolder's name, dot-folders aside, in order.
+    pub(crate) fn names(&self) -> io::Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in self.folder.read_dir()? {
+            let entry = entry?;
+            let is_folder = entry.file_type()?.is_dir() || entry.path().is_dir();
+            names.extend(
+                entry
+                    .file_name()
+                    .into_string()
+                    .ok()
+                    .filter(|name| is_folder && Self::is_name(name)),
+            );
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// Notes which tenants are not among `names`, and keeps a newcomer from inheriting the keys and
+    /// history of one that had its name before.
+    pub(crate) fn follow_departures(&self, names: &[String], now: Time) -> io::Result<()> {
+        let state = Root::new(self.state.clone());
+        let is_here = |name: &String| names.binary_search(name).is_ok();
+        for name in state.names_in(".")?.iter().filter(|name| Self::is_name(name) && !is_here(name))
+        {
+            state.create(&format!("{MISSED}/{name}"), Keep::Flushed, &now.epoch().to_string())?;
+        }
+        for name in state.names_in(MISSED)?.iter().filter(|name| is_here(name)) {
+            let note = format!("{MISSED}/{name}");
+            let since = state.read_json(&note)?.map_or(now, Time::from_epoch);
+            if now - since >= LONGEST_DEPLOY && !LocalStore::has_own_folder(&self.tenant(name).home)
+            {
+                state.make_confined(REMOVED)?;
+                files::if_present(
+                    state.rename(name, &format!("{REMOVED}/{name}-{}", now.epoch())),
+                )?;
+            }
+            state.remove(note)?;
+        }
+        Ok(())
+    }
+
+    /// Those that have quotas of their own, whether or not they exist.
+    pub(crate) fn named_in_policy(&self) -> impl Iterator<Item = &String> {
+        self.policy.tenants.keys()
+    }
+
+    pub(crate) fn operator_key(&self, environment: &Environment) -> Result<String, InputError> {
+        keys::operator_key(&*self.only_tenant(String::new()).store, environment)
+    }
+
+    pub(crate) fn checks_at_once(&self) -> usize {
+        self.policy.checks_at_once()
+    }
+
+    pub(crate) fn is_name(name: &str) -> bool {
+        !name.is_empty()
+            && !name.starts_with('.')
+            && !name.contains(|c: char| c == '/' || c.is_control())
+    }
+
+    /// The tenant in one subfolder.
+    pub(crate) fn tenant(&self, name: &str) -> Arc<Account> {
+        // Its messages go to its own people, who have no use for the host's paths.
+        let flags = format!(" --tenant {}", words::shell_word(name));
+        self.account(name, self.folder.join(name), self.state.join(name), flags)
+    }
+
+    /// The folder itself as the only tenant.
+    pub(crate) fn only_tenant(&self, command_flags: String) -> Arc<Account> {
+        self.account("", self.folder.clone(), self.state.clone(), command_flags)
+    }
+
+    fn account(
+        &self,
+        name: &str,
+        root: PathBuf,
+        state: PathBuf,
+        command_flags: String,
+    ) -> Arc<Account> {
+        let quotas = self.policy.quotas(name);
+        let share = Share::new(&self.admission, quotas.checks_at_once);
+        let home = Home {
+            name: name.into(),
+            root: Root::fenced(root, quotas.max_file),
+            state: Root::unnamed(state),
+            environment: Environment::default(),
+
+            progressed_at: Mutex::default(),
+            command_flags,
+            fence: Some(Fence { quotas, share, network: self.network.clone() }),
+        };
+        Account::new(home.into(), self.fallback_folder.clone())
+    }
+}

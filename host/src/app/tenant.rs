@@ -1,0 +1,208 @@
+//! A tenant with its settings as they were at one moment, which hands each feature its own share of
+//! them. A single root is one trusted tenant.
+
+use std::sync::Arc;
+
+use probehost_core::alerts::Audience;
+use probehost_core::routines::Routines;
+use probehost_core::size::MIB;
+use probehost_core::state::State;
+use probehost_core::time::Time;
+
+use crate::app::account::Account;
+use crate::app::settings::{LastGood, Settings, SettingsFiles};
+use crate::app::{policy, settings};
+use crate::deliver::Destination;
+use crate::platform::input::{InputError, Source};
+use crate::platform::net::{Network, Proxies};
+use crate::platform::{Context, net, root};
+use crate::sandbox::{Catalog, Sandbox};
+use crate::store::OpenError;
+use crate::watch::integrations;
+use crate::watch::integrations::{Checker, Listing};
+use crate::watch::intents::IntentScan;
+use crate::watch::routines::sources::Sources;
+use crate::watch::routines::{Survey, Surveyor};
+use crate::watch::system::Vault;
+
+/// Each may be as large as the quota on files allows.
+const MOST_SOURCES: usize = 5;
+
+pub(crate) struct Tenant {
+    pub(crate) account: Arc<Account>,
+    pub(crate) context: Arc<Context>,
+    pub(crate) settings: Settings,
+    /// What the settings were read from.
+    pub(crate) files: SettingsFiles,
+    /// What is wrong with the present files, where the last good ones stand in.
+    pub(crate) bad_files: Vec<InputError>,
+}
+
+impl Tenant {
+    /// Reads the settings. The error is for bad ones with no last good ones. Changes nothing.
+    pub(crate) fn load(account: &Arc<Account>) -> Result<Self, InputError> {
+        let home = &account.home;
+        let last_good = LastGood::load(account)?.map(|saved| saved.files);
+        let mut emptied = Vec::new();
+        let present = Self::read(account, |path| {
+            let present = home.root.read(path, MIB)?.filter(|source| !source.is_blank());
+            Ok(present.or_else(|| {
+                let has_moved = path == root::ADMIN[0]
+                    && !home.root.exists(path)
+                    && home.root.exists(root::ADMIN[1]);
+                let before =
+                    settings::source(last_good.as_ref().filter(|_| !has_moved)?, home, path)?;
+                let why = "it is empty or gone. To ask for the defaults, put {} in it";
+                emptied.push(InputError::new(home.root.shown(path), why));
+                Some(before)
+            }))
+        });
+        let present = present.and_then(|mut tenant| {
+            tenant.add_authorities()?;
+            let slip = last_good.as_ref().and_then(|good| settings::newly_misspelt(good, &tenant));
+            slip.map_or(Ok(tenant), Err)
+        });
+        match (present, last_good) {
+            (Ok(tenant), _) => Ok(Self { bad_files: emptied, ..tenant }),
+            (Err(error), None) => Err(error),
+            (Err(error), Some(files)) => match Self::from_files(account, &files) {
+                Ok(tenant) => Ok(Self { bad_files: vec![error], ..tenant }),
+                Err(_) => Err(error),
+            },
+        }
+    }
+
+    /// With settings that were valid once. They still serve if their `ca_file` has gone since.
+    pub(crate) fn from_files(
+        account: &Arc<Account>,
+        files: &SettingsFiles,
+    ) -> Result<Self, InputError> {
+        let mut tenant =
+            Self::read(account, |path| Ok(settings::source(files, &account.home, path)))?;
+        let _ = tenant.add_authorities();
+        Ok(tenant)
+    }
+
+    fn read(
+        account: &Arc<Account>,
+        mut file: impl FnMut(&str) -> Result<Option<Source>, InputError>,
+    ) -> Result<Self, InputError> {
+        let (home, mut files) = (&account.home, SettingsFiles::new());
+        let mut settings = Settings::load(|path| {
+            let source = file(path)?;
+            files.extend(source.as_ref().map(|source| (path.into(), source.text().into())));
+            Ok(source)
+        })?;
+        let network = match &home.fence {
+            Some(fence) => {
+                if settings.routines.sources.as_ref().is_some_and(|all| all.len() > MOST_SOURCES) {
+                    let why = format!("a tenant may have at most {MOST_SOURCES} routine_sources");
+                    return Err(InputError::new(root::SETTINGS, why));
+                }
+                policy::restrict(&mut settings, &fence.quotas);
+                fence.network.clone()
+            }
+            None => Arc::new(Network::new(Proxies::from(&home.environment), Vec::new())),
+        };
+        let context = Arc::new(Context {
+            home: home.clone(),
+            root: home.root.clone(),
+            secrets: home.secrets(),
+            network,
+            audit_log: settings
+                .system
+                .as_ref()
+                .map(|system| Vault::new(&home.root, system).audit()),
+            time_limit: settings.probe_timeout,
+        });
+        Ok(Self { account: account.clone(), context, settings, files, bad_files: Vec::new() })
+    }
+
+    fn add_authorities(&mut self) -> Result<(), InputError> {
+        let home = &self.account.home;
+        if let Some(file) = self.settings.ca_file.as_ref().filter(|_| home.is_trusted()) {
+            let extra = net::read_authorities(&home.root.path(file))?;
+            let network = Network::new(Proxies::from(&home.environment), extra);
+            self.context = self.context.with(home.secrets(), network.into());
+        }
+        Ok(())
+    }
+
+    /// What to say while the last good settings stand in.
+    pub(crate) fn settings_trouble(&self) -> Option<String> {
+        let errors = Vec::from_iter(self.bad_files.iter().map(ToString::to_string));
+        let start = "The settings are no longer valid, so the last good ones stay in use";
+        (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
+    }
+
+    pub(crate) fn state(&self) -> Result<State, OpenError> {
+        self.account.store.state()
+    }
+
+    /// With `can_reply`, alerts offer the replies that Slack would bring.
+    pub(crate) fn audience(&self, can_reply: bool) -> Audience<'_> {
+        let (settings, command_flags) = (&self.settings, &self.account.home.command_flags);
+        Audience {
+            admins: &settings.admins,
+            command_flags,
+            routes: &settings.delivery.routes,
+            can_reply,
+        }
+    }
+
+    /// Whether a reply in Slack would be read. With `always_on`, events may be pushed to us.
+    pub(crate) fn reads_replies(&self, state: &State, always_on: bool) -> bool {
+        let slack = &self.settings.delivery.slack;
+        let is_set = |name| self.context.secrets.require(name).is_ok();
+        let is_pushed = always_on && (is_set(&slack.app_secret) || is_set(&slack.signing_secret));
+        slack.channel.is_some()
+            && (is_pushed || (slack.read_threads && state.replies.refused.is_none()))
+    }
+
+    pub(crate) fn destinations(&self) -> Vec<Destination<'_>> {
+        Destination::all(&self.context, &self.settings.delivery)
+    }
+
+    /// Without `all`, a component that was never approved is not compiled.
+    pub(crate) async fn catalog(&self, sandbox: &Arc<Sandbox>, all: bool) -> Arc<Catalog> {
+        Catalog::load(&self.context, sandbox, self.account.store.approvals(), all).await
+    }
+
+    /// The operator's list of integrations, if there is one.
+    pub(crate) fn integrations(&self) -> Result<Option<Listing>, InputError> {
+        integrations::read_list(&self.context, &self.settings.integrations)
+    }
+
+    pub(crate) fn checker(&self, catalog: &Arc<Catalog>, now: Time, dry_run: bool) -> Checker {
+        Checker {
+            context: self.context.clone(),
+            store: self.account.store.clone(),
+            settings: self.settings.integrations.clone(),
+            catalog: catalog.clone(),
+            now,
+            dry_run,
+            trace: None,
+        }
+    }
+
+    pub(crate) fn sources(&self) -> Sources<'_> {
+        Sources {
+            context: &self.context,
+            store: &*self.account.store,
+            settings: &self.settings.routines,
+        }
+    }
+
+    /// Looks at the routines as they are now, and changes nothing.
+    pub(crate) async fn glance(&self, catalog: &Catalog, known: Routines, now: Time) -> Survey {
+        Surveyor { sources: self.sources(), catalog, now, read_only: true }.survey(known).await
+    }
+
+    pub(crate) fn intent_scan<'a>(
+        &'a self,
+        audience: &'a Audience<'a>,
+        now: Time,
+    ) -> IntentScan<'a> {
+        IntentScan { sources: self.sources(), settings: &self.settings.intents, audience, now }
+    }
+}

@@ -1,0 +1,20 @@
+//! The machine and the network.
+
+mod admission;
+pub(crate) mod audit;
+pub(crate) mod clock;
+mod context;
+mod environment;
+pub(crate) mod files;
+mod home;
+pub(crate) mod input;
+pub(crate) mod net;
+pub(crate) mod process;
+pub(crate) mod random;
+pub(crate) mod root;
+pub(crate) mod secrets;
+
+pub(crate) use self::admission::{Admission, Share, Work};
+pub(crate) use self::context::{Context, own_binary};
+pub(crate) use self::environment::Environment;
+pub(crate) use self::home::{Fence, Home, Quotas};

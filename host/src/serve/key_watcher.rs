@@ -1,0 +1,79 @@
+//! Keeps a tenant's keys and ping addresses current, whatever its cycles are busy with.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use probehost_core::routines::Routines;
+
+use super::Server;
+use super::served::ServedTenant;
+use super::watcher::hash;
+use crate::app::{Account, Tenant};
+use crate::platform::root;
+use crate::store::keys::Keys;
+use crate::watch::routines::sources::RoutineSource;
+
+/// Each routine's id, and the UUID in its entry.
+type Addresses = Vec<(String, Option<String>)>;
+
+pub(super) struct KeyWatcher {
+    pub(super) server: Arc<Server>,
+    pub(super) served: Arc<ServedTenant>,
+    /// The routines in the sources when they were last read here, which may be after a cycle did.
+    listed: Mutex<Addresses>,
+}
+
+impl KeyWatcher {
+    pub(super) fn new(server: Arc<Server>, served: Arc<ServedTenant>) -> Arc<Self> {
+        Arc::new(Self { server, served, listed: Mutex::default() })
+    }
+
+    /// Never returns. `stamp` is what the last refresh gave.
+    pub(super) async fn follow(self: Arc<Self>, mut stamp: u64) {
+        loop {
+            tokio::time::sleep(self.server.look_every()).await;
+            // A root that has gone has not given up its keys.
+            if self.stamp() != stamp && !self.served.root_is_gone() {
+                stamp = self.refresh().await;
+            }
+        }
+    }
+
+    /// Reads the keys, and the routines as they are now, so that a new one can ping at once.
+    pub(super) async fn refresh(&self) -> u64 {
+        let (stamp, account) = (self.stamp(), self.served.account.clone());
+        let runtime = tokio::runtime::Handle::current();
+        let read = tokio::task::spawn_blocking(move || {
+            let known = account.store.state().unwrap_or_default().routines;
+            let read = |tenant: Tenant| runtime.block_on(tenant.sources().readable(&known));
+            let listed = Tenant::load(&account).map(read).unwrap_or_default().into_iter();
+            (listed.map(|routine| (routine.id, routine.uuid)).collect(), known)
+        });
+        let (listed, known) = read.await.unwrap_or_default();
+        *self.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
+        self.open(&known);
+        stamp
+    }
+
+    /// Lists the tenant with these routines, and those last read from its sources.
+    pub(super) fn open(&self, known: &Routines) {
+        let listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = known.iter().map(|(id, known)| (id.clone(), known.registration.uuid.clone()));
+        let all: Addresses = known.chain(listed.iter().cloned()).collect();
+        let keys = self
+            .served
+            .account
+            .keys()
+            .inspect_err(|error| tracing::warn!("no key opens it: {error}"));
+        self.server.directory.list(&self.served, keys.ok().as_ref(), &all);
+    }
+
+    fn stamp(&self) -> u64 {
+        let Account { home, store, .. } = &*self.served.account;
+        let (root, keys) = (&home.root, Keys::version(home, &**store));
+        let tenant = self.served.tenant();
+        let sources = tenant.iter().flat_map(|tenant| &tenant.settings.routines.sources).flatten();
+        let lists: Vec<_> =
+            sources.filter_map(RoutineSource::file).map(|file| root.stamp(file)).collect();
+        hash((keys, lists, root.stamp(root::ROUTINES)))
+    }
+}

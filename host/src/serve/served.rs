@@ -1,0 +1,150 @@
+//! One served tenant, and how its cycles are going.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use probehost_core::state::State;
+use probehost_core::subject::Census;
+use probehost_core::time::Time;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
+
+use super::limiter::Limiter;
+use super::recorder::Recorder;
+use crate::app::{Account, Tenant};
+use crate::platform::{Home, root};
+use crate::store::Version;
+
+pub(super) struct ServedTenant {
+    pub(super) account: Arc<Account>,
+    pub(super) pings: Limiter<()>,
+    pub(super) recorder: Recorder,
+    /// A ping has brought news, which should not wait for the interval.
+    pub(super) hurry: AtomicBool,
+    /// A reply is waiting in the inbox.
+    pub(super) mail: Notify,
+    /// A process or a project has changed its status.
+    pub(super) local_news: Notify,
+    /// For the audit log, which a stranger must not be able to fill.
+    pub(super) denials: Limiter<()>,
+    /// With the last settings that were valid.
+    pub(super) tenant: watch::Sender<Option<Arc<Tenant>>>,
+    sighting: Mutex<Sighting>,
+    cycles: Mutex<CycleStatus>,
+}
+
+/// What has been seen of a single root's files.
+#[derive(Default)]
+struct Sighting {
+    was_set_up: bool,
+    had_state: bool,
+    is_gone: bool,
+}
+
+/// How a tenant's cycles are going, kept in memory for the operator's views.
+#[derive(Clone, Default)]
+pub(super) struct CycleStatus {
+    pub(super) last_cycle: Option<Time>,
+    pub(super) took: Duration,
+    pub(super) census: Census,
+    pub(super) undelivered: usize,
+    /// What failed in the last cycle.
+    pub(super) failures: Option<String>,
+    /// Why no cycle can run.
+    pub(super) obstacle: Option<String>,
+    /// When the next cycle is due, and how long it may then go without progress.
+    pub(super) expected: Option<(Instant, Duration)>,
+    /// Its saved result is not being kept up to date. Set by [`ServedTenant::current_status`].
+    pub(super) stalled: bool,
+    /// The database as it was when the rest was read from it.
+    saved: Version,
+}
+
+impl CycleStatus {
+    pub(super) fn trouble(&self) -> Option<&str> {
+        self.obstacle.as_deref().or(self.failures.as_deref())
+    }
+}
+
+impl ServedTenant {
+    pub(super) fn new(account: Arc<Account>) -> Arc<Self> {
+        Arc::new(Self {
+            account,
+            pings: Limiter::default(),
+            recorder: Recorder::default(),
+            hurry: AtomicBool::default(),
+            mail: Notify::new(),
+            local_news: Notify::new(),
+            denials: Limiter::default(),
+            tenant: watch::Sender::default(),
+            sighting: Mutex::default(),
+            cycles: Mutex::default(),
+        })
+    }
+
+    pub(super) fn tenant(&self) -> Option<Arc<Tenant>> {
+        self.tenant.borrow().clone()
+    }
+
+    pub(super) fn adopt(&self, tenant: Option<Tenant>) {
+        self.tenant.send_replace(tenant.map(Arc::new));
+    }
+
+    /// Whether a single root has lost all its files, as when its disk is unmounted, or one of many
+    /// tenants its folder. That one is soon let go, unless they have all gone together.
+    pub(super) fn root_is_gone(&self) -> bool {
+        let Home { name, root, .. } = &*self.account.home;
+        if !name.is_empty() {
+            return !root.folder().exists();
+        }
+        let is_set_up = [root::SETTINGS, root::INTEGRATIONS, root::ROUTINES]
+            .iter()
+            .any(|file| root.exists(file));
+        let has_state = root.exists(root::HEALTH_STATE);
+        let mut seen = self.sighting.lock().unwrap_or_else(PoisonError::into_inner);
+        seen.was_set_up |= is_set_up;
+        seen.had_state |= has_state;
+        // A `host run` makes new state where the root was, which does not bring it back.
+        let is_still_gone = seen.is_gone && seen.was_set_up;
+        let had_files = seen.was_set_up || seen.had_state;
+        seen.is_gone = had_files && !is_set_up && (!has_state || is_still_gone);
+        seen.is_gone
+    }
+
+    /// For how long a cycle has been stuck, beyond what is allowed.
+    pub(super) fn stuck_for(&self) -> Option<Duration> {
+        let (due, patience) = self.cycles().expected?;
+        let since = self.account.home.progressed_at().map_or(due, |progress| progress.max(due));
+        Instant::now().checked_duration_since(since + patience)
+    }
+
+    /// With whatever a command has saved since the last cycle. It may wait for the disk.
+    pub(super) fn current_status(&self) -> CycleStatus {
+        let saved = self.account.store.version();
+        if saved != self.cycles().saved
+            && let Ok(state) = self.account.store.state()
+        {
+            self.note(&state, saved);
+        }
+        let (is_stuck, cycles) = (self.stuck_for().is_some(), self.cycles().clone());
+        CycleStatus {
+            stalled: is_stuck || cycles.obstacle.is_some() || self.tenant().is_none(),
+            ..cycles
+        }
+    }
+
+    /// `saved` is the version of the store that holds this state.
+    pub(super) fn note(&self, state: &State, saved: Version) {
+        let (meta, mut cycles) = (&state.meta, self.cycles());
+        cycles.last_cycle = meta.last_run_at;
+        cycles.census = state.census();
+        cycles.undelivered = state.alerts.outbox.queue.len();
+        cycles.failures = (!meta.failures.is_empty()).then(|| meta.failures.join(" "));
+        cycles.saved = saved;
+    }
+
+    pub(super) fn cycles(&self) -> MutexGuard<'_, CycleStatus> {
+        self.cycles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

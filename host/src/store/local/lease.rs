@@ -1,0 +1,181 @@
+//! Loading and committing the state. SQLite is the record, the JSON files are views of it, and a
+//! private file in the temporary folder stands in when the root cannot be written.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use probehost_core::history::Change;
+use probehost_core::state::State;
+use probehost_core::time::{DAY, Seconds, Time};
+
+use super::fallback::Fallback;
+use super::sqlite::{Access, Database, DatabaseError, Loaded};
+use super::{LocalStore, lock};
+use crate::platform::files::Keep;
+use crate::platform::root::Root;
+use crate::platform::{Home, root};
+use crate::store::{Lease, OpenError, import, views};
+
+/// There while the database has missed a commit.
+const BEHIND: &str = "host.db.behind";
+const REPEATS: &str = "so alerts may be repeated once this process ends";
+const HISTORY_KEPT: Seconds = 400 * DAY;
+
+pub(super) struct LocalLease {
+    home: Arc<Home>,
+    database: Result<Database, String>,
+    fallback: Fallback,
+    warnings: Vec<String>,
+    _lock: Option<std::fs::File>,
+}
+
+/// The state as it stands, without taking the lock or changing anything.
+pub(super) fn peek(home: &Home, fallback: &Fallback) -> Result<State, OpenError> {
+    let path = home.state.path(root::DATABASE);
+    let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
+        Ok(Some(loaded)) => caught_up(home, loaded),
+        Err(DatabaseError::Newer) => return Err(newer(home)),
+        Ok(None) | Err(_) => import::from_views(&home.root).0,
+    };
+    fallback.or_newer(recorded).map(State::upgraded)
+}
+
+impl Lease for LocalLease {
+    fn commit(
+        &mut self,
+        state: &mut State,
+        changes: &[Change],
+        prune_at: Option<Time>,
+    ) -> Result<(), String> {
+        state.meta.revision = state.meta.revision.saturating_add(1);
+        let oldest = prune_at.map(|now| now - HISTORY_KEPT);
+        let mut saved = self.save(state, changes, oldest);
+        if let Err(DatabaseError::Corrupt(why)) = &saved {
+            self.start_afresh(why);
+            saved = self.save(state, changes, oldest);
+        }
+        let Err(error) = saved else {
+            self.fallback.remove();
+            let _ = self.home.state.remove(BEHIND);
+            return Ok(());
+        };
+        let _ = self.home.state.create(BEHIND, Keep::Shared, "");
+        let instead = match (self.fallback.write(state), self.home.is_trusted()) {
+            (Ok(path), true) => format!("The next cycle will read it from {}", path.display()),
+            (Ok(_), false) => "The next cycle will read it from a temporary file".into(),
+            (Err(error), true) => format!("The temporary folder failed too ({error}), {REPEATS}"),
+            (Err(_), false) => format!("The temporary folder failed too, {REPEATS}"),
+        };
+        let database = self.home.state.shown(root::DATABASE);
+        Err(format!("State could not be saved in {database} ({error}). {instead}."))
+    }
+
+    fn publish(&self, state: &State) -> Result<(), String> {
+        if !self.home.name.is_empty() && !LocalStore::has_own_folder(&self.home) {
+            let _ = super::mark_folder(&self.home);
+        }
+        views::write(&self.home.root, state)
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl LocalLease {
+    pub(super) fn take(home: &Arc<Home>, fallback: &Fallback) -> Result<(Self, State), OpenError> {
+        let _lock = lock::take(home, fallback)?;
+        let mut store = Self {
+            home: home.clone(),
+            database: Err(String::new()),
+            fallback: fallback.clone(),
+            warnings: Vec::new(),
+            _lock,
+        };
+
+        let recorded = store.connect()?.map(|recorded| caught_up(home, recorded));
+        let recorded = recorded.unwrap_or_else(|| {
+            let (state, unreadable) = import::from_views(&home.root);
+            for (file, error) in unreadable {
+                store.warnings.push(
+                    set_aside(&home.root, file, &error.message).unwrap_or_else(|stuck| stuck),
+                );
+            }
+            state
+        });
+        let state = store.fallback.or_newer(recorded)?.upgraded();
+        Ok((store, state))
+    }
+
+    fn save(
+        &mut self,
+        state: &State,
+        changes: &[Change],
+        oldest: Option<Time>,
+    ) -> Result<(), DatabaseError> {
+        let database =
+            self.database.as_mut().map_err(|why| DatabaseError::Unusable(why.clone()))?;
+        database.save(state, changes, oldest)
+    }
+
+    /// Opens the database, and gives its state if it has any.
+    fn connect(&mut self) -> Result<Option<Loaded>, OpenError> {
+        let path = self.database_path();
+        match Database::open(&path, Access::Write).and_then(|mut db| Ok((db.load()?, db))) {
+            Ok((loaded, database)) => {
+                let file = self.home.state.shown(root::DATABASE);
+                let damaged = loaded.iter().flat_map(|loaded| &loaded.damaged);
+                self.warnings.extend(damaged.take(20).map(|row| format!("In {file}, {row}.")));
+                self.database = Ok(database);
+                return Ok(loaded);
+            }
+            Err(DatabaseError::Newer) => return Err(newer(&self.home)),
+            Err(DatabaseError::Corrupt(why)) => self.start_afresh(&why),
+            Err(DatabaseError::Unusable(why)) => self.database = Err(why),
+        }
+        Ok(None)
+    }
+
+    fn start_afresh(&mut self, why: &str) {
+        self.database = Err(why.into());
+        let moved = set_aside(&self.home.state, root::DATABASE, why);
+        if moved.is_ok() {
+            let fresh = Database::open(&self.database_path(), Access::Write);
+            self.database = fresh.map_err(|error| error.to_string());
+        }
+        self.warnings.push(moved.unwrap_or_else(|stuck| stuck));
+    }
+
+    fn database_path(&self) -> PathBuf {
+        self.home.state.path(root::DATABASE)
+    }
+}
+
+/// Moves a damaged file out of the way under a name that is not taken, and says what happened.
+fn set_aside(folder: &Root, file: &str, why: &str) -> Result<String, String> {
+    let mut names = (1..).map(|n| format!("{file}.corrupt-{n}"));
+    let aside = names.find(|name| !folder.exists(name)).expect("the names never run out");
+    let corrupt = format!("{} is corrupt ({why})", folder.shown(file));
+    match folder.rename(file, &aside) {
+        Ok(()) => Ok(format!("{corrupt}, and was set aside as {}.", folder.shown(aside))),
+        Err(error) => Err(format!("{corrupt}, and cannot be moved: {error}.")),
+    }
+}
+
+fn newer(home: &Home) -> OpenError {
+    OpenError::Newer(home.state.shown(root::DATABASE))
+}
+
+/// The JSON files may have what the database lacks: a commit that it missed because it was locked
+/// or full, or a row that is damaged.
+fn caught_up(home: &Home, Loaded { state, damaged }: Loaded) -> State {
+    let least_revision = match damaged.is_empty() {
+        true if !home.state.exists(BEHIND) => return state,
+        true => state.meta.revision + 1,
+        false => state.meta.revision.max(1),
+    };
+    match import::from_views(&home.root) {
+        (views, _) if views.meta.revision >= least_revision => views,
+        _ => state,
+    }
+}

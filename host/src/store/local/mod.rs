@@ -1,0 +1,144 @@
+//! The back end that needs no set-up. SQLite holds the state. Documents are files, so that keys,
+//! approvals and tokens outlive a corrupt database.
+
+mod fallback;
+mod journal;
+mod lease;
+mod lock;
+mod rows;
+mod sqlite;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use probehost_core::history::Change;
+use probehost_core::routines::ScrubbedPing;
+use probehost_core::size::{KIB, MIB};
+use probehost_core::state::State;
+use probehost_core::subject::SubjectId;
+
+use self::fallback::Fallback;
+use self::lease::LocalLease;
+use self::sqlite::{Access, Database};
+use super::{Document, Lease, OpenError, Pings, Store, Version};
+use crate::platform::files::Keep;
+use crate::platform::root::Root;
+use crate::platform::{Home, files, random, root};
+
+const INBOX: &str = "inbox";
+/// Has a copy in the tenant's own folder.
+const FOLDER_MARK: &str = "folder-mark";
+const MAX_DOCUMENT: usize = 32 * MIB;
+
+pub(crate) struct LocalStore {
+    home: Arc<Home>,
+    fallback: Fallback,
+}
+
+impl LocalStore {
+    /// State that cannot be saved goes to `fallback_folder`.
+    pub(crate) fn new(home: Arc<Home>, fallback_folder: PathBuf) -> Self {
+        Self { fallback: Fallback::new(&home, fallback_folder), home }
+    }
+
+    /// Whether a tenant's folder carries the mark that was made with its state.
+    pub(crate) fn has_own_folder(home: &Home) -> bool {
+        let mark = |root: &Root, file| root.read_bytes(file, KIB).ok().flatten();
+        mark(&home.state, FOLDER_MARK)
+            .is_some_and(|own| Some(own) == mark(&home.root, root::TENANT_MARK))
+    }
+
+    fn file(&self, document: Document<'_>) -> (&Root, String) {
+        let Home { root, state, .. } = &*self.home;
+        let rotated = |key, ending| (root, format!("{}/.rotated/{key}{ending}", root::SECRETS));
+        match document {
+            Document::Approvals => (state, "approved-probes.json".into()),
+            Document::AccessKey => (state, "access-key".into()),
+            Document::PingKey => (state, "ping-key".into()),
+            Document::OperatorKey => (state, ".admin-key".into()),
+            Document::LastGoodSettings => (state, "last-good-settings.json".into()),
+            Document::Memo(key) => (state, format!("memos/{key}.json")),
+            Document::Reply(key) => (state, format!("{INBOX}/{key}.json")),
+            Document::RotatedToken(key) => rotated(key, ""),
+            Document::SentToken(key) => rotated(key, ".sent"),
+            Document::ReusableToken(key) => rotated(key, ".reusable"),
+        }
+    }
+}
+
+impl Store for LocalStore {
+    fn state(&self) -> Result<State, OpenError> {
+        lease::peek(&self.home, &self.fallback)
+    }
+
+    fn version(&self) -> Version {
+        version(&self.home.state, root::DATABASE)
+    }
+
+    fn history(&self, subject: Option<&SubjectId>) -> Vec<Change> {
+        let database = Database::open(&self.home.state.path(root::DATABASE), Access::Read);
+        database.and_then(|database| database.history(subject)).unwrap_or_default()
+    }
+
+    fn try_lease(&self) -> Result<(Box<dyn Lease>, State), OpenError> {
+        let (lease, state) = LocalLease::take(&self.home, &self.fallback)?;
+        Ok((Box::new(lease), state))
+    }
+
+    fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64> {
+        journal::append(&self.home, pings)
+    }
+
+    fn take_pings(&self, settle: &mut dyn FnMut(Pings<'_>) -> io::Result<()>) -> io::Result<()> {
+        journal::drain(&self.home, settle)
+    }
+
+    fn read(&self, document: Document<'_>) -> io::Result<Option<Vec<u8>>> {
+        let (folder, file) = self.file(document);
+        let is_the_tenants = file.starts_with(root::SECRETS);
+        folder.read_bytes(file, if is_the_tenants { 64 * KIB } else { MAX_DOCUMENT })
+    }
+
+    fn write(&self, document: Document<'_>, content: &str) -> io::Result<()> {
+        let (folder, file) = self.file(document);
+        folder.replace(file, Keep::Private, |out| out.write_all(content.as_bytes()))
+    }
+
+    fn create(&self, document: Document<'_>, content: &str) -> io::Result<()> {
+        let (folder, file) = self.file(document);
+        files::make_private_folder(folder.folder())?;
+        folder.create(&file, Keep::Private, content).map(drop)
+    }
+
+    fn remove(&self, document: Document<'_>) -> io::Result<()> {
+        let (folder, file) = self.file(document);
+        folder.remove(file)
+    }
+
+    fn version_of(&self, document: Document<'_>) -> Version {
+        let (folder, file) = self.file(document);
+        version(folder, &file)
+    }
+
+    fn place_of(&self, document: Document<'_>) -> String {
+        let (folder, file) = self.file(document);
+        folder.shown(file)
+    }
+
+    fn inbox(&self) -> io::Result<Vec<String>> {
+        let names = self.home.state.names_in(INBOX)?;
+        Ok(names.iter().filter_map(|name| Some(name.strip_suffix(".json")?.into())).collect())
+    }
+}
+
+fn version(folder: &Root, file: &str) -> Version {
+    Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(folder.stamp(file)?))
+}
+
+fn mark_folder(home: &Home) -> io::Result<()> {
+    let mark = random::name();
+    home.state.replace(FOLDER_MARK, Keep::Private, |file| file.write_all(mark.as_bytes()))?;
+    home.root.replace(root::TENANT_MARK, Keep::Shared, |file| file.write_all(mark.as_bytes()))
+}

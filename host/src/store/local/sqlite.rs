@@ -1,0 +1,242 @@
+//! The database. Each subject is one row of JSON, and a commit is one transaction.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use probehost_core::alerts::AlertBook;
+use probehost_core::history::Change;
+use probehost_core::state::{Meta, State};
+use probehost_core::subject::SubjectId;
+use probehost_core::time::Time;
+use rusqlite::{Connection, ErrorCode, OpenFlags, params};
+use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::rows;
+use super::rows::Rows;
+
+/// `user_version` counts how many have been applied. A released one never changes.
+const MIGRATIONS: &[&str] = &[
+    "
+    CREATE TABLE documents (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE integrations (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE routines (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE alerts (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE history (subject TEXT NOT NULL, at INTEGER NOT NULL, status TEXT NOT NULL, reason TEXT);
+    CREATE INDEX history_by_subject ON history (subject, at);
+    CREATE INDEX history_by_time ON history (at);
+    ",
+    "-- From this version on, a row may have `true` for the last cycle's time.",
+    "-- From this version on, none has: see `body_of`. All checks are in the document `checks`.",
+];
+
+/// For each subject, however recent the rest are.
+const CHANGES_KEPT: u32 = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DatabaseError {
+    #[error("{0}")]
+    Corrupt(String),
+    #[error("{0}")]
+    Unusable(String),
+    #[error("it is from a newer release")]
+    Newer,
+}
+
+pub(super) type Result<T, E = DatabaseError> = std::result::Result<T, E>;
+
+impl From<rusqlite::Error> for DatabaseError {
+    fn from(error: rusqlite::Error) -> Self {
+        use ErrorCode::{CannotOpen, DatabaseCorrupt, NotADatabase, Unknown};
+        // A missing table, or a column of the wrong type, has no code of its own.
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase | Unknown) | None => {
+                Self::Corrupt(error.to_string())
+            }
+            // Its own message has the whole path, which a tenant is not to see.
+            Some(CannotOpen) => Self::Unusable("it cannot be opened".into()),
+            Some(_) => Self::Unusable(error.to_string()),
+        }
+    }
+}
+
+impl From<serde_json::Error> for DatabaseError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Corrupt(format!("a row is not valid: {error}"))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
+/// The state, less any rows that could not be read.
+pub(super) struct Loaded {
+    pub(super) state: State,
+    pub(super) damaged: Vec<String>,
+}
+
+pub(super) struct Database {
+    connection: Connection,
+    /// How many migrations it was found to have had.
+    version: usize,
+    rows: Rows,
+}
+
+impl Database {
+    pub(super) fn open(path: &Path, access: Access) -> Result<Self> {
+        let flags = match access {
+            Access::Read => OpenFlags::SQLITE_OPEN_READ_ONLY,
+            Access::Write => {
+                let made = path.parent().map(std::fs::create_dir_all).transpose();
+                made.map_err(|error| DatabaseError::Unusable(error.to_string()))?;
+                OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE
+            }
+        };
+        let connection =
+            Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+        connection.busy_timeout(Duration::from_secs(2))?;
+        Ok(Self { connection, version: 0, rows: Rows::default() })
+    }
+
+    /// Reads any earlier version as it is, so that a full disk does not stop an upgrade. `None` if
+    /// nothing has been saved yet.
+    pub(super) fn load(&mut self) -> Result<Option<Loaded>> {
+        let (transaction, rows) = (&self.connection.transaction()?, &mut self.rows);
+        let version: u32 =
+            transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        self.version = version as usize;
+        let documents: Documents = match self.version {
+            0 => return Ok(None),
+            newer if newer > MIGRATIONS.len() => return Err(DatabaseError::Newer),
+            _ => rows.load(transaction, "documents", "body")?,
+        };
+        if documents.is_empty() {
+            return Ok(None);
+        }
+        let meta: Meta = document(&documents, "meta", rows);
+        let body = |member| body_of(self.version, member, meta.last_run_at);
+        let state = State {
+            integrations: rows.load(transaction, "integrations", &body("$.lastChecked"))?,
+            routines: rows.load(transaction, "routines", &body("$.registration.last_seen"))?,
+            meta,
+            alerts: AlertBook {
+                subjects: rows.load(transaction, "alerts", "body")?,
+                notices: document(&documents, "notices", rows),
+                lasting: document(&documents, "lasting", rows),
+                silences: document(&documents, "silences", rows),
+                outbox: document(&documents, "outbox", rows),
+            },
+            replies: document(&documents, "replies", rows),
+            intents: document(&documents, "intents", rows),
+            system: document(&documents, "system", rows),
+            checks: document(
+                &documents,
+                if self.version < 3 { "projects" } else { "checks" },
+                rows,
+            ),
+        };
+        Ok(Some(Loaded { state, damaged: std::mem::take(&mut rows.damaged) }))
+    }
+
+    pub(super) fn save(
+        &mut self,
+        state: &State,
+        changes: &[Change],
+        oldest: Option<Time>,
+    ) -> Result<()> {
+        // After a failure nothing is known about the rows, and all are written again.
+        let mut rows = std::mem::take(&mut self.rows);
+        // Making and deleting a journal for each commit costs more than the commit.
+        self.connection
+            .execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144")?;
+        let transaction = self.connection.transaction()?;
+        if self.version < MIGRATIONS.len() {
+            MIGRATIONS[self.version..].iter().try_for_each(|sql| transaction.execute_batch(sql))?;
+            transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+            // Each row is written again, in today's form.
+            rows = Rows::default();
+        }
+        let documents = BTreeMap::from([
+            ("meta", to_raw_value(&state.meta)?),
+            ("notices", to_raw_value(&state.alerts.notices)?),
+            ("lasting", to_raw_value(&state.alerts.lasting)?),
+            ("outbox", to_raw_value(&state.alerts.outbox)?),
+            ("silences", to_raw_value(&state.alerts.silences)?),
+            ("replies", to_raw_value(&state.replies)?),
+            ("intents", to_raw_value(&state.intents)?),
+            ("system", to_raw_value(&state.system)?),
+            ("checks", to_raw_value(&state.checks)?),
+        ]);
+        rows.save(&transaction, "documents", &documents)?;
+        rows.save(&transaction, "integrations", &state.integrations)?;
+        rows.save(&transaction, "routines", &state.routines)?;
+        rows.save(&transaction, "alerts", &state.alerts.subjects)?;
+
+        for Change { subject, at, status, reason } in changes {
+            let mut insert =
+                transaction.prepare_cached("INSERT INTO history VALUES (?, ?, ?, ?)")?;
+            insert.execute(params![subject.as_str(), at.epoch(), status.as_str(), reason])?;
+        }
+        if let Some(oldest) = oldest {
+            transaction.execute("DELETE FROM history WHERE at < ?", [oldest.epoch()])?;
+            let trim = "DELETE FROM history WHERE rowid IN
+                (SELECT rowid FROM history WHERE subject = ? ORDER BY at DESC LIMIT -1 OFFSET ?)";
+            for change in changes {
+                transaction
+                    .prepare_cached(trim)?
+                    .execute(params![change.subject.as_str(), CHANGES_KEPT])?;
+            }
+        }
+        transaction.commit()?;
+        (self.version, self.rows) = (MIGRATIONS.len(), rows);
+        Ok(())
+    }
+
+    pub(super) fn history(&self, subject: Option<&SubjectId>) -> Result<Vec<Change>> {
+        let mut select = self.connection.prepare(
+            "SELECT subject, at, status, reason FROM history
+             WHERE subject BETWEEN ? AND ? ORDER BY subject, at, rowid LIMIT 200000",
+        )?;
+        let change = |row: &rusqlite::Row<'_>| {
+            let (subject, at, status, reason): (String, _, String, _) = row.try_into().ok()?;
+            Some(Change {
+                subject: subject.into(),
+                at: Time::from_epoch(at),
+                status: serde_json::from_value(status.into()).ok()?,
+                reason,
+            })
+        };
+        let range = subject.map_or(["", "~"], |subject| [subject.as_str(); 2]);
+        let rows = select.query_map(range, |row| Ok(change(row)))?;
+        // A damaged row costs only itself.
+        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
+    }
+}
+
+/// The parts of the state that are one row each.
+type Documents = BTreeMap<String, Box<RawValue>>;
+
+fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str, rows: &mut Rows) -> T {
+    let Some(body) = all.get(key) else { return T::default() };
+    serde_json::from_str(body.get()).unwrap_or_else(|_| {
+        rows.damaged.push(rows::damaged("documents", key));
+        T::default()
+    })
+}
+
+/// The SQL that gives a row's JSON. Version 2 stored `true` for a `member` that held the time of the
+/// last run.
+fn body_of(version: usize, member: &str, last_run: Option<Time>) -> String {
+    match (version, last_run) {
+        (2, Some(time)) => format!(
+            "CASE WHEN NOT json_valid(body) THEN body
+                  WHEN json_type(body, '{member}') = 'true' THEN json_set(body, '{member}', '{time}')
+                  ELSE body END"
+        ),
+        _ => "body".into(),
+    }
+}

@@ -1,0 +1,357 @@
+//! Checking integrations, many at once: find the probe and the key, and run the one with the other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use probehost_core::base_url::BaseUrl;
+use probehost_core::grant::{Elsewhere, Grant, Waiting};
+use probehost_core::integrations::{CREDENTIAL, Finding, LayerStatus, Observed, Report, VALIDITY};
+use probehost_core::time::Time;
+use probehost_core::{names, words};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::list::{Connection, Entry};
+use super::oauth;
+use super::oauth::Refresh;
+use super::settings::IntegrationSettings;
+use crate::platform::audit::Record;
+use crate::platform::input::InputError;
+use crate::platform::secrets::{Secret, SecretName};
+use crate::platform::{Context, Work};
+use crate::sandbox::{
+    Catalog, Credential, Description, Fault, Gateway, Instance, Limits, Origin, Trace, Unusable,
+};
+use crate::store::{Document, Store};
+
+const AT_ONCE: usize = 32;
+
+#[derive(Clone)]
+pub(crate) struct Checker {
+    pub(crate) context: Arc<Context>,
+    pub(crate) store: Arc<dyn Store>,
+    pub(crate) settings: IntegrationSettings,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) now: Time,
+    pub(crate) dry_run: bool,
+    pub(crate) trace: Option<Trace>,
+}
+
+/// A check that has everything it needs, and has sent nothing yet.
+struct Ready {
+    instance: Instance,
+    grant: Arc<Grant>,
+    origin: Origin,
+    key: Key,
+}
+
+enum Key {
+    Unneeded,
+    Given(SecretName, Secret),
+    Renewable(Refresh),
+}
+
+impl Checker {
+    /// Checks every entry, and tells `waiting` whose results are still to come.
+    pub(crate) async fn check_all(
+        &self,
+        entries: Vec<Entry>,
+        waiting: impl Fn(&[&str]),
+    ) -> Vec<Observed> {
+        let mut queue = entries.into_iter().enumerate();
+        let (mut tasks, mut running, mut done) = (JoinSet::new(), BTreeMap::new(), BTreeMap::new());
+        loop {
+            for (position, entry) in queue.by_ref().take(AT_ONCE - tasks.len()) {
+                running.insert(position, entry.name.clone().unwrap_or_else(|| entry.id.clone()));
+                let span = tracing::debug_span!("check", id = entry.id);
+                let checker = self.clone();
+                tasks.spawn(async move { (position, checker.check(entry).await) }.instrument(span));
+            }
+            waiting(&running.values().map(String::as_str).collect::<Vec<_>>());
+            let Some(finished) = tasks.join_next().await else {
+                return done.into_values().collect();
+            };
+            let (position, observed) =
+                finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            running.remove(&position);
+            done.insert(position, observed);
+        }
+    }
+
+    /// What would stop a check before it sent anything.
+    pub(crate) async fn obstacle(&self, entry: &Entry) -> Option<Finding> {
+        self.prepare(entry).await.err().map(|finding| *finding)
+    }
+
+    pub(crate) async fn check(&self, entry: Entry) -> Observed {
+        let probe = self.catalog.probe(&entry.kind).await;
+        let has_probe = !matches!(probe, Err(Unusable::NoProbe));
+        let report = match entry.monitored {
+            true => Some(self.report(&entry).await),
+            false => None,
+        };
+        self.context.home.note_progress();
+        let probe = probe.ok().map(|probe| probe.description.clone());
+        // The probe's name suits `github`, but would not tell `github-ci` from it.
+        let namesake = probe.as_ref().filter(|probe| probe.id.eq_ignore_ascii_case(&entry.id));
+        Observed {
+            name: entry
+                .name
+                .or(namesake.map(|probe| probe.name.clone()))
+                .unwrap_or(entry.id.clone()),
+            id: entry.id,
+            kind: entry.kind,
+            discovered: entry.discovered,
+            is_valid: entry.connection.is_ok(),
+            expiry_warning: entry.connection.ok().and_then(|connection| connection.expiry_warning),
+            has_probe,
+            probe_version: probe.as_ref().map(|probe| probe.version.clone()),
+            icon: probe.and_then(|probe| probe.icon),
+            report,
+        }
+    }
+
+    async fn report(&self, entry: &Entry) -> Report {
+        // Its time limit starts only once it has been admitted.
+        let _admitted = self.context.home.admit(Work::Check(&entry.origin_key())).await;
+        let (connection, ready) = match self.prepare(entry).await {
+            Ok(prepared) => prepared,
+            Err(finding) => return Report::stopped(CREDENTIAL, *finding),
+        };
+        let (status, detail) = match &ready.key {
+            Key::Unneeded => (LayerStatus::Skipped, "no key is used".into()),
+            Key::Given(name, _) | Key::Renewable(Refresh { name, .. }) => {
+                (LayerStatus::Pass, format!("{name} is set"))
+            }
+        };
+        let mut report = self
+            .run(entry, connection, ready)
+            .await
+            .unwrap_or_else(|stop| Report::stopped(VALIDITY, *stop));
+        report.layers[CREDENTIAL].get_or_insert(Finding { status, detail, ..Finding::default() });
+        report
+    }
+
+    async fn prepare<'a>(&self, entry: &'a Entry) -> Result<(&'a Connection, Ready), Box<Finding>> {
+        let connection = entry.connection.as_ref().map_err(|error| {
+            Finding::unknown(format!("Its entry is not valid: {}", error.message))
+                .detail(error.to_string())
+                .remedy("Correct the entry. `host validate` checks it.")
+        })?;
+        let kind = &entry.kind;
+        let probe = self.catalog.probe(kind).await.map_err(|why| self.unusable(kind, why))?;
+        self.catalog.permits(kind, None).map_err(|why| self.waiting(kind, why))?;
+        let mut instance = probe.start(Limits::of(&self.context), self.now).await?;
+        let grant = probe.grant(&mut instance, &connection.settings).await?;
+        self.catalog.permits(kind, Some(&grant)).map_err(|why| self.waiting(kind, why))?;
+        let base_url = self.base_url(entry, connection, &probe.description, &grant)?;
+        let origin =
+            Origin::choose(&grant, base_url.as_ref(), &self.context.home).map_err(forbidden)?;
+        let origin = origin.ok_or_else(|| {
+            Finding::unknown("Its entry does not say where the service is.")
+                .remedy("Add a base_url to the entry.")
+        })?;
+        let key = match connection.key_name(&probe.description).filter(|_| grant.key.is_some()) {
+            Some(name) => self.find_key(entry, connection, name, &grant, &origin)?,
+            None => Key::Unneeded,
+        };
+        Ok((connection, Ready { instance, grant, origin, key }))
+    }
+
+    /// Where the environment sends a vendor's default key, if that key is there too.
+    pub(crate) async fn elsewhere(&self, kind: &str) -> Option<Elsewhere> {
+        let probe = self.catalog.probe(kind).await.ok()?;
+        let mut instance = probe.start(Limits::of(&self.context), self.now).await.ok()?;
+        let grant = probe.grant(&mut instance, "{}").await.ok()?;
+        self.redirected(probe.description.default_secret.as_ref()?, &grant)
+    }
+
+    fn redirected(&self, key: &SecretName, grant: &Grant) -> Option<Elsewhere> {
+        let elsewhere = grant.elsewhere(|name| self.context.home.environment.get(name))?;
+        let is_there = |name: &SecretName| self.context.secrets.in_environment(name).is_some();
+        (is_there(key) || is_there(&oauth::default_refresh_token(key))).then_some(elsewhere)
+    }
+
+    /// A key from the environment goes only where its owner's tools would send it.
+    fn base_url(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        probe: &Description,
+        grant: &Grant,
+    ) -> Result<Option<BaseUrl>, Box<Finding>> {
+        let key = connection.key_name(probe).filter(|_| connection.base_url.is_none());
+        match key.and_then(|key| self.redirected(key, grant)) {
+            None => Ok(connection.base_url.clone()),
+            Some(Elsewhere { address: Some(address), is_sure: true, .. })
+                if key == probe.default_secret.as_ref() =>
+            {
+                Ok(Some(address))
+            }
+            Some(Elsewhere { variable, address, .. }) => {
+                let all =
+                    address.iter().map(ToString::to_string).chain(grant.default_origin.clone());
+                let choices = Vec::from_iter(all).join(" or ");
+                let how = match entry.discovered {
+                    true => {
+                        format!("Run `{}`, and check its entry's", self.context.command("init"))
+                    }
+                    false => "Give its entry a".into(),
+                };
+                let observation =
+                    format!("{variable} is set, so it is not plain which server its key is for.");
+                Err(Finding::unknown(observation)
+                    .remedy(format!("{how} base_url: {choices}."))
+                    .into())
+            }
+        }
+    }
+
+    fn unusable(&self, kind: &str, why: Unusable) -> Box<Finding> {
+        match why {
+            Unusable::Faulty(None, fault) => fault.into(),
+            Unusable::Faulty(Some(file), fault) => {
+                Finding::unknown(format!("The probe {file} {fault}."))
+                    .remedy("Replace the file in the root's probes folder.")
+                    .into()
+            }
+            Unusable::NoProbe => {
+                let types = self.catalog.types();
+                let nearest =
+                    words::nearest(kind, types.iter().map(String::as_str)).unwrap_or_default();
+                let remedy = format!(
+                    "Add one, set a type that has one (the nearest is \"{nearest}\"; \
+                     \"http\" suits most APIs), or set health_monitored to false."
+                );
+                Finding::unknown(format!("There is no probe for the type \"{kind}\"."))
+                    .remedy(remedy)
+                    .into()
+            }
+        }
+    }
+
+    fn waiting(&self, kind: &str, why: Waiting) -> Finding {
+        let approve = self.context.command(&format!("probes approve {kind}"));
+        Finding::unknown(format!("Its probe {why}.")).remedy(format!("Run `{approve}`."))
+    }
+
+    fn find_key(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        name: &SecretName,
+        grant: &Grant,
+        origin: &Origin,
+    ) -> Result<Key, Box<Finding>> {
+        let renewal = grant.renewal.as_ref();
+        if let Some(refresh) = Refresh::find(&connection.oauth, name, renewal, origin, self)? {
+            return Ok(Key::Renewable(refresh));
+        }
+        let found = connection.key.clone().unwrap_or_else(|| self.context.secrets.get(name));
+        if let Some(secret) = found.map_err(unreadable)? {
+            return Ok(Key::Given(name.clone(), secret));
+        }
+        let file = self.context.root.path(name.file());
+        let remedy = match self.context.home.is_trusted() {
+            true => {
+                format!("Set {name} in the environment, or save the key as {}.", file.display())
+            }
+            false => format!("Save the key as {}.", name.file()),
+        };
+        let (observation, remedy) = match entry.discovered {
+            false => ("There is no key for it.", remedy),
+            true => (
+                "The key that was there before can no longer be found.",
+                format!(
+                    "{remedy} If it was removed on purpose, run `{}`.",
+                    self.context.command(&format!("forget {}", entry.id))
+                ),
+            ),
+        };
+        let finding = Finding::new(LayerStatus::Fail, "no-key", observation);
+        Err(finding.detail(format!("{name} is not set")).remedy(remedy).into())
+    }
+
+    async fn run(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        ready: Ready,
+    ) -> Result<Report, Box<Finding>> {
+        let Ready { instance, grant, origin, key } = ready;
+        let deadline = instance.network_deadline();
+        let is_renewed = matches!(key, Key::Renewable(_));
+        let secret = match key {
+            Key::Unneeded => None,
+            Key::Given(_, secret) => Some(secret),
+            Key::Renewable(refresh) => Some(refresh.renew(self).await?),
+        };
+        let credential = match secret {
+            Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,
+            None => connection.credential.clone().unwrap_or_default(),
+        };
+        let memo_key = memo_key(entry, connection, &origin);
+        let earlier: Option<String> = self.store.json(Document::Memo(&memo_key)).ok().flatten();
+        let mut memo = earlier.clone();
+        let (network, limits) = (self.context.network.clone(), Limits::of(&self.context));
+        let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
+        gateway.trace.clone_from(&self.trace);
+        let report = instance.check(&connection.settings, gateway, &mut memo).await;
+        if memo != earlier && !self.dry_run {
+            let saved = self.store.write_json(Document::Memo(&memo_key), &memo);
+            saved.unwrap_or_else(|error| {
+                tracing::warn!("the memo of {} is lost: {error}", entry.id)
+            });
+        }
+        if let Err(fault @ Fault::Denied(_)) = &report
+            && !self.dry_run
+        {
+            let said =
+                || self.context.secrets.scrub(format!("The probe for {} {fault}.", entry.id));
+            self.context.audit(|| Record::denial(said(), self.now));
+        }
+        // A probe may quote its service, whose replies may hold other secrets than this key.
+        let mut report =
+            report.unwrap_or_else(|fault| Report::stopped(VALIDITY, *Box::from(fault)));
+        report.scrub(&self.context.secrets.redactor());
+        // The next check gets another.
+        report.expires_at = report.expires_at.filter(|_| !is_renewed);
+        Ok(report)
+    }
+}
+
+/// Another address or other settings start with no memo.
+fn memo_key(entry: &Entry, connection: &Connection, origin: &Origin) -> String {
+    let whose = format!("{} {} {} {}", entry.id, entry.kind, origin.base, connection.settings);
+    names::fingerprint(whose)
+}
+
+impl From<Fault> for Box<Finding> {
+    fn from(fault: Fault) -> Self {
+        let remedy = match fault {
+            Fault::Settings(_) => "Correct the entry's settings. `host validate` checks them.",
+            _ => "`host run --dry-run --verbose` shows each request that the probe makes.",
+        };
+        Finding::unknown(format!("The probe {fault}."))
+            .detail(fault.to_string())
+            .remedy(remedy)
+            .into()
+    }
+}
+
+pub(super) fn forbidden(why: String) -> Finding {
+    Finding::unknown(format!("It may not be checked: {why}."))
+        .remedy("Ask the host's operator to allow that address.")
+}
+
+pub(super) fn unreadable(error: InputError) -> Finding {
+    Finding::unknown("Its key could not be read.")
+        .detail(error.to_string())
+        .remedy("Make the key a plain file that the monitor's user can read.")
+}
+
+fn unsendable() -> Finding {
+    Finding::new(LayerStatus::Fail, "key-garbled", "The saved key has characters that no key has.")
+        .detail("the key has a line break, a control character or non-ASCII text inside it")
+        .remedy("Save the key again, alone on one line.")
+}

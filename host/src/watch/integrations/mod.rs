@@ -1,0 +1,11 @@
+//! Integrations: which there are, and checking each in five layers.
+
+mod check;
+mod list;
+mod oauth;
+mod settings;
+mod token_route;
+
+pub(crate) use self::check::Checker;
+pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};
+pub(crate) use self::settings::{IntegrationSettings, ProbeDefault, expiry_warning};

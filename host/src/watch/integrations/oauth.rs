@@ -1,0 +1,228 @@
+//! Trading the operator's OAuth refresh token for an access token, outside the sandbox.
+
+use probehost_core::base_url::BaseUrl;
+use probehost_core::grant::Renewal;
+use probehost_core::integrations::{Finding, LayerStatus};
+use probehost_core::words;
+
+use super::check::{Checker, forbidden, unreadable};
+use super::token_route::{TokenResponse, TokenRoute};
+use crate::platform::input::{FromNode, InputError, Node};
+use crate::platform::net::NetError;
+use crate::platform::secrets::{Secret, SecretName};
+use crate::sandbox::Origin;
+use crate::store::Document;
+
+const CLIENT_ID: [&str; 2] = ["CLIENT_ID", "APP_KEY"];
+const CLIENT_SECRET: [&str; 2] = ["CLIENT_SECRET", "APP_SECRET"];
+
+/// An entry's `oauth` object. Each secret defaults to a sibling of the integration's key.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct OAuthSettings {
+    pub(super) refresh_token: Option<SecretName>,
+    pub(super) client_id: Option<SecretName>,
+    pub(super) client_secret: Option<SecretName>,
+    token_url: Option<BaseUrl>,
+}
+
+impl FromNode for OAuthSettings {
+    fn from_node(node: Node<'_>) -> Result<Self, InputError> {
+        node.only_keys(&["refresh_token", "client_id", "client_secret", "token_url"])?;
+        Ok(Self {
+            refresh_token: node.field("refresh_token")?,
+            client_id: node.field("client_id")?,
+            client_secret: node.field("client_secret")?,
+            token_url: node.field("token_url")?,
+        })
+    }
+}
+
+pub(super) fn default_refresh_token(key: &SecretName) -> SecretName {
+    key.sibling("REFRESH_TOKEN")
+}
+
+/// Every secret that renewing `key` may use by default.
+pub(super) fn default_secrets(key: &SecretName) -> impl Iterator<Item = SecretName> {
+    let client = CLIENT_ID.into_iter().chain(CLIENT_SECRET).map(|suffix| key.sibling(suffix));
+    std::iter::once(default_refresh_token(key)).chain(client)
+}
+
+/// A refresh token that the operator gave, and where to trade it.
+pub(super) struct Refresh {
+    pub(super) name: SecretName,
+    original: Secret,
+    route: TokenRoute,
+}
+
+impl Refresh {
+    /// `None` where there is no refresh token that is ours to use, or nowhere to trade one.
+    pub(super) fn find(
+        settings: &OAuthSettings,
+        key: &SecretName,
+        renewal: Option<&Renewal>,
+        origin: &Origin,
+        Checker { context, store, .. }: &Checker,
+    ) -> Result<Option<Self>, Box<Finding>> {
+        let secrets = &context.secrets;
+        let (url, reach, rotates) = match (&settings.token_url, renewal) {
+            (Some(named), _) => (
+                named.url().clone(),
+                context.home.reach(named.url(), None).map_err(forbidden)?,
+                true,
+            ),
+            (None, Some(renewal)) => {
+                (origin.base.join(&renewal.path), origin.reach, renewal.rotates)
+            }
+            (None, None) => return Ok(None),
+        };
+        let name = settings.refresh_token.clone().unwrap_or_else(|| default_refresh_token(key));
+        let Some(original) = secrets.get(&name).map_err(unreadable)? else { return Ok(None) };
+
+        // One that merely lies in the environment beside its key is another program's, which
+        // would be locked out if we spent it.
+        let is_named = settings.refresh_token.is_some() || settings.token_url.is_some();
+        let is_anothers = secrets.in_environment(&name).is_some()
+            && secrets.in_environment(key).is_some()
+            && store.version_of(Document::RotatedToken(&original.fingerprint())).is_none();
+        if rotates && is_anothers && !is_named {
+            return Ok(None);
+        }
+
+        let client = |named: &Option<SecretName>, suffixes: [&str; 2]| match named {
+            Some(name) => secrets.get(name),
+            None => suffixes
+                .iter()
+                .find_map(|end| secrets.get(&key.sibling(end)).transpose())
+                .transpose(),
+        };
+        let route = TokenRoute {
+            url,
+            reach,
+            rotates,
+            resource: renewal.and_then(|renewal| renewal.resource.clone()),
+            client_id: client(&settings.client_id, CLIENT_ID).map_err(unreadable)?,
+            client_secret: client(&settings.client_secret, CLIENT_SECRET).map_err(unreadable)?,
+        };
+        Ok(Some(Self { name, original, route }))
+    }
+
+    /// A fresh access token. A new refresh token is on the disk before this returns.
+    pub(super) async fn renew(&self, checker: &Checker) -> Result<Secret, Finding> {
+        let Checker { context, store, dry_run, .. } = checker;
+        let secrets = &context.secrets;
+        let unsaved = |error: std::io::Error| {
+            Finding::unknown("The key cannot be renewed, because the new one cannot be saved.")
+                .detail(format!("writing under secrets/ failed: {error}"))
+                .remedy("Make the root's secrets folder writable.")
+        };
+        let _turn = secrets.take_turn(&self.original).await;
+        let line = self.original.fingerprint();
+        let successor = store.text(Document::RotatedToken(&line)).map_err(|error| {
+            Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
+        })?;
+        let successor = successor.filter(|saved| !saved.is_blank());
+        let current = successor.map_or(self.original.clone(), |saved| secrets.adopt(saved.text()));
+        let token = current.fingerprint();
+        let (sent, reusable) = (Document::SentToken(&token), Document::ReusableToken(&token));
+        if store.version_of(sent).is_some() {
+            return Err(self.in_doubt(&store.place_of(sent)));
+        }
+        if self.route.rotates && *dry_run {
+            return Err(Finding::unknown(
+                "Renewing the key would replace it, so a dry run does not.",
+            ));
+        }
+
+        // Written first, since this process may not live to hear the answer. That also finds out
+        // that a successor could not be saved, while this token still works.
+        let is_single_use = self.route.rotates && store.version_of(reusable).is_none();
+        if is_single_use {
+            store.write(sent, "").map_err(unsaved)?;
+        }
+        let answer = self.route.ask(&current, context).await;
+        if let Ok(answer) = &answer {
+            // Whatever else is wrong with an answer, a successor in it is the only one there is.
+            let saved = match answer.refresh_token.as_ref().filter(|next| *next != current.expose())
+            {
+                Some(next) => {
+                    store.write(Document::RotatedToken(&line), secrets.adopt(next).expose())
+                }
+                None if is_single_use && answer.access_token.is_some() => store.write(reusable, ""),
+                None => Ok(()),
+            };
+            saved.map_err(unsaved)?;
+        }
+        if is_single_use && has_known_outcome(&answer) {
+            store.remove(sent).map_err(unsaved)?;
+        }
+        let answer = answer.map_err(|error| {
+            Finding::unknown("It could not be reached.").detail(format!("renewal failed: {error}"))
+        })?;
+
+        match answer.access_token.as_ref().filter(|_| (200..300).contains(&answer.status)) {
+            Some(access) => Ok(secrets.adopt(access)),
+            None => {
+                let code = words::line(&secrets.scrub(answer.code.as_str()), 60);
+                let said = if answer.is_web_page { "with a web page" } else { &code };
+                let detail = format!("renewal answered {} {said}", answer.status);
+                Err(self.refusal(&answer).detail(detail.trim_end()))
+            }
+        }
+    }
+
+    /// A vendor that sees a spent token again may revoke every key of the app.
+    fn in_doubt(&self, mark: &str) -> Finding {
+        Finding::unknown(
+            "An attempt to renew the key got no clear answer, and is not safe to repeat.",
+        )
+        .remedy(format!(
+            "Authorise the app again, and replace {}. To have it sent again anyway, delete {mark}.",
+            self.name
+        ))
+    }
+
+    fn refusal(&self, answer: &TokenResponse) -> Finding {
+        let passing = |cause, observation| Finding {
+            passing: true,
+            ..Finding::new(LayerStatus::Warn, cause, observation)
+        };
+        match (answer.status, answer.code.as_str()) {
+            _ if answer.is_web_page => not_understood(),
+            (429, _) | (_, "ratelimited") => {
+                passing("rate-limit", "It is turning away requests to renew the key.")
+            }
+            (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
+                passing("server-fault", "It fails when asked to renew the key.")
+            }
+            _ if answer.rejects_the_token() => {
+                Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
+                    .remedy(format!("Authorise the app again, and replace {}.", self.name))
+            }
+            (
+                _,
+                "invalid_client"
+                | "unauthorized_client"
+                | "unauthorized"
+                | "invalid_client_id"
+                | "bad_client_secret"
+                | "incorrect_client_credentials",
+            ) => {
+                Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
+                    .remedy("Check the OAuth app's client id and client secret.")
+            }
+            _ => not_understood(),
+        }
+    }
+}
+
+/// A 503 says that the request was not handled. Any other fault may have come after it was.
+fn has_known_outcome(answer: &Result<TokenResponse, NetError>) -> bool {
+    match answer {
+        Ok(answer) => answer.status < 500 || answer.status == 503,
+        Err(error) => matches!(error, NetError::Unreachable(_) | NetError::Forbidden(_)),
+    }
+}
+
+fn not_understood() -> Finding {
+    Finding::unknown("The reply to renewing the key was not understood.")
+}

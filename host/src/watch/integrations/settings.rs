@@ -1,0 +1,24 @@
+//! The settings that apply to every integration.
+
+use probehost_core::time::{DAY, Seconds};
+
+use crate::platform::input::{InputError, Node};
+
+#[derive(Clone, Debug)]
+pub(crate) struct IntegrationSettings {
+    pub(crate) expiry_warning: Seconds,
+    pub(crate) probe_defaults: Vec<ProbeDefault>,
+}
+
+/// A setting that every integration of one type has, unless it gives its own.
+#[derive(Clone, Debug)]
+pub(crate) struct ProbeDefault {
+    pub(crate) kind: &'static str,
+    pub(crate) key: &'static str,
+    pub(crate) value: String,
+}
+
+/// Read from the settings, and from each integration's entry.
+pub(crate) fn expiry_warning(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
+    node.span("expiry_warning_days", DAY, 0.0..=3650.0)
+}

@@ -1,0 +1,147 @@
+//! Asking a vendor's token route for an access token, in whichever way it wants to be asked.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use http::HeaderValue;
+use http::header::{ACCEPT, AUTHORIZATION};
+use probehost_core::size::KIB;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use url::{Url, form_urlencoded};
+
+use crate::platform::net::{NetError, Reach, Request};
+use crate::platform::secrets::Secret;
+use crate::platform::{Context, net};
+
+pub(super) struct TokenRoute {
+    pub(super) url: Url,
+    pub(super) reach: Reach,
+    /// It replaces the refresh token on each use.
+    pub(super) rotates: bool,
+    pub(super) resource: Option<String>,
+    pub(super) client_id: Option<Secret>,
+    pub(super) client_secret: Option<Secret>,
+}
+
+/// Where the client's id and secret go, and what the body is.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Form,
+    BasicAndForm,
+    BasicAndJson,
+}
+
+#[derive(Default)]
+pub(super) struct TokenResponse {
+    pub(super) status: u16,
+    pub(super) is_web_page: bool,
+    pub(super) access_token: Option<String>,
+    pub(super) refresh_token: Option<String>,
+    /// Without the explanation that some vendors put after it.
+    pub(super) code: String,
+}
+
+impl TokenRoute {
+    pub(super) async fn ask(
+        &self,
+        token: &Secret,
+        context: &Context,
+    ) -> Result<TokenResponse, NetError> {
+        let first = self.ask_in(Style::Form, token, context).await?;
+        if self.client_secret.is_none() || !first.may_want_another_style() {
+            return Ok(first);
+        }
+        for style in [Style::BasicAndForm, Style::BasicAndJson] {
+            let answer = self.ask_in(style, token, context).await?;
+            if !answer.may_want_another_style() {
+                return Ok(answer);
+            }
+        }
+        Ok(first)
+    }
+
+    async fn ask_in(
+        &self,
+        style: Style,
+        token: &Secret,
+        context: &Context,
+    ) -> Result<TokenResponse, NetError> {
+        let request = self.request(style, token);
+        // A time limit of its own: giving up early on a single-use token would lose its successor.
+        let (network, deadline) = (&context.network, Instant::now() + context.time_limit);
+        let mut response = match self.rotates {
+            true => network.send(&request, deadline, 256 * KIB).await?,
+            false => network.send_patiently(&request, deadline, 256 * KIB).await?,
+        };
+        Ok(TokenResponse::read(response.status().as_u16(), &response.body().await?))
+    }
+
+    fn request(&self, style: Style, token: &Secret) -> Request {
+        let [id, secret] =
+            [&self.client_id, &self.client_secret].map(|each| each.as_ref().map(Secret::expose));
+        let mut fields = vec![("grant_type", "refresh_token"), ("refresh_token", token.expose())];
+        if style == Style::Form {
+            fields.extend(id.map(|id| ("client_id", id)));
+            fields.extend(secret.map(|secret| ("client_secret", secret)));
+        }
+        fields.extend(self.resource.as_deref().map(|resource| ("resource", resource)));
+        let (content_type, body) = match style {
+            Style::BasicAndJson => {
+                ("application/json", json!(BTreeMap::from_iter(fields)).to_string())
+            }
+            _ => {
+                let form =
+                    form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+                ("application/x-www-form-urlencoded", form)
+            }
+        };
+        let mut request = Request::post(self.url.clone(), self.reach, content_type, body);
+        request.headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        if style != Style::Form {
+            let pair = STANDARD.encode(format!(
+                "{}:{}",
+                id.unwrap_or_default(),
+                secret.unwrap_or_default()
+            ));
+            request.headers.extend(
+                net::secret_header(&format!("Basic {pair}")).map(|value| (AUTHORIZATION, value)),
+            );
+        }
+        request
+    }
+}
+
+impl TokenResponse {
+    /// JSON, or the form that some routes answer with whatever they are asked for.
+    fn read(status: u16, body: &[u8]) -> Self {
+        let form = || Value::from_iter(form_urlencoded::parse(body.trim_ascii()).into_owned());
+        let fields = serde_json::from_slice(body).unwrap_or_else(|_| form());
+        let text = |key: &str| fields[key].as_str().filter(|text| !text.is_empty());
+        let error = text("error").or(text("code")).unwrap_or_default();
+        Self {
+            status,
+            is_web_page: body.trim_ascii_start().starts_with(b"<"),
+            access_token: text("access_token").map(Into::into),
+            refresh_token: text("refresh_token").map(Into::into),
+            code: error.split(':').next().unwrap_or_default().into(),
+        }
+    }
+
+    pub(super) fn rejects_the_token(&self) -> bool {
+        let codes = [
+            "invalid_grant",
+            "invalid_refresh_token",
+            "bad_refresh_token",
+            "token_revoked",
+            "token_expired",
+        ];
+        codes.contains(&self.code.as_str())
+    }
+
+    /// It refused the request before it looked at the token, which is therefore not spent.
+    fn may_want_another_style(&self) -> bool {
+        matches!(self.status, 400 | 401 | 415) && !self.is_web_page && !self.rejects_the_token()
+    }
+}

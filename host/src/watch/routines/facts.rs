@@ -1,0 +1,220 @@
+//! Gathering what routine checks are told about a routine.
+
+use std::collections::HashSet;
+
+use probehost_core::routines::{
+    Drift, Execution, ExecutionRecord, Facts, Known, Output, OutputSizes, Registration, Reports,
+    Routine, RunFacts, RunOutcome, RunRecord,
+};
+use probehost_core::schedule::{Moment, Schedule, Timetable};
+use probehost_core::scrub::Unscrubbed;
+use probehost_core::time::{HOUR, Seconds, Time};
+use probehost_core::words;
+
+use super::record::Records;
+use super::skill;
+use crate::platform::input::InputError;
+use crate::platform::{Context, files, root};
+
+pub(super) struct Gatherer<'a> {
+    pub(super) context: &'a Context,
+    pub(super) overdue_grace: Option<Seconds>,
+    pub(super) records: Records,
+    /// Every routine's id, in lower case.
+    pub(super) ids: HashSet<String>,
+    pub(super) now: Time,
+}
+
+impl Gatherer<'_> {
+    /// Reads a routine's record and output, and notes in `known` what was seen.
+    pub(super) fn gather(
+        &self,
+        routine: &Routine,
+        timetable: &Timetable,
+        known: &mut Known,
+    ) -> Facts {
+        let Known { health, registration } = known;
+        let now = self.now;
+        health.skill_name = self.skill(routine);
+        let record = self.record(routine, health.skill_name.as_deref());
+        let found = record.as_ref().and_then(|record| record.as_ref().ok());
+
+        let last_fire = last_fire(routine, found, health.last_fired_at).map(|fire| fire.min(now));
+        let excused_until = routine.excused_until.map(|until| until.min(now));
+        let excused_until = excused_until.filter(|&until| Some(until) > last_fire);
+        let watched_since = match excused_until {
+            // It has been expected since then, however lately we came to watch it.
+            Some(until) if last_fire.is_some() && registration.restarted_at.is_none() => until,
+            until => watched_since(routine, registration).max(until.unwrap_or_default()),
+        };
+        let is_at_boot = timetable.schedule == Schedule::AtBoot;
+        // A floating interval drifts, so an earlier run counts for the nearest due time.
+        let slack = match timetable.schedule {
+            Schedule::Every { seconds, anchor: None } => seconds / 2,
+            _ => 0,
+        };
+        let timetable = timetable.clone().anchored(last_fire.unwrap_or(watched_since));
+        let moment = |time: Time| timetable.moment(time.min(now));
+        let result =
+            |time: Time| Moment { at: time.min(now), ..timetable.moment(time.min(now) + slack) };
+
+        if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
+            registration.drift =
+                timetable.hours_off(fire).map(|hours| Drift::after(registration.drift, hours));
+        }
+        health.last_fired_at = last_fire;
+        health.next_due_at = timetable.next_after(now);
+        health.execution_record = found.map_or_else(ExecutionRecord::default, |record| {
+            self.summarise(record, &health.execution_record, last_fire)
+        });
+        if found.is_some() {
+            registration.tracking_added_at = None;
+        }
+
+        let summary = &health.execution_record;
+        let execution = match &record {
+            None => Execution::Absent,
+            Some(Err(error)) => Execution::Unreadable(self.quote(error.message.as_str().into())),
+            Some(Ok(record)) => Execution::Found(RunFacts {
+                // A daemon that is up again was ended by the shutdown, and has no next run to pass.
+                outcome: summary
+                    .last_run_status
+                    .filter(|_| !is_at_boot || record.running_since.is_none()),
+                error: summary.last_run_error.clone(),
+                last_success: summary.last_successful_run_at.map(result),
+                running_since: record.running_since.map(moment),
+                duration_ms: summary.duration_ms,
+            }),
+        };
+        let awaited = (routine.reports == Reports::Outcomes).then_some(watched_since);
+        Facts {
+            id: routine.id.clone(),
+            name: routine.name.clone(),
+            watched_since: moment(watched_since),
+            restarted: registration.restarted_at.is_some() || excused_until.is_some(),
+            last_fire: last_fire.map(moment),
+            reports_fires: routine.reports != Reports::Nothing,
+            grace: routine.grace.or(self.overdue_grace).map(|grace| grace + routine.stagger),
+            max_run: if is_at_boot { Some(Seconds::MAX) } else { routine.grace },
+            execution,
+            tracking_added: registration.tracking_added_at.or(awaited).map(moment),
+            output: found.map_or(Output::Unnamed, |record| {
+                self.output(record, &mut registration.output, result)
+            }),
+            delivered: routine.delivered,
+        }
+    }
+
+    fn skill(&self, routine: &Routine) -> Option<String> {
+        let known = |name: &str| {
+            skill::is_valid(name)
+                && (self.records.has(name)
+                    || self.context.root.exists(format!("{}/{name}", root::SKILLS)))
+        };
+        // Nothing from a command line may be shown.
+        let guess = || routine.line.is_none().then(|| skill::named_in(&routine.content, known))?;
+        routine.skill.clone().or_else(guess)
+    }
+
+    fn record(
+        &self,
+        routine: &Routine,
+        skill: Option<&str>,
+    ) -> Option<Result<RunRecord, InputError>> {
+        if routine.is_monitor() {
+            let mut this_cycle = RunRecord::default();
+            this_cycle.finish(RunOutcome::Ok, None, self.now);
+            return Some(Ok(this_cycle));
+        }
+        // A record under an id is that routine's, whatever another is called.
+        let name =
+            Some(routine.name.as_str()).filter(|name| !self.ids.contains(&name.to_lowercase()));
+        let own = self.records.find([skill, Some(&routine.id), name].into_iter().flatten());
+        match routine.last_run.as_deref() {
+            // The scheduler knows of a failure that kept the job from reporting anything.
+            Some(run)
+                if own.is_none()
+                    || run.last_run_status.is_some_and(|status| status != RunOutcome::Ok) =>
+            {
+                Some(Ok(run.clone()))
+            }
+            _ => own,
+        }
+    }
+
+    fn summarise(
+        &self,
+        record: &RunRecord,
+        before: &ExecutionRecord,
+        fire: Option<Time>,
+    ) -> ExecutionRecord {
+        let success = record.last_successful_run_at.or(before.last_successful_run_at);
+        let success = success.map(|time| time.min(self.now));
+        ExecutionRecord {
+            found: true,
+            last_successful_run_at: success,
+            last_run_status: record.last_run_status,
+            last_run_error: record.last_run_error.clone().map(|error| self.quote(error)),
+            lag_seconds: fire.zip(success).map(|(fire, success)| (fire - success).max(0)),
+            duration_ms: record.duration_ms,
+        }
+    }
+
+    fn output(
+        &self,
+        record: &RunRecord,
+        sizes: &mut Option<OutputSizes>,
+        moment: impl Fn(Time) -> Moment,
+    ) -> Output {
+        let Some(path) = &record.output_path else { return Output::Unnamed };
+        // A job that is running may have removed or emptied its output, so what was seen stands.
+        if let Some(OutputSizes { modified, size, previous_size }) =
+            sizes.filter(|_| record.running_since.is_some())
+        {
+            return Output::Found { modified: moment(modified), size, previous_size };
+        }
+        let found = self
+            .context
+            .root
+            .metadata(root::resolve(path))
+            .map(|(written, size)| (Time::from(written), size));
+        match files::if_present(found) {
+            Ok(Some((modified, size))) => {
+                let unchanged = |seen: &OutputSizes| (seen.modified, seen.size) == (modified, size);
+                let previous_size = sizes.and_then(|seen| {
+                    if unchanged(&seen) { seen.previous_size } else { Some(seen.size) }
+                });
+                *sizes = Some(OutputSizes { modified, size, previous_size });
+                Output::Found { modified: moment(modified), size, previous_size }
+            }
+            Ok(None) => {
+                *sizes = None;
+                Output::Missing
+            }
+            Err(error) => Output::Unreadable(error.kind().to_string()),
+        }
+    }
+
+    fn quote(&self, outside: Unscrubbed) -> String {
+        words::line(&self.context.secrets.scrub(outside), 150)
+    }
+}
+
+/// Where the scheduler is silent, the job's own word is all there is, and is remembered.
+fn last_fire(
+    routine: &Routine,
+    record: Option<&RunRecord>,
+    remembered: Option<Time>,
+) -> Option<Time> {
+    let reported = match routine.reports {
+        Reports::Nothing => record.and_then(RunRecord::last_sign_of_life).max(remembered),
+        Reports::Fires | Reports::Outcomes => record.and_then(|record| record.last_fired_at),
+    };
+    routine.last_fired.max(reported)
+}
+
+/// A one-off whose time had passed when it was first seen has still been missed.
+fn watched_since(routine: &Routine, registration: &Registration) -> Time {
+    let since = registration.restarted_at.unwrap_or(registration.first_seen);
+    routine.one_off().map_or(since, |at| since.min(at - HOUR))
+}

@@ -1,0 +1,59 @@
+//! What another user's job needs before it can report: to run this program, and to write its record.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use probehost_core::words::shell_word;
+
+use super::record;
+use crate::platform::root;
+use crate::platform::root::Root;
+
+/// Not on the `PATH`, where it would hide the DNS tool of the same name.
+const SHARED_BINARY: &str = "/usr/local/libexec/probehost/host";
+
+pub(super) struct Access {
+    /// Where the user can run this program, after the steps.
+    pub(super) binary: PathBuf,
+    /// Commands for root.
+    pub(super) steps: Vec<String>,
+}
+
+pub(super) fn access(user: Option<&str>, binary: PathBuf, root: &Root, routine: &str) -> Access {
+    let mut access = Access { binary, steps: Vec::new() };
+    let Some(user) = user else { return access };
+    let uid = uzers::get_user_by_name(user).map(|found| found.uid());
+    if uid == Some(rustix::process::geteuid().as_raw()) {
+        return access;
+    }
+    // Made now, or it would be that user's, and the monitor could add no record to it.
+    let _ = root.make_confined(root::EXECUTIONS);
+    if uid == Some(0) {
+        return access;
+    }
+
+    let word = |path: &Path| shell_word(&path.to_string_lossy()).into_owned();
+    let may_pass = |path: &Path| {
+        path.metadata().is_ok_and(|found| found.mode() & 1 != 0 || Some(found.uid()) == uid)
+    };
+    if !access.binary.ancestors().all(may_pass) {
+        access.steps.push(format!("install -D -m 755 {} {SHARED_BINARY}", word(&access.binary)));
+        access.binary = SHARED_BINARY.into();
+    }
+    let (records, user) = (root.path(root::EXECUTIONS), shell_word(user));
+    let closed = Vec::from_iter(records.ancestors().filter(|folder| !may_pass(folder)).map(word));
+    if !closed.is_empty() {
+        // Those folders may be all that has kept the root's keys private.
+        let private = [root::SECRETS, root::STATE].into_iter().filter(|folder| root.exists(folder));
+        access
+            .steps
+            .extend(private.map(|folder| format!("chmod go= {}", word(&root.path(folder)))));
+        access.steps.push(format!("setfacl -m u:{user}:x {}", closed.join(" ")));
+    }
+    let mut own = root.path(record::path(routine));
+    own.pop();
+    if !own.metadata().is_ok_and(|found| Some(found.uid()) == uid) {
+        access.steps.push(format!("install -d -m 755 -o {user} {}", word(&own)));
+    }
+    access
+}

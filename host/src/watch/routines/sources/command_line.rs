@@ -1,0 +1,136 @@
+//! What can safely be learned from a shell command line: its program, and its use of `host`.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use probehost_core::scrub::looks_like_a_key;
+use probehost_core::{names, pattern, words};
+
+use crate::platform::own_binary;
+
+/// Programs that only lead up to the one that does the work.
+const PRELUDES: [&str; 9] =
+    ["exit", "cd", "test", "[", "command", "sleep", ".", "source", "export"];
+const LAUNCHERS: &[&str] = &[
+    "bash", "chronic", "env", "exec", "flock", "ionice", "nice", "node", "nohup", "perl", "php",
+    "python", "python3", "ruby", "sh", "sudo", "timeout",
+];
+
+pub(super) fn shell_words(command: &str) -> Vec<String> {
+    shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(Into::into).collect())
+}
+
+/// The arguments after `host`, as its subcommand's words and the root that they name.
+fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
+    // People rename it, since `host` is also a DNS tool.
+    static OWN_NAME: LazyLock<OsString> =
+        LazyLock::new(|| own_binary().file_name().unwrap_or_default().into());
+    let is_host = |name: &OsStr| name == "host" || name == *OWN_NAME;
+    let start = all.iter().position(|word| Path::new(word).file_name().is_some_and(is_host))?;
+    let mut arguments =
+        all[start + 1..].iter().map(String::as_str).take_while(|word| *word != "--");
+    let (mut plain, mut root) = (Vec::new(), None);
+    while let Some(argument) = arguments.next() {
+        match argument {
+            "--root" => root = arguments.next(),
+            "--output" | "--now" | "--fail-on" | "--status" | "--error" | "--exit-code" => {
+                arguments.next();
+            }
+            _ if argument.starts_with('-') => root = argument.strip_prefix("--root=").or(root),
+            _ => plain.push(argument),
+        }
+    }
+    Some((plain, root))
+}
+
+/// The routine that `host exec` is given, and the words of the job inside it.
+pub(super) fn wrapper(all: &[String]) -> Option<(String, Vec<String>)> {
+    let ["exec", id, ..] = host_command(all)?.0[..] else { return None };
+    let inner = match &all[all.iter().position(|word| word == "--")? + 1..] {
+        [shell, flag, script, ..] | [shell, _, _, flag, script, ..]
+            if shell.ends_with("sh") && flag == "-c" =>
+        {
+            shell_words(script)
+        }
+        inner => inner.to_vec(),
+    };
+    Some((words::line(id, 200), inner))
+}
+
+/// The name that the line gives `host record`.
+pub(super) fn recorded_as(all: &[String]) -> Option<String> {
+    let ["record", name, ..] = host_command(all)?.0[..] else { return None };
+    Some(words::line(name.trim_end_matches(';'), 200))
+}
+
+/// What a line that pings is known by.
+pub(super) enum PingName {
+    Slug(String),
+    Uuid(String),
+}
+
+/// From an address such as `/ping/KEY/SLUG`, or from the flags of `runitor`.
+pub(super) fn pinged_as(command: &str) -> Option<PingName> {
+    // A folder may be called `ping` too.
+    let address = pattern!(
+        r#"(?:://|\b(?:curl|wget)\b[^;&|]*?[\s'"][\w$])[^\s'"]*?/ping/([^/\s'"?;&|)]+)(?:/([^/\s'"?;&|)]+))?"#
+    )
+    .captures(command);
+    let flag =
+        || pattern!(r#"\brunitor\b.*?\s--?(?:slug|uuid)[= ]+['"]?([\w.-]+)"#).captures(command);
+    let name = match address {
+        Some(found) if names::is_uuid(&found[1]) => found[1].to_owned(),
+        Some(found) => found.get(2)?.as_str().to_owned(),
+        None => flag()?[1].to_owned(),
+    };
+    // After a UUID in a variable comes a signal, and no slug.
+    let is_slug = pattern!(r"^[\w-]{1,200}$").is_match(&name)
+        && !pattern!(r"^(?:start|fail|log|\d+)$").is_match(&name)
+        && !looks_like_a_key(&name);
+    match names::is_uuid(&name) {
+        true => Some(PingName::Uuid(name.to_ascii_lowercase())),
+        false => is_slug.then_some(PingName::Slug(name)),
+    }
+}
+
+pub(super) fn runs_monitor(all: &[String], root: &Path) -> bool {
+    host_command(all).is_some_and(|(plain, named)| {
+        plain.first() == Some(&"run") && named.is_none_or(|named| Path::new(named) == root)
+    })
+}
+
+/// The name of the program, or of the script, that does a command line's work.
+pub(super) fn program(all: &[String]) -> String {
+    let file_name =
+        |word: &str| word.rsplit('/').next().unwrap_or_default().trim_end_matches(';').to_owned();
+    let steps = all
+        .split_inclusive(|word| word.ends_with(';') || ["&&", "||", "|"].contains(&word.as_str()));
+    let mut names = steps.filter_map(|step| {
+        let mut step = step
+            .iter()
+            .filter(|word| !word.contains('=') && !["{", "}", "(", "&&"].contains(&word.as_str()));
+        let mut name = file_name(step.next()?);
+        // Only the word that a launcher runs is taken. Any later one could be a secret.
+        while LAUNCHERS.contains(&name.as_str()) {
+            let mut operands = step
+                .by_ref()
+                .filter(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+            let Some(next) =
+                operands.nth(usize::from(name == "flock")).filter(|word| !word.contains(' '))
+            else {
+                break;
+            };
+            name = file_name(next);
+        }
+        (!PRELUDES.contains(&name.as_str())).then_some(name)
+    });
+    // Splitting into words does not follow a substitution, so its inside could pass for the program.
+    let substituted =
+        all.iter().take_while(|word| word.contains('=')).any(|word| word.contains(['(', '`']));
+    let plain = |name: &String| {
+        (1..=40).contains(&name.len())
+            && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+    };
+    names.next().filter(|name| plain(name) && !substituted).unwrap_or_else(|| "cron job".into())
+}

@@ -1,0 +1,305 @@
+//! Crontabs. A command line often holds a secret, so only its program's name is ever shown.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use chrono_tz::Tz;
+use probehost_core::routines::{CronLine, MONITOR, Reports, Routine};
+use probehost_core::{names, pattern};
+use regex::Captures;
+
+use super::command_line::{
+    PingName, pinged_as, program, recorded_as, runs_monitor, shell_words, wrapper,
+};
+
+/// Starts the id of a job that has not been given one.
+const HASHED: &str = "cron-";
+
+/// What the lines above a job have set.
+struct Crontab<'a> {
+    system: bool,
+    zone: Tz,
+    variables: HashMap<&'a str, &'a str>,
+    /// A slug is the id of only the first line that pings it.
+    slugs: HashSet<String>,
+    root: &'a Path,
+}
+
+pub(super) fn read(text: &str, system: bool, zone: Tz, most: usize, root: &Path) -> Vec<Routine> {
+    let mut crontab =
+        Crontab { system, zone, variables: HashMap::new(), slugs: HashSet::new(), root };
+    let mut routines = Vec::new();
+    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+        match variable(line) {
+            _ if routines.len() == most => break,
+            _ if line.is_empty() || line.starts_with('#') => {}
+            Some((name, value)) => drop(crontab.variables.insert(name, value)),
+            None => routines.push(crontab.job(line, number)),
+        }
+    }
+    tell_apart(&mut routines);
+    routines
+}
+
+fn variable(line: &str) -> Option<(&str, &str)> {
+    let (name, value) = line.split_once('=')?;
+    let name = name.trim_end();
+    let plain = !name.is_empty() && !name.contains(char::is_whitespace);
+    plain.then(|| (name, value.trim().trim_matches(['"', '\''])))
+}
+
+impl Crontab<'_> {
+    fn job(&mut self, text: &str, number: usize) -> Routine {
+        // cronie logs no line that starts with a dash.
+        let undashed = text.strip_prefix('-').unwrap_or(text);
+        let (fields, rest) = take_words(undashed, self.schedule_fields(undashed));
+        let (user, rest) = take_words(rest, usize::from(self.system));
+        // With these, cronie mails only failures, or logs nothing.
+        let options =
+            rest.split_whitespace().take_while(|word| matches!(*word, "-n" | "-q" | "-s"));
+        let (_, rest) = take_words(rest, options.count());
+        let (command, input) = rest.split_at(first_bare_percent(rest));
+        if command.is_empty()
+            || !undashed.starts_with(|c: char| c.is_ascii_digit() || "*@".contains(c))
+        {
+            let id = format!("{HASHED}{:.8}", names::fingerprint(text));
+            let unread = Routine::new(id, format!("Crontab line {number}"), Reports::Nothing);
+            let timetable = Err("The line is not a schedule followed by a command.".into());
+            return Routine { anonymous: true, timetable, ..unread };
+        }
+
+        let head = Vec::from_iter(text[..text.len() - rest.len()].split_whitespace()).join(" ");
+        let line = CronLine {
+            number,
+            wrapped: false,
+            pings: false,
+            user: user.first().map(|&user| user.into()),
+            head,
+            command: command.into(),
+            input: input.into(),
+            shell: self.variables.get("SHELL").copied().unwrap_or("/bin/sh").into(),
+        };
+        let mut routine = self.identify(line, self.hash_of(undashed));
+        let zone = self.variables.get("CRON_TZ").copied().filter(|zone| !zone.is_empty());
+        let schedule = match fields.as_slice() {
+            [with_seconds @ .., "*"] if fields.len() == 7 => with_seconds,
+            _ => &fields,
+        };
+        routine.schedule(&schedule.join(" "), zone.unwrap_or(self.zone.name()));
+        if fields.len() > 5 && schedule.len() == fields.len() {
+            let why =
+                "Its schedule has a sixth field or a year, which crons read in different ways.";
+            routine.timetable = Err(why.into());
+        } else if routine.timetable.is_err()
+            && fields.len() == 5
+            && fields[4].contains(char::is_alphabetic)
+        {
+            // A field may be missing, so that the command's words are not what they seem.
+            (routine.name, routine.expression) = (format!("Crontab line {number}"), String::new());
+            routine.timetable =
+                Err("Its schedule is not valid, and may have too few fields.".into());
+        }
+        routine
+    }
+
+    /// Five, or with supercronic's seconds and year up to seven. No user or command looks like a field.
+    fn schedule_fields(&self, line: &str) -> usize {
+        let field = pattern!(
+            r"^(?i)(?:[\d*?]|sun|mon|tue|wed|thu|fri|sat)(?:[\d*/,#L-]|sun|mon|tue|wed|thu|fri|sat)*$"
+        );
+        let more = line.split_whitespace().skip(5).take(2).take_while(|word| field.is_match(word));
+        if line.starts_with('@') {
+            1
+        } else if self.system {
+            5
+        } else {
+            5 + more.count()
+        }
+    }
+
+    /// The id of a job with no name of its own: a hash of its user and of all that follows that.
+    fn hash_of(&self, line: &str) -> String {
+        let (_, rest) = take_words(line, if line.starts_with('@') { 1 } else { 5 });
+        let (user, rest) = take_words(rest, usize::from(self.system));
+        let (command, input) = rest.split_at(first_bare_percent(rest));
+        hashed(user.first().copied(), &shell_words(&command.replace("\\%", "%")), input)
+    }
+
+    /// The routine for a line, with the id and the name that the line gives it.
+    fn identify(&mut self, mut line: CronLine, hash: String) -> Routine {
+        let command = if line.has_plain_percent() { line.whole() } else { line.command.clone() };
+        let command = command.replace("\\%", "%");
+        let all = shell_words(&command);
+        let (wrapper, ping) = (wrapper(&all), pinged_as(&self.expand(&command)));
+        (line.wrapped, line.pings) = (wrapper.is_some(), ping.is_some());
+        let (id, name, former_id) = match wrapper {
+            Some((id, inner)) if id.starts_with(HASHED) => (id, program(&inner), None),
+            Some((id, inner)) => {
+                (id.clone(), id, Some(hashed(line.user.as_deref(), &inner, &line.input)))
+            }
+            None if runs_monitor(&all, self.root) => (hash, MONITOR.into(), None),
+            None => (hash, program(&all), None),
+        };
+        let mut routine = Routine {
+            content: command,
+            // A word in a command line is no sign that one job needs another.
+            depends_on: Some(Vec::new()),
+            former_id,
+            skill: recorded_as(&all),
+            ..Routine::new(id, name, Reports::Nothing)
+        };
+        match ping {
+            Some(PingName::Uuid(uuid)) => routine.uuid = Some(uuid),
+            Some(PingName::Slug(slug))
+                if self.slugs.insert(slug.clone())
+                    && slug != routine.id
+                    && !routine.is_monitor() =>
+            {
+                let id = std::mem::replace(&mut routine.id, slug.clone());
+                // `host exec` goes on keeping its record under the name that it is given.
+                routine.skill = routine.skill.or(line.wrapped.then(|| id.clone()));
+                (routine.name, routine.former_id) = (slug, Some(id));
+            }
+            _ => {}
+        }
+        Routine { line: Some(Box::new(line)), ..routine }
+    }
+
+    /// With the crontab's own variables filled in, since an address is often kept in one.
+    fn expand<'a>(&self, command: &'a str) -> Cow<'a, str> {
+        pattern!(r"\$\{?(\w+)\}?").replacen(command, 20, |found: &Captures<'_>| {
+            let value = self.variables.get(&found[1]).filter(|value| value.len() <= 1000);
+            value.copied().unwrap_or(&found[0]).to_owned()
+        })
+    }
+}
+
+fn hashed(user: Option<&str>, command: &[String], input: &str) -> String {
+    let (user, command) = (user.unwrap_or_default(), command.join(" "));
+    format!("{HASHED}{:.8}", names::fingerprint(format!("{user} {command}{input}")))
+}
+
+/// So many words, and the rest.
+fn take_words(mut text: &str, count: usize) -> (Vec<&str>, &str) {
+    let mut words = Vec::new();
+    for _ in 0..count {
+        let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        words.push(word);
+        text = rest.trim_start();
+    }
+    (words, text)
+}
+
+fn first_bare_percent(command: &str) -> usize {
+    let mut escaped = false;
+    let bare = |byte: u8| {
+        let bare = byte == b'%' && !escaped;
+        escaped = byte == b'\\' && !escaped;
+        bare
+    };
+    command.bytes().position(bare).unwrap_or(command.len())
+}
+
+/// Gives lines with the same program their own names. The registry tells their ids apart.
+fn tell_apart(routines: &mut [Routine]) {
+    routines.sort_by(|a, b| (&a.id, &a.expression).cmp(&(&b.id, &b.expression)));
+    let mut names = HashMap::<String, usize>::new();
+    routines.iter().for_each(|routine| *names.entry(routine.name.clone()).or_default() += 1);
+    for routine in
+        routines.iter_mut().filter(|routine| names[&routine.name] > 1 && !routine.is_monitor())
+    {
+        routine.name = format!("{} ({})", routine.name, routine.expression);
+    }
+}
+
+/// A crontab has no closing mark, but one that stops in the middle of a line was cut.
+pub(super) fn is_cut_short(text: &str, routines: &[Routine]) -> bool {
+    let last = text.lines().count();
+    let unfinished =
+        |routine: &Routine| routine.anonymous && routine.name == format!("Crontab line {last}");
+    !text.ends_with('\n') && routines.iter().any(unfinished)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn jobs(text: &str) -> Vec<Routine> {
+        read(text, false, Tz::UTC, 100, Path::new("/agent"))
+    }
+
+    #[test]
+    fn a_job_is_named_after_its_program_and_nothing_else() {
+        for (command, name) in [
+            ("/usr/local/bin/backup.sh --password hunter2", "backup.sh"),
+            ("KEY=hunter2 curl -fsS https://example.com/hunter2", "curl"),
+            ("cd /srv/app && /usr/bin/python3 -u jobs/sync.py hunter2", "sync.py"),
+            ("test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }", "run-parts"),
+            ("flock -n /tmp/x.lock timeout 60 /opt/report", "report"),
+            ("timeout 600 mysqldump -phunter2.x shop", "mysqldump"),
+            ("python3 -m sync --token ya29.hunter2", "sync"),
+            ("KEY=$(echo hunter2 | base64) job", "cron job"),
+            ("bash -c 'echo hunter2.x'", "bash"),
+            ("$(cat /run/hunter2) go", "cron job"),
+            ("/opt/bin/host exec nightly --root /agent -- backup.sh", "nightly"),
+            ("/opt/bin/host run --quiet --root /agent", MONITOR),
+            ("/opt/bin/host run --root /another", "host"),
+        ] {
+            assert_eq!(jobs(&format!("0 2 * * * {command}"))[0].name, name);
+        }
+    }
+
+    #[test]
+    fn a_fuzzed_job_is_the_same_job_once_it_is_wrapped() {
+        let samples = [
+            "0 2 * * * /usr/local/bin/backup.sh --to 'a b' >/dev/null 2>&1",
+            r"*/5 * * * mon-fri cd /srv && KEY=$(cat k) python3 -m sync \%d%input%",
+            "CRON_TZ=Europe/Paris\nSHELL=/bin/bash\n@daily flock -n /tmp/x \"report\" # why",
+            "0 0 3 * * * * -n test -x /a && dump $(date +%F) | grep -v x || curl h/ping/k/db",
+            "@reboot /opt/bin/host exec nightly --root /agent -- /bin/sh -c 'a; b'",
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let all = jobs(text);
+            assert!(all.len() <= text.lines().count());
+            for job in all.iter().filter(|job| job.timetable.is_ok()) {
+                let Some(line) = job.line.as_ref().filter(|line| !line.wrapped) else { continue };
+                let exec = format!("/bin/host exec {}", job.id);
+                let Ok(wrapped) = line.wrapped_in(&exec, Some("/bin/bash")) else { continue };
+                let again = jobs(&wrapped.line).remove(0);
+                assert_eq!((&again.id, &again.expression), (&job.id, &job.expression));
+            }
+            all.iter().any(|job| job.timetable.is_ok())
+        });
+    }
+
+    #[test]
+    fn a_line_with_a_field_missing_shows_none_of_its_words() {
+        let job = jobs("0 4 * * /opt/hunter2 hunter2").remove(0);
+        assert!(
+            !format!("{} {} {:?}", job.name, job.expression, job.timetable).contains("hunter2")
+        );
+    }
+
+    #[test]
+    fn ids_survive_reordering_and_a_change_of_schedule() {
+        let ids = |text| jobs(text).into_iter().map(|job| job.id).collect::<Vec<_>>();
+        let before = ids("0 1 * * * a\n0 2 * * * b\n0 3 * * * b\n");
+        assert_eq!(before, ids("# moved\n0 3 * * * b\n@daily   a\n0 2 * * * b\n"));
+        assert_ne!(before[0], before[2]);
+    }
+
+    #[test]
+    fn a_wrapped_line_keeps_its_id_name_and_input() {
+        let job = jobs(r"0 2 * * * mail -s 'Day '$(date +\%d) ops%Hello%").remove(0);
+        let line =
+            job.line.as_ref().unwrap().wrapped_in(&format!("/bin/host exec {}", job.id), None);
+        let line = line.unwrap().line;
+        assert!(
+            line.ends_with(r"-- /bin/sh -c 'mail -s '\''Day '\''$(date +\%d) ops'%Hello%"),
+            "{line}"
+        );
+        let wrapped = jobs(&line).remove(0);
+        assert_eq!((wrapped.id, wrapped.name), (job.id, job.name));
+    }
+}

@@ -1,0 +1,267 @@
+//! One pass over all routines: list them, gather facts, run the checks, and judge.
+
+use std::sync::Arc;
+
+use probehost_core::alerts::{Gravity, Notice};
+use probehost_core::routines::{
+    Facts, Finding, Judge, Judged, Known, Member, Presence, Roster, Routine, RoutineHealth,
+    Routines, RunOutcome, reconcile,
+};
+use probehost_core::subject::SubjectId;
+use probehost_core::time::Time;
+use probehost_core::words;
+use rayon::prelude::*;
+
+use super::facts::Gatherer;
+use super::record::Records;
+use super::sources::Sources;
+use super::{heal, journal, record, skill, sources};
+use crate::platform::audit::Log;
+use crate::platform::root::Root;
+use crate::platform::{Work, audit, root};
+use crate::sandbox::{Catalog, Fault, Limits, RoutineCheck};
+use crate::watch::conversations::Transcripts;
+
+const BATCH: usize = 250;
+const STRAYS_NAMED: usize = 10;
+const MONITOR_RECORD: &str = "integration-health-check";
+
+pub(crate) struct Surveyor<'a> {
+    pub(crate) sources: Sources<'a>,
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) now: Time,
+    /// Nothing may be written, so the monitor's own routine is left as it is.
+    pub(crate) read_only: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) routines: Vec<Judged>,
+    pub(crate) retired: Vec<Known>,
+    /// Each old id, and the new one that the same routine has.
+    pub(crate) renamed: Vec<(String, String)>,
+    /// Parts of the survey that failed.
+    pub(crate) failures: Vec<Notice>,
+    /// What was done about the monitor's own routine.
+    pub(crate) healing: Option<Notice>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Surveyor<'_> {
+    pub(crate) async fn survey(&self, known: Routines) -> Survey {
+        let mut survey = Survey::default();
+        if !self.read_only
+            && let Err(error) = journal::settle(&self.sources.context.home, self.sources.store)
+        {
+            survey.fail(
+                "pings",
+                format!("Pings have come that could not be put in their records: {error}."),
+            );
+        }
+        let Roster { mut members, retired, renamed } = self.roster(known, &mut survey).await;
+        (survey.retired, survey.renamed) = (retired, renamed);
+        let checked = self.check(&mut members, &mut survey).await;
+        self.find_creators(&mut members, &mut survey);
+        self.record_own_run(&members, &mut survey);
+        let judge = Judge {
+            checked,
+            command: &|arguments| self.sources.context.command(arguments),
+            now: self.now,
+        };
+        survey.routines = judge.judge(members, &mut survey.warnings);
+        survey
+    }
+
+    async fn roster(&self, known: Routines, survey: &mut Survey) -> Roster {
+        let mut listings = self.sources.read_all(&known).await;
+        if let Some(interval) = self.sources.settings.self_heal.filter(|_| !self.read_only) {
+            match heal::heal(self.sources, interval, &listings, self.now).await {
+                Ok(None) => {}
+                Ok(Some(text)) => {
+                    let record = || audit::Record::new(Log::Actions, "self_heal", &text, self.now);
+                    self.sources.context.audit(record);
+                    survey.healing = Some(Notice::new(Gravity::News, "self-heal", text));
+                    listings = self.sources.read_all(&known).await;
+                }
+                Err(error) => survey.fail(
+                    "self-heal-failed",
+                    format!("The monitor's own routine could not be repaired. {error}."),
+                ),
+            }
+        }
+
+        let mut listed = Vec::new();
+        for sources::Listing { source, routines, warnings } in listings {
+            survey.warnings.extend(warnings.iter().map(ToString::to_string));
+            if let Err(error) = &routines {
+                let text = format!(
+                    "A list of routines could not be read, so they are not being checked. {error}."
+                );
+                survey.failures.push(Notice::new(Gravity::UnreadList, &source.key(), text));
+            }
+            listed.push((source.key(), routines.ok()));
+        }
+        reconcile(listed, known, survey.healing.is_some(), self.now)
+    }
+
+    /// Leaves each check's findings with the routines, and says whether the standard one ran.
+    async fn check(&self, members: &mut [Member], survey: &mut Survey) -> bool {
+        if members.is_empty() {
+            return true;
+        }
+        let gatherer = Gatherer {
+            context: self.sources.context,
+            overdue_grace: self.sources.settings.overdue_grace,
+            records: Records::open(&self.sources.context.root),
+            ids: members.iter().map(|member| member.known.health.short_id.to_lowercase()).collect(),
+            now: self.now,
+        };
+        let _admitted = self.sources.context.home.admit(Work::Component).await;
+        let mut checks = self.catalog.routine_checks().await;
+        for batch in members.chunks_mut(BATCH) {
+            // Most of the time goes on opening records. A few routines are not worth the threads.
+            let gather_one = |member| gather(&gatherer, member);
+            let (facts, mut known): (Vec<_>, Vec<_>) = match batch.len() {
+                BATCH => batch.par_iter_mut().filter_map(gather_one).unzip(),
+                _ => batch.iter_mut().filter_map(gather_one).unzip(),
+            };
+            let mut before: Vec<_> = known
+                .iter_mut()
+                .map(|known| std::mem::take(&mut known.registration.findings))
+                .collect();
+            for (id, check) in &mut checks {
+                let found = self.run(check, &facts).await.unwrap_or_else(|| {
+                    // A check that has faulted leaves its last findings standing.
+                    before
+                        .iter_mut()
+                        .map(|all| all.extract_if(.., |old| old.check == *id).collect())
+                        .collect()
+                });
+                known
+                    .iter_mut()
+                    .zip(found)
+                    .for_each(|(known, found)| known.registration.findings.extend(found));
+            }
+        }
+        for (id, fault) in checks.iter().filter_map(|(id, check)| Some((id, check.as_ref().err()?)))
+        {
+            survey.fail(
+                &format!("check:{id}"),
+                format!("The routine check \"{id}\" {fault}, so what it last found stands."),
+            );
+        }
+        checks[0].1.is_ok()
+    }
+
+    /// Runs a check unless it has faulted in this cycle, and keeps any fault in its place.
+    async fn run(
+        &self,
+        check: &mut Result<Arc<RoutineCheck>, Fault>,
+        facts: &[Facts],
+    ) -> Option<Vec<Vec<Finding>>> {
+        let found =
+            check.as_ref().ok()?.run(facts, Limits::of(self.sources.context), self.now).await;
+        found.map_err(|fault| *check = Err(fault)).ok()
+    }
+
+    /// Looked up while a routine is listed, since a dropped one no longer names its conversation.
+    fn find_creators(&self, members: &mut [Member], survey: &mut Survey) {
+        let unknown = |member: &&mut Member| {
+            member.known.registration.creator.is_none()
+                && member.listed().is_some_and(|r| r.conversation.is_some())
+        };
+        let mut unknown = members.iter_mut().filter(unknown).peekable();
+        let database = self.sources.settings.conversations_db.as_deref();
+        match unknown.peek().map(|_| Transcripts::open(self.sources.context, database)) {
+            Some(Ok(Some(transcripts))) => unknown.for_each(|member| {
+                let conversation =
+                    member.listed().and_then(|routine| routine.conversation.as_deref());
+                member.known.registration.creator =
+                    conversation.and_then(|id| transcripts.creator(id));
+            }),
+            Some(Err(error)) => {
+                survey.warnings.push(format!("Routines' creators cannot be looked up. {error}"))
+            }
+            Some(Ok(None)) | None => {}
+        }
+    }
+
+    fn record_own_run(&self, members: &[Member], survey: &mut Survey) {
+        let own = members.iter().find(|member| member.listed().is_some_and(Routine::is_monitor));
+        let Some(own) = own.filter(|_| !self.read_only) else { return };
+        let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR_RECORD);
+        if let Err(error) = record::update(
+            &self.sources.context.root,
+            &self.sources.context.secrets,
+            name,
+            |record| record.finish(RunOutcome::Ok, None, self.now),
+        ) {
+            survey
+                .warnings
+                .push(format!("The monitor's own execution record was not written: {error}"));
+        }
+    }
+}
+
+/// The facts about a member, if it is one that checks can judge.
+fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts, &'a mut Known)> {
+    let Member { known, presence: Presence::Listed(routine), .. } = member else { return None };
+    known.health.schedule_in_words = routine.timetable.as_ref().ok().map(ToString::to_string);
+    known.health.next_due_at = None;
+    let untimed = Routine::untimed();
+    let timetable = match &routine.timetable {
+        _ if !routine.active => return None,
+        Ok(timetable) => timetable,
+        Err(_) if routine.anonymous => return None,
+        // A run that failed is news whatever its schedule.
+        Err(_) => &untimed,
+    };
+    Some((gatherer.gather(routine, timetable, known), known))
+}
+
+impl Survey {
+    pub(crate) fn find(&self, subject: &SubjectId) -> Option<&Judged> {
+        self.routines
+            .iter()
+            .find(|judged| SubjectId::routine(&judged.known.health.short_id) == *subject)
+    }
+
+    pub(crate) fn unreadable_records(&self) -> impl Iterator<Item = String> {
+        self.routines.iter().flat_map(|Judged { known, .. }| {
+            let findings = known.registration.findings.iter();
+            let unreadable = findings.filter(|found| found.cause == "unreadable");
+            unreadable.map(|found| format!("{}: {}", known.health.name, found.observation))
+        })
+    }
+
+    /// Warns of records that no routine reads, such as a mistyped `host exec` leaves.
+    pub(crate) fn stray_records(&self, root: &Root) -> Vec<String> {
+        // A paused routine's skill is not looked for until it runs.
+        let records = Records::open(root);
+        let listed = self.routines.iter().flat_map(|judged| &judged.routine);
+        let dormant: Vec<_> = listed
+            .filter(|routine| !routine.active)
+            .filter_map(|routine| skill::named_in(&routine.content, |name| records.has(name)))
+            .collect();
+        let names = self.routines.iter().flat_map(|Judged { known, routine, .. }| {
+            let RoutineHealth { short_id, name, skill_name, .. } = &known.health;
+            let skill = routine.as_ref().and_then(|routine| routine.skill.as_ref());
+            [short_id, name].into_iter().chain(skill.or(skill_name.as_ref())).map(String::as_str)
+        });
+        let strays = records.others(
+            names.clone().chain(dormant.iter().map(String::as_str)).chain([MONITOR_RECORD]),
+        );
+        let warn = |folder: &String| {
+            let (folder, near) =
+                (words::line(folder, 200), words::suggestion(folder, names.clone()));
+            format!("{}/{folder}: no listed routine reads this record{near}", root::EXECUTIONS)
+        };
+        let more = strays.get(STRAYS_NAMED..).filter(|more| !more.is_empty());
+        let more = more.map(|more| format!("no listed routine reads {} more", more.len()));
+        strays.iter().take(STRAYS_NAMED).map(warn).chain(more).collect()
+    }
+
+    fn fail(&mut self, part: &str, text: String) {
+        self.failures.push(Notice::new(Gravity::Trouble, part, text));
+    }
+}
