@@ -28,8 +28,8 @@ pub(super) static PROBES: [BuiltIn; 10] = [
     embedded!("dropbox", "Dropbox", Some("DROPBOX_TOKEN")),
     embedded!("openai", "OpenAI", Some("OPENAI_API_KEY")),
     embedded!("launchdarkly", "LaunchDarkly", Some("LAUNCHDARKLY_TOKEN")),
-    embedded!("http", "HTTP", None),
-    embedded!("mcp", "MCP", None),
+    embedded!("http", "HTTP API", None),
+    embedded!("mcp", "MCP server", None),
 ];
 
 pub(super) static ROUTINES: BuiltIn = embedded!("routines", "Routines", None);

@@ -37,6 +37,12 @@ fn drop_formats(schema: &mut Value) {
     match schema {
         Value::Object(members) => {
             members.retain(|key, value| key != "format" || !value.is_string());
+            // Version 2.0 borrows this one from JSON Schema, where it has a format.
+            if members.get("$ref").is_some_and(|to| {
+                to == "http://json-schema.org/draft-04/schema#/properties/pattern"
+            }) {
+                *members = serde_json::Map::from_iter([("type".into(), "string".into())]);
+            }
             members.values_mut().for_each(drop_formats);
         }
         Value::Array(items) => items.iter_mut().for_each(drop_formats),
