@@ -36,6 +36,40 @@ pub trait RoutineCheck {
     fn check(routine: &Routine) -> Vec<Finding>;
 }
 
+/// One of a routine's latest runs. Times are in seconds since 1970.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct RecentRun {
+    /// `None` for a job that reports only its end.
+    pub started_at: Option<i64>,
+    /// `None` unless it has been seen to end.
+    pub ended_at: Option<i64>,
+    /// `None` while it is running.
+    pub outcome: Option<Outcome>,
+    /// Where the job reported one.
+    pub exit_code: Option<u64>,
+    /// Where it is known.
+    pub duration_ms: Option<u64>,
+}
+
+impl Routine {
+    /// Its last 20 runs, newest first.
+    pub fn recent_runs(&self) -> Vec<RecentRun> {
+        let extra: crate::Value = serde_json::from_str(&self.extra).unwrap_or_default();
+        let read = |run: &crate::Value| RecentRun {
+            started_at: run["startedAt"].as_i64(),
+            ended_at: run["endedAt"].as_i64(),
+            outcome: run["outcome"].as_str().map(|outcome| match outcome {
+                "ok" => Outcome::Ok,
+                "partial" => Outcome::Partial,
+                _ => Outcome::Failed,
+            }),
+            exit_code: run["exitCode"].as_u64(),
+            duration_ms: run["durationMs"].as_u64(),
+        };
+        extra["runs"].as_array().into_iter().flatten().map(read).collect()
+    }
+}
+
 impl Finding {
     /// The routine has stopped working.
     pub fn broken(cause: &str, observation: impl Into<String>) -> Self {

@@ -11,6 +11,7 @@ const FIRST: [&str; 1] = ["first integration:github"];
 fn an_incident_is_one_thread_of_alert_reminder_and_recovery() {
     let (mut site, github) = Site::watching("github");
     let slack = site.slack();
+    site.set(json!({"instance_name": "agent"}));
     assert_eq!(site.run(0).alerts(), SILENCE);
     github.set(Mood::DeadKey);
     assert_eq!(site.run(HOUR).alerts(), FIRST);
@@ -38,7 +39,7 @@ fn an_incident_is_one_thread_of_alert_reminder_and_recovery() {
     assert_eq!(
         first["text"],
         "🔴 *GitHub* has stopped working. The key was rejected: it is wrong, expired or revoked.\n\
-         <@U0ADMIN> Run `host explain github` to see what to do. Or reply `fix`, `check` or `snooze 4h`."
+         <@U0ADMIN> Run `host explain github` to see what to do. Or reply `fix`, `check` or `snooze 4h`.\n(From agent.)"
     );
     assert_eq!((&first["channel"], &first["thread_ts"]), (&json!("C0ADMIN"), &Value::Null));
     for reply in [reminder, restored] {

@@ -38,7 +38,7 @@ fn example(page: &str) -> Value {
 #[test]
 fn the_manuals_examples_fit_the_schemas_and_mistakes_do_not() {
     let sample = |file| serde_json::from_str(&shipped(&format!("examples/root/{file}"))).unwrap();
-    let settings = ["alerts", "intents", "notifiers", "routine-sources", "system"].map(example);
+    let settings = ["alerts", "intents", "notifiers", "routine-sources", "system", "deadlines"].map(example);
     for (name, good, bad) in [
         (
             "health-config",
@@ -52,7 +52,7 @@ fn the_manuals_examples_fit_the_schemas_and_mistakes_do_not() {
         ),
         ("routines", vec![sample(ROUTINES)], json!([{"shortId": "a", "dependsOn": {}}])),
         ("admin-config", vec![sample(ADMIN)], json!({"admin_slack_ids": {}})),
-        ("last-run", vec![example("routines")], json!({"last_run_status": "fine-ish"})),
+        ("last-run", vec![example("runs")], json!({"last_run_status": "fine-ish"})),
         ("policy", vec![example("tenants")], json!({"max_routines": 0})),
         ("health", vec![example("projects")], json!({"check": [{"name": "a", "domain": "vibes"}]})),
     ] {

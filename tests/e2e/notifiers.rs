@@ -2,7 +2,7 @@
 //! `tests/peers/notifiers.sh`.
 
 use serde_json::{Value, json};
-use stand_ins::{ClosedPort, KEY, Mood, Reply, Request, Server, Vendor};
+use stand_ins::{ClosedPort, KEY, Mood, Reply, Server, Vendor};
 
 use crate::harness::*;
 use crate::routine_site::*;
@@ -46,8 +46,11 @@ fn each_service_gets_its_own_format_and_a_name_pings_nobody() {
     }
     site.program("notify", r#"printf '%s|%s|' "$1" "$2" >>told; cat >>told"#);
     assert_eq!(site.run(0).json()["alerts"][0]["delivered"], true);
-    let [hook, slack, discord, teams, telegram, ntfy, pagerduty]: [Request; 7] =
-        server.requests().try_into().unwrap();
+    let last_to = |path: &str| {
+        server.requests().into_iter().rfind(|request| request.path.starts_with(path)).unwrap()
+    };
+    let [hook, slack, discord, teams, telegram, ntfy, pagerduty] =
+        ["/hook", "/slack", "/discord", "/teams", "/bot", "/ntfy", "/v2"].map(last_to);
 
     let signed = hmac(KEY, &format!("{}.{}", hook.header("x-probehost-timestamp"), hook.body));
     assert_eq!(hook.header("x-probehost-signature"), format!("sha256={signed}"));
@@ -80,7 +83,7 @@ fn each_service_gets_its_own_format_and_a_name_pings_nobody() {
 
     github.set(Mood::Healthy);
     site.run(10);
-    let (trigger, resolve) = (pagerduty.json(), server.requests().pop().unwrap().json());
+    let (trigger, resolve) = (pagerduty.json(), last_to("/v2").json());
     assert_eq!(
         (&*pagerduty.path, &trigger["event_action"], &trigger["payload"]["severity"]),
         ("/v2/enqueue", &json!("trigger"), &json!("critical"))

@@ -22,6 +22,7 @@ fn on(expression: &str) -> Value {
 fn a_routine_is_overdue_once_its_second_due_time_has_passed() {
     let mut site = one(json!({"creatorSlackId": "U0MAKER", "nextDueDate": at(9 * DAY)}));
     let slack = site.slack();
+    site.set(json!({"instance_name": "agent"}));
     assert_eq!(
         site.run(2 * HOUR).says("r1", "healthy", "").routine("r1")["nextDueAt"],
         at(3 * HOUR)
@@ -30,7 +31,7 @@ fn a_routine_is_overdue_once_its_second_due_time_has_passed() {
     assert_eq!(
         slack.posted()[0]["text"],
         "⚠️ *Job r1* needs attention. It was due 61 minutes ago, but it last ran 2 hours ago. \
-         It is set to run every hour.\n<@U0ADMIN> <@U0MAKER> Run `host explain r1` to see what to do. Or reply `fix`, `check` or `snooze 4h`."
+         It is set to run every hour.\n<@U0ADMIN> <@U0MAKER> Run `host explain r1` to see what to do. Or reply `fix`, `check` or `snooze 4h`.\n(From agent.)"
     );
     assert_has(
         &site.host(&["explain", "job", "R1"]).stdout,

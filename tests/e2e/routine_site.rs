@@ -3,6 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
+use stand_ins::{Reply, Server};
 
 use crate::harness::*;
 
@@ -21,6 +22,16 @@ pub(crate) fn routine(id: &str, extra: Value) -> Value {
     merged(usual, extra)
 }
 
+/// A routine whose scheduler, like cron, says nothing of its runs.
+pub(crate) fn job(id: &str, schedule: &str, extra: Value) -> Value {
+    merged(json!({"shortId": id, "name": format!("Job {id}"), "trigger": schedule}), extra)
+}
+
+/// The text of each message that a webhook has been sent.
+pub(crate) fn heard(hook: &Server) -> Vec<String> {
+    hook.requests().iter().map(|request| text(&request.json()["text"]).into()).collect()
+}
+
 impl Site {
     pub(crate) fn routines(&self, routines: &[Value]) {
         self.write(ROUTINES, json!(routines).to_string());
@@ -37,6 +48,44 @@ impl Site {
         let record =
             merged(json!({"last_successful_run_at": at(0), "last_run_status": "ok"}), extra);
         self.write(&record_path(name), record.to_string());
+    }
+
+    /// Runs a shell script under `host exec` at a time, as [`at`] counts it.
+    pub(crate) fn job(&self, name: &str, minutes: i64, flags: &[&str], script: &str) -> Ran {
+        let script = format!("PATH=/usr/bin:/bin; {script}");
+        self.host(
+            &[&["exec", name, "--now", &at(minutes)], flags, &["--", "/bin/sh", "-c", &script]]
+                .concat(),
+        )
+    }
+
+    /// What `host runs` lists.
+    pub(crate) fn runs(&self, name: &str) -> Vec<Value> {
+        serde_json::from_value(self.host(&["runs", name, "--json"]).exits(0).json()).unwrap()
+    }
+
+    /// Leaves pings as `host serve` stores them: each a routine, its signal, a run's id and a time.
+    pub(crate) fn stored_pings(
+        &self,
+        pings: impl IntoIterator<Item = (String, Value, String, i64)>,
+    ) {
+        let line = |(routine, signal, run, minutes)| {
+            format!(
+                "\n{}",
+                json!({"routine": routine, "signal": signal, "run": run, "at": at(minutes)})
+            )
+        };
+        self.write(
+            "brain/integration-health/pings.journal",
+            String::from_iter(pings.into_iter().map(line)),
+        );
+    }
+
+    /// Starts a webhook that alerts are sent to.
+    pub(crate) fn webhook(&mut self) -> Server {
+        let hook = Server::start(|_| Reply::text(200, ""));
+        self.set(json!({"notifiers": [{"type": "webhook", "url": hook.url()}]}));
+        hook
     }
 
     /// Puts a shell script on the site's `PATH`.

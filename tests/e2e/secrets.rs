@@ -26,7 +26,9 @@ fn a_key_is_in_no_log_state_file_or_message() {
     site.alert_to(echo.url());
 
     let mut seen = String::new();
-    for command in [&["run", "--verbose"][..], &["status", "--json"], &["explain", "github"]] {
+    for command in
+        [&["run", "--verbose"][..], &["run"], &["status", "--json"], &["explain", "github"]]
+    {
         let ran = site.host(command);
         seen += &(ran.stdout + &ran.stderr);
     }

@@ -186,15 +186,13 @@ fn history_counts_only_the_time_that_was_watched() {
 }
 
 #[test]
-fn old_history_is_forgotten_but_never_under_a_pretended_time() {
+fn no_history_is_forgotten_under_a_pretended_time() {
     let (site, _github) = Site::watching("github");
     let spells =
         || site.host(&["history", "github", "--json"]).json()["spells"].as_array().unwrap().len();
     site.run(-900 * DAY);
     site.run(0);
     assert_eq!(spells(), 3, "two, and the gap between them");
-    site.host(&["run"]).exits(0);
-    assert_eq!(spells(), 0);
 }
 
 #[test]

@@ -52,6 +52,9 @@ fn a_stored_root_carries_on_from_either_schema_or_from_its_json_files() {
         assert_eq!(ran.json()["system"]["checks"]["process:worker"]["status"], "broken");
         assert_eq!(site.read_json(REGISTRY)["routines"]["gone"]["dropped_at"], at(30));
 
+        let ends = Vec::from_iter(site.runs("kept").iter().map(|run| run["endedAt"].clone()));
+        assert_eq!(ends, [at(35), at(0)], "the waiting ping, and before it the last record");
+
         github.set(Mood::Healthy);
         assert_eq!(site.run(50).alerts(), ["restored integration:github"]);
         assert!(slack.posted()[1]["thread_ts"].is_string());
@@ -78,7 +81,7 @@ fn schema_2_keeps_its_times_and_checks_before_and_after_its_upgrade() {
     assert_eq!(before["projects"]["project:shop"]["status"], "healthy");
 
     site.host(&["silence", "github", "--for", "1h"]).exits(0);
-    assert_eq!(version_and_stand_ins(), (3, 0));
+    assert_eq!(version_and_stand_ins(), (4, 0));
     assert_eq!(site.host(&["status", "--json"]).json(), before);
     assert_eq!(site.read_json(REGISTRY)["routines"]["kept"]["last_seen"], at(30));
 }

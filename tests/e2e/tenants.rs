@@ -332,7 +332,7 @@ fn a_spinning_probe_and_a_hanging_vendor_hold_up_no_other_tenant() {
         site.write(name, KEY);
     }
     let serving = site.serve(&FLEET);
-    wait_until("the vendor hangs", || hanging.requests().len() >= 4);
+    wait_until("the vendor hangs", || hanging.requests().len() >= 3);
 
     site.write(".new/secrets/GITHUB_TOKEN", KEY);
     site.tenant(".new", json!([{"id": "github", "base_url": github.url()}]));
@@ -340,9 +340,15 @@ fn a_spinning_probe_and_a_hanging_vendor_hold_up_no_other_tenant() {
     let key = |name| text(&site.on_tenant(name, &["keys"]).json()["accessKey"]).to_owned();
     assert_eq!(serving.after_a_cycle(&key("quiet"))["integrations"]["github"]["status"], "healthy");
     for rogue in ["hangs", "spins"] {
-        assert_has(&serving.get_with(&key(rogue), "/api/v1/status").body, &["\"runAt\":null"]);
+        let status =
+            serving.status_when(&key(rogue), "it is shown", |status| status["runAt"].is_string());
+        let all = status["integrations"].as_object().unwrap().values();
+        assert!(
+            all.filter(|each| each["lastChecked"].is_null()).count() > 50,
+            "{rogue} is still waiting"
+        );
     }
-    assert_eq!(hanging.requests().len(), 4);
+    assert_eq!(hanging.requests().len(), 3, "one of its four places is kept for other vendors");
 
     // Neither a cycle that hangs nor settings that are invalid keep a key from being replaced.
     let old = key("hangs");
@@ -365,8 +371,8 @@ fn a_tenant_cannot_grow_its_routines_without_bound() {
 }
 
 #[test]
-fn tenants_together_are_capped_at_one_origin_and_in_cycles_at_once() {
-    for (limit, at_once) in [("checks_per_origin = 3", 3), ("cycles_at_once = 1", 2)] {
+fn checks_are_capped_at_one_origin_and_for_each_tenant() {
+    for (limit, at_once) in [("checks_per_origin = 3", 3), ("checks_at_once = 1", 2)] {
         let hanging = Vendor::start("github");
         hanging.set(Mood::Silent);
         let site = fleet(&[hanging.url()], &format!("max_probe_seconds = 2\n{limit}"));

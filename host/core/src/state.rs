@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::alerts::{AlertBook, Audience, Observation, Policy};
 use crate::check::Checks;
-use crate::history::Change;
+use crate::history::{Change, HistoryClock, Unsaved};
 use crate::integrations::{IntegrationHealth, Integrations};
 use crate::intents::Intents;
 use crate::replies::Replies;
@@ -27,6 +27,7 @@ pub struct State {
     /// The subjects that are neither integrations nor routines.
     #[serde(alias = "projects")]
     pub checks: Checks,
+    pub unsaved: Unsaved,
 }
 
 /// What every kind of subject has.
@@ -96,16 +97,21 @@ impl State {
         policy: &Policy,
         audience: &Audience<'_>,
         now: Time,
-    ) -> Change {
+    ) {
         let subject = &closed.subject;
         if subject.is(Kind::Routine) {
             self.routines.remove(subject.local());
+            self.unsaved.moves.push((subject.local().into(), None));
         } else if subject.is(Kind::Integration) {
             self.integrations.remove(subject.local());
         }
-        let change = Change::removal(subject.clone(), now);
+        self.record(vec![Change::removal(subject.clone(), now)], now);
         self.alerts.raise(&[closed], policy, audience, now);
-        change
+    }
+
+    /// Adds changes of status to the history, with the next commit.
+    pub fn record(&mut self, changes: Vec<Change>, now: Time) {
+        self.meta.clock.stamp(changes, &mut self.unsaved, now);
     }
 
     /// Whether there is more than the disk, which a root with nothing in it watches too.
@@ -139,6 +145,7 @@ pub struct Meta {
     pub revision: u64,
     pub last_run_at: Option<Time>,
     pub next_run_at: Option<Time>,
+    pub clock: HistoryClock,
     /// The id of the routine that runs the monitor.
     pub own_routine: Option<String>,
     /// The parts of the last cycle that failed.
@@ -148,6 +155,10 @@ pub struct Meta {
 }
 
 impl Meta {
+    /// The time up to which the history is known.
+    pub fn judged_at(&self) -> Option<Time> {
+        self.clock.latest.or(self.last_run_at)
+    }
     /// Says whether that is a change.
     pub fn note_backlog(&mut self, backlog: Option<String>) -> bool {
         let before = std::mem::replace(&mut self.backlog, backlog);

@@ -74,6 +74,24 @@ pub fn cut(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// The end of a text, in at most `limit` bytes.
+pub fn tail(text: &str, limit: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(limit))..]
+}
+
+/// The last `count` lines of outside text that are not blank, as many as fit in `limit` bytes.
+pub fn last_lines(text: &str, count: usize, limit: usize) -> String {
+    let lines =
+        text.split(['\n', '\r']).rev().map(|each| line(each, 300)).filter(|each| !each.is_empty());
+    let mut length = 0;
+    let mut kept = Vec::from_iter(lines.take(count).take_while(|each| {
+        length += each.len() + 1;
+        length <= limit
+    }));
+    kept.reverse();
+    kept.join("\n")
+}
+
 /// Text that Markdown shows as it is, within a line.
 pub fn escape_markdown(text: &str) -> String {
     let escaped = |c| r"\`*_~|<>[]#&".contains(c).then_some('\\').into_iter().chain([c]);

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::app::settings::LastGood;
+use crate::deliver::Turnstiles;
 use crate::platform::Home;
 use crate::platform::input::InputError;
 use crate::store::keys::Keys;
@@ -13,12 +14,21 @@ pub(crate) struct Account {
     pub(crate) home: Arc<Home>,
     pub(crate) store: Arc<dyn Store>,
     pub(super) last_good: Mutex<Option<LastGood>>,
+    pub(super) turnstiles: Turnstiles,
+    /// Held while a delivery is noted, so that many destinations take one thread between them.
+    pub(super) noting: tokio::sync::Mutex<()>,
 }
 
 impl Account {
-    pub(crate) fn new(home: Arc<Home>, fallback_folder: PathBuf) -> Arc<Self> {
-        let store = Arc::new(LocalStore::new(home.clone(), fallback_folder));
-        Arc::new(Self { home, store, last_good: Mutex::default() })
+    pub(crate) fn new(home: Arc<Home>, fallback_folders: [PathBuf; 2]) -> Arc<Self> {
+        let store = Arc::new(LocalStore::new(home.clone(), fallback_folders));
+        Arc::new(Self {
+            home,
+            store,
+            last_good: Mutex::default(),
+            turnstiles: Turnstiles::default(),
+            noting: Default::default(),
+        })
     }
 
     pub(crate) fn keys(&self) -> Result<Keys, InputError> {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use probehost_core::alerts::{Audience, LONGEST_SILENCE, Observation, Silence, Text, Verdict};
-use probehost_core::history::Change;
 use probehost_core::replies::report::name_of;
 use probehost_core::slack::SlackId;
 use probehost_core::state::{Details, State};
@@ -15,6 +14,7 @@ use crate::app::tenant::Tenant;
 use crate::platform::audit::{Log, Record};
 use crate::platform::root;
 use crate::sandbox::Sandbox;
+use crate::store::Part;
 use crate::watch::routines::fix::Fixed;
 use crate::watch::routines::{Survey, fix};
 
@@ -34,6 +34,8 @@ pub(crate) enum Action {
     Forget(SubjectId),
     /// Removes a routine that the intent scan created.
     Stop(SubjectId),
+    /// Gives up on the messages that wait for one destination, or for all.
+    DropAlerts(Option<String>),
 }
 
 #[derive(Clone, Copy)]
@@ -93,8 +95,6 @@ pub(crate) struct Actions<'a> {
     pub(crate) sandbox: &'a Arc<Sandbox>,
     pub(crate) audience: &'a Audience<'a>,
     pub(crate) now: Time,
-    /// To be committed with the state.
-    pub(crate) changes: Vec<Change>,
 }
 
 /// Takes the lease, applies an action for the terminal, and saves any change.
@@ -104,19 +104,19 @@ pub(crate) async fn apply_between_cycles(
     action: Action,
     now: Time,
 ) -> anyhow::Result<Done> {
-    let (mut lease, mut state) = tenant.account.store.lease(|| {}).await?;
+    let (mut lease, mut state) = tenant.account.store.lease(&Part::Whole, || {}).await?;
     let audience = &tenant.audience(false);
-    let mut actions = Actions { tenant, sandbox, audience, now, changes: Vec::new() };
+    let actions = Actions { tenant, sandbox, audience, now };
     let done = actions.apply(action, Actor::Terminal, &mut state).await?;
     if !matches!(done, Done::Advised(_) | Done::NoFix) {
-        lease.save_all(&mut state, &actions.changes)?;
+        lease.save_all(&mut state)?;
     }
     Ok(done)
 }
 
 impl Actions<'_> {
     pub(crate) async fn apply(
-        &mut self,
+        &self,
         action: Action,
         actor: Actor<'_>,
         state: &mut State,
@@ -137,6 +137,13 @@ impl Actions<'_> {
                 Ok(Done::Silenced(silence))
             }
             Action::Unsilence(subject) => self.unsilence(subject, actor, state),
+            Action::DropAlerts(destination) => {
+                let dropped = state.alerts.outbox.drop_all(destination.as_deref());
+                state.meta.note_backlog(state.alerts.outbox.backlog());
+                let said = format!("{} dropped.", words::count(dropped, "message"));
+                self.audit(Record::new(Log::Actions, "drop_alerts", &said, self.now), actor);
+                Ok(Done::Ended(said))
+            }
             Action::Check(subject) => Ok(Done::CheckDue(subject)),
             Action::Fix(subject) => self.fix(&subject, actor, state).await,
             Action::Forget(subject) => self.forget(subject, state).await,
@@ -182,7 +189,7 @@ impl Actions<'_> {
         Ok(Done::Fixed(text))
     }
 
-    async fn forget(&mut self, subject: SubjectId, state: &mut State) -> Result<Done, Refusal> {
+    async fn forget(&self, subject: SubjectId, state: &mut State) -> Result<Done, Refusal> {
         let name = name_of(state, &subject);
         let listed_in = match state.subject(&subject).map(|found| found.details) {
             Some(Details::Integration(health)) if !health.discovered => Some(root::INTEGRATIONS),
@@ -206,7 +213,7 @@ impl Actions<'_> {
     }
 
     async fn stop(
-        &mut self,
+        &self,
         subject: SubjectId,
         actor: Actor<'_>,
         state: &mut State,
@@ -233,13 +240,8 @@ impl Actions<'_> {
         self.tenant.glance(&catalog, state.routines.clone(), self.now).await
     }
 
-    fn retire(&mut self, closed: Observation, state: &mut State) {
-        self.changes.push(state.retire(
-            closed,
-            &self.tenant.settings.policy,
-            self.audience,
-            self.now,
-        ));
+    fn retire(&self, closed: Observation, state: &mut State) {
+        state.retire(closed, &self.tenant.settings.policy, self.audience, self.now);
     }
 
     fn audit(&self, record: Record, actor: Actor<'_>) {

@@ -29,7 +29,7 @@ pub(crate) struct Fleet {
     policy: Policy,
     admission: Arc<Admission>,
     network: Arc<Network>,
-    fallback_folder: PathBuf,
+    fallback_folders: [PathBuf; 2],
 }
 
 impl Fleet {
@@ -47,7 +47,7 @@ impl Fleet {
             ),
             // Through a proxy, the address rules could not be applied.
             network: Arc::new(Network::new(Proxies::default(), Vec::new())),
-            fallback_folder: environment.fallback_folder(),
+            fallback_folders: environment.fallback_folders(),
             folder,
             state,
             policy,
@@ -105,6 +105,10 @@ impl Fleet {
         keys::operator_key(&*self.only_tenant(String::new()).store, environment)
     }
 
+    pub(crate) fn cycles_at_once(&self) -> usize {
+        self.policy.cycles_at_once
+    }
+
     pub(crate) fn checks_at_once(&self) -> usize {
         self.policy.checks_at_once()
     }
@@ -146,6 +150,6 @@ impl Fleet {
             command_flags,
             fence: Some(Fence { quotas, share, network: self.network.clone() }),
         };
-        Account::new(home.into(), self.fallback_folder.clone())
+        Account::new(home.into(), self.fallback_folders.clone())
     }
 }

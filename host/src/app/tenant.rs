@@ -22,7 +22,7 @@ use crate::watch::integrations;
 use crate::watch::integrations::{Checker, Listing};
 use crate::watch::intents::IntentScan;
 use crate::watch::routines::sources::Sources;
-use crate::watch::routines::{Survey, Surveyor};
+use crate::watch::routines::{Purpose, Survey, Surveyor};
 use crate::watch::system::Vault;
 
 /// Each may be as large as the quota on files allows.
@@ -141,7 +141,9 @@ impl Tenant {
 
     /// With `can_reply`, alerts offer the replies that Slack would bring.
     pub(crate) fn audience(&self, can_reply: bool) -> Audience<'_> {
-        let (settings, command_flags) = (&self.settings, &self.account.home.command_flags);
+        let (settings, home) = (&self.settings, &self.account.home);
+        // One of many tenants has no way to the host's state, which commands need.
+        let command_flags = home.name.is_empty().then_some(home.command_flags.as_str());
         Audience {
             admins: &settings.admins,
             command_flags,
@@ -195,7 +197,9 @@ impl Tenant {
 
     /// Looks at the routines as they are now, and changes nothing.
     pub(crate) async fn glance(&self, catalog: &Catalog, known: Routines, now: Time) -> Survey {
-        Surveyor { sources: self.sources(), catalog, now, read_only: true }.survey(known).await
+        Surveyor { sources: self.sources(), catalog, now, purpose: Purpose::Glance }
+            .survey(known)
+            .await
     }
 
     pub(crate) fn intent_scan<'a>(

@@ -45,7 +45,7 @@ impl Validation {
         );
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
-        found.routines(&tenant.glance(&catalog, known.routines, now).await, &tenant.context.root);
+        found.routines(&tenant.glance(&catalog, known.routines, now).await, &tenant);
         found.destinations(&tenant);
         found.warn(gaps::unwatched_keys(&tenant, &checker).await);
         let adds_routines =
@@ -90,12 +90,19 @@ impl Validation {
         self.integrations = entries.len();
     }
 
-    fn routines(&mut self, survey: &Survey, root: &Root) {
+    fn routines(&mut self, survey: &Survey, tenant: &Tenant) {
         self.warn(&survey.warnings);
         self.fail(survey.failures.iter().map(|failure| &failure.text));
         // A list that could not be read may hold the routines that these are for.
         if survey.failures.is_empty() {
-            self.warn(survey.stray_records(root));
+            self.warn(survey.stray_records(&tenant.context));
+            self.warn(
+                tenant
+                    .settings
+                    .routines
+                    .overrides
+                    .unused(survey.routines.iter().flat_map(|judged| judged.routine.as_deref())),
+            );
         }
         self.warn(survey.unreadable_records());
         let listed: Vec<_> = survey.routines.iter().flat_map(|judged| &judged.routine).collect();

@@ -10,6 +10,7 @@ use probehost_core::words;
 
 use super::session::Session;
 use super::{Exit, Usage};
+use crate::app::action::Action;
 use crate::platform::clock;
 use crate::report::{json, summary};
 
@@ -24,6 +25,12 @@ pub(super) struct Args {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Give up on the messages that are waiting. Open problems still get their reminders
+    Drop {
+        /// Only those for the destination of this name
+        #[arg(value_name = "DESTINATION")]
+        name: Option<String>,
+    },
     /// Send a test message to every destination, whatever its limits
     Test {
         /// Only to the destination of this name
@@ -39,6 +46,15 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         true => "No channel or notifier is set, so alerts are only printed.".into(),
         false => format!("Alerts go to {}.", words::list(&names, names.len())),
     };
+    if let Some(Command::Drop { name }) = args.command {
+        if let Some(name) =
+            name.as_ref().filter(|name| !names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        {
+            return Err(Usage(format!("no destination is called \"{name}\". {goes_to}")).into());
+        }
+        super::act(session, &tenant, Action::DropAlerts(name), clock::now()).await?;
+        return Ok(Exit::Done);
+    }
     let Some(Command::Test { name }) = args.command else {
         let queue = tenant.state()?.alerts.outbox.queue;
         super::print(|out| {

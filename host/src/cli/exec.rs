@@ -10,13 +10,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use probehost_core::routines::{RunOutcome, RunRecord};
-use probehost_core::time::Time;
+use probehost_core::routines::{Run, RunOutcome, RunReport};
+use probehost_core::time::{Seconds, Time};
 
 use super::complain;
 use super::session::Session;
 use crate::platform::{clock, process};
-use crate::watch::routines::record;
+use crate::watch::routines::reporting::{Begun, Reporter};
 
 /// The flags that may come before a subcommand, with a value.
 const PLACE_FLAGS: [&str; 5] = ["--root", "--tenants", "--tenant", "--policy", "--state"];
@@ -37,6 +37,15 @@ struct Report {
 pub(super) struct ExecArgs {
     #[command(flatten)]
     report: Report,
+    /// How long after its due time a run may begin, such as 30m
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    grace: Option<Seconds>,
+    /// How long a run may take, such as 2h
+    #[arg(long, value_name = "DURATION", value_parser = length)]
+    max_run: Option<Seconds>,
+    /// Exit statuses that are no failure, beside 0
+    #[arg(long, value_name = "N", value_delimiter = ',')]
+    ok_exit: Vec<u8>,
     /// The job and its arguments
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
@@ -62,6 +71,11 @@ enum StatusArg {
     Ok,
     Failed,
     Partial,
+}
+
+fn length(text: &str) -> Result<Seconds, &'static str> {
+    probehost_core::schedule::interval(text)
+        .ok_or("expected a length of time such as 90s, 30m or 2h")
 }
 
 /// If a command line has this subcommand, where its `--` or its end is.
@@ -112,80 +126,89 @@ fn not_started(error: &io::Error) -> u8 {
 }
 
 /// Gives the job's exit status, or 128 plus the signal that ended it, as a shell does.
-pub(super) async fn exec(session: &Result<Session>, ExecArgs { report, command }: ExecArgs) -> u8 {
+pub(super) async fn exec(session: &Result<Session>, args: ExecArgs) -> u8 {
+    let ExecArgs { report, grace, max_run, ok_exit, command } = args;
+    let mut begun = Begun::new(report.time());
+    let reporter = report.reporter(session).map(|reporter| Reporter { grace, max_run, ..reporter });
+    let could_record = report.attempt(&reporter, true, |reporter| reporter.begin(&mut begun));
+
     let started = Instant::now();
-    let could_record = report.save(
-        session,
-        |record, now| {
-            record.start(now);
-            record.output_path = None;
-        },
-        true,
-    );
-    let (code, error) = match process::run_job(&command[0], &command[1..]).await {
-        Ok(status) => match status.signal() {
-            Some(signal) => (128 + signal as u8, Some(format!("ended by signal {signal}"))),
-            None => with_error(status.code().unwrap_or(1) as u8),
+    let (code, error, output) = match process::run_job(&command[0], &command[1..]).await {
+        Ok((status, output)) => match status.signal() {
+            Some(signal) => (128 + signal as u8, Some(format!("ended by signal {signal}")), output),
+            None => {
+                let code = status.code().unwrap_or(1) as u8;
+                (code, exit_error(code), output)
+            }
         },
         Err(error) => {
             complain("error", format!("{} could not be started: {error}", command[0].display()));
-            (not_started(&error), Some(format!("it could not be started: {}", error.kind())))
+            (not_started(&error), Some(format!("it could not be started: {}", error.kind())), None)
         }
     };
-    let finish = |record: &mut RunRecord, now| {
-        // A job that ends well may have reported for itself, with more to say.
-        if code != 0 || record.running_since.is_some() || !could_record {
-            record.finish(
-                if code == 0 { RunOutcome::Ok } else { RunOutcome::Failed },
-                error.map(Into::into),
-                now,
-            );
-        }
-        record.duration_ms = started.elapsed().as_millis().try_into().ok();
-    };
-    report.save(session, finish, could_record);
+    let error = error.filter(|_| !ok_exit.contains(&code));
+    let outcome = if error.is_none() { RunOutcome::Ok } else { RunOutcome::Failed };
+    let duration_ms = started.elapsed().as_millis().try_into().ok();
+    let run = Run { exit_code: Some(code), duration_ms, ..Run::ended(outcome, report.time()) };
+    let ended = RunReport { id: None, run, error: error.map(Into::into), output };
+    report.attempt(&reporter, could_record, |reporter| reporter.end(begun, ended));
     code
 }
 
 pub(super) fn record(session: &Result<Session>, args: RecordArgs) -> u8 {
-    let error =
-        args.error.filter(|error| !error.trim().is_empty()).or(with_error(args.exit_code).1);
+    let error = args.error.filter(|error| !error.trim().is_empty()).or(exit_error(args.exit_code));
     let outcome = match args.status {
         Some(StatusArg::Ok) => RunOutcome::Ok,
         Some(StatusArg::Partial) => RunOutcome::Partial,
         None if error.is_none() => RunOutcome::Ok,
         Some(StatusArg::Failed) | None => RunOutcome::Failed,
     };
-    let run = |record: &mut RunRecord, now| {
-        record.start(now);
-        record.finish(outcome, error.map(Into::into), now);
-        (record.duration_ms, record.output_path) = (None, None);
+    let (report, now) = (&args.report, args.report.time());
+    let run = Run {
+        exit_code: Some(args.exit_code).filter(|&code| code != 0),
+        ..Run::ended(outcome, now)
     };
-    args.report.save(session, run, true);
+    let ended = RunReport { run, error: error.map(Into::into), ..RunReport::default() };
+    report
+        .attempt(&report.reporter(session), true, |reporter| reporter.record(outcome, ended, now));
     args.exit_code
 }
 
-fn with_error(code: u8) -> (u8, Option<String>) {
-    (code, (code != 0).then(|| format!("exit status {code}")))
+fn exit_error(code: u8) -> Option<String> {
+    (code != 0).then(|| format!("exit status {code}"))
 }
 
 impl Report {
-    /// Changes the routine's record, and says whether it could.
-    fn save(
+    fn time(&self) -> Time {
+        self.now.unwrap_or_else(clock::now)
+    }
+
+    fn reporter(&self, session: &Result<Session>) -> Result<Reporter, String> {
+        let session = session.as_ref().map_err(ToString::to_string)?;
+        let home = session.home().map_err(|error| error.to_string())?;
+        let secrets = home.secrets();
+        // The job has these variables, even where its root is a tenant's and has none.
+        secrets.adopt_from(&session.environment);
+        let output_path = self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
+        Ok(Reporter {
+            root: home.root.clone(),
+            secrets,
+            routine: self.routine.clone(),
+            output_path,
+            grace: None,
+            max_run: None,
+        })
+    }
+
+    /// Says whether the run could be recorded.
+    fn attempt(
         &self,
-        session: &Result<Session>,
-        change: impl FnOnce(&mut RunRecord, Time),
+        reporter: &Result<Reporter, String>,
         warn: bool,
+        save: impl FnOnce(&Reporter) -> io::Result<()>,
     ) -> bool {
-        let update = |record: &mut RunRecord| {
-            change(record, self.now.unwrap_or_else(clock::now));
-            let named = self.output.as_ref().and_then(|path| std::path::absolute(path).ok());
-            record.output_path = named.or(record.output_path.take());
-        };
-        let saved = session.as_ref().map_err(ToString::to_string).and_then(|session| {
-            let home = session.home().map_err(|error| error.to_string())?;
-            record::update(&home.root, &home.secrets(), &self.routine, update)
-                .map_err(|error| format!("{}: {error}", home.root.folder().display()))
+        let saved = reporter.as_ref().map_err(Clone::clone).and_then(|reporter| {
+            save(reporter).map_err(|error| format!("{}: {error}", reporter.root.folder().display()))
         });
         if warn && let Err(why) = &saved {
             complain("warning", format!("this run of {} is not recorded: {why}", self.routine));

@@ -3,21 +3,11 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::lookup::Name;
 use super::session::Session;
 use crate::report::history::History;
 use crate::report::json;
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    #[command(flatten)]
-    name: Name,
-    /// Print it as JSON
-    #[arg(long)]
-    json: bool,
-}
-
-pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
+pub(super) fn run(session: &Session, args: super::lookup::NameAndJson) -> Result<Exit> {
     let store = &*session.account()?.store;
     let state = store.state()?;
     let subject = args.name.find(&state)?;

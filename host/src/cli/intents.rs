@@ -14,6 +14,7 @@ use crate::app::cycle::{Cycle, Scope};
 use crate::platform::clock;
 use crate::report::json;
 use crate::sandbox::CacheUse;
+use crate::store::Part;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -48,9 +49,12 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     let (store, mut state) = match args.dry_run {
         true => (None, tenant.state()?),
-        false => {
-            tenant.account.store.lease(|| {}).await.map(|(store, state)| (Some(store), state))?
-        }
+        false => tenant
+            .account
+            .store
+            .lease(&Part::Whole, || {})
+            .await
+            .map(|(store, state)| (Some(store), state))?,
     };
     let audience = &tenant.audience(tenant.reads_replies(&state, false));
     let scan = tenant.intent_scan(audience, now);
@@ -72,12 +76,13 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
 
     let Some(mut store) = store else { return Ok(Exit::Done) };
     let raised = scan.act(findings, &mut state).await;
-    store.save_all(&mut state, &[])?;
+    store.save_all(&mut state)?;
     drop(store);
     let sandbox = &session.sandbox(CacheUse::ReadWrite);
     let mut outcome =
-        Cycle { pretend_time: args.now, ..Cycle::new(tenant, sandbox) }.run(Scope::Nothing).await?;
-    outcome.alerts.extend(raised.into_iter().filter(|message| message.pending.is_empty()));
+        Cycle { pretend_time: args.now, ..Cycle::new(tenant, sandbox) }.run(Scope::Replies).await?;
+    let unqueued = raised.into_iter().filter(|message| message.pending.is_empty());
+    outcome.alerts.extend(unqueued.map(|message| (message.id, message)));
     if !args.json {
         super::print(|out| super::run::print_undelivered(out, tenant, &outcome, false))?;
     }

@@ -23,6 +23,15 @@ pub(super) struct NameAndTime {
     pub(super) now: Option<Time>,
 }
 
+#[derive(clap::Args)]
+pub(super) struct NameAndJson {
+    #[command(flatten)]
+    pub(super) name: Name,
+    /// Print it as JSON
+    #[arg(long)]
+    pub(super) json: bool,
+}
+
 impl Name {
     pub(super) fn find<'a>(&self, state: &'a State) -> Result<Subject<'a>, Usage> {
         let wanted = self.name.join(" ");

@@ -2,6 +2,7 @@
 
 mod alerts;
 mod audit;
+mod check;
 mod exec;
 mod explain;
 mod fix;
@@ -21,6 +22,7 @@ mod reply;
 mod routines;
 mod run;
 mod run_fleet;
+mod runs;
 mod serve;
 mod silence;
 mod status;
@@ -73,10 +75,14 @@ enum Command {
     /// Show the last result, without using the network
     Status(status::Args),
     /// Show the evidence for one subject, the remedy, and why it did or did not alert
-    Explain(lookup::Name),
+    Explain(lookup::NameAndJson),
+    /// Check one subject now, save the result, and send any alert
+    Check(lookup::NameAndTime),
+    /// List a routine's runs, newest first
+    Runs(runs::Args),
     /// Show a subject's uptime and changes of status
-    History(history::Args),
-    /// Show the alerts that are waiting to be delivered, or send a test
+    History(lookup::NameAndJson),
+    /// Show the alerts that are waiting to be delivered, drop them, or send a test
     Alerts(alerts::Args),
     /// Hold back a subject's alerts for a while
     #[command(subcommand_negates_reqs = true)]
@@ -153,6 +159,10 @@ pub fn main() -> ExitCode {
         let compiled = sandbox::compile_as_child().inspect_err(|why| eprintln!("{why}"));
         return ExitCode::from(u8::from(compiled.is_err()));
     }
+    if std::env::args_os().nth(1).is_some_and(|word| word == process::RELAY_COMMAND) {
+        return ExitCode::from(u8::from(process::relay().is_err()));
+    }
+
     let arguments = exec::without_empty_paths(std::env::args_os().collect());
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
@@ -214,6 +224,8 @@ async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow:
         Command::Keys(args) => keys::run(&session?, args).await,
         Command::Status(args) => status::run(&session?, args),
         Command::Explain(name) => explain::run(&session?, &name),
+        Command::Check(args) => check::run(&session?, args).await,
+        Command::Runs(args) => runs::run(&session?, args).await,
         Command::Validate => validate::run(&session?).await,
         Command::Init(args) => init::run(&session?, args).await,
         Command::Routines(args) => routines::run(&session?, args).await,

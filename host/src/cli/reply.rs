@@ -22,9 +22,8 @@ pub(super) struct Args {
 pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     let (tenant, sandbox) = (&session.tenant()?, &session.sandbox(CacheUse::ReadWrite));
     let typed = words::line(&args.text.join(" "), 1000);
-    let cycle =
-        Cycle { pretend_time: args.now, typed: Some(&typed), ..Cycle::new(tenant, sandbox) };
-    let outcome = cycle.run(Scope::Nothing).await?;
+    let cycle = Cycle { pretend_time: args.now, typed: Some(typed), ..Cycle::new(tenant, sandbox) };
+    let outcome = cycle.run(Scope::Replies).await?;
     outcome.warnings.iter().for_each(|warning| complain("warning", warning));
     super::print(|out| super::run::print_undelivered(out, tenant, &outcome, false))?;
     let answer = outcome.answer.expect("whatever is typed gets an answer");

@@ -11,7 +11,7 @@ use probehost_core::time::Time;
 
 use super::session::Session;
 use super::{Exit, complain};
-use crate::app::cycle::{Cycle, CycleReport, Scope};
+use crate::app::cycle::{Cycle, CycleReport, Progress, Scope};
 use crate::app::{Tenant, gaps};
 use crate::platform::root;
 use crate::report::{json, summary};
@@ -54,10 +54,12 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         complain("warning", format!("{root} has no settings and no state, so it starts afresh"));
     }
     let spinner = super::spinner();
+    let shown = spinner.clone();
+    let progress: Progress = Arc::new(move |step| shown.set_message(step.to_owned()));
     let cycle = Cycle {
         pretend_time: args.now,
         dry_run: args.dry_run,
-        progress: Some(&|step| spinner.set_message(step.to_owned())),
+        progress: Some(progress).filter(|_| !spinner.is_hidden()),
         ..Cycle::new(tenant, sandbox)
     };
     let outcome = cycle.run(Scope::All).await;
@@ -75,9 +77,9 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
             .for_each(|gap| complain("warning", gap));
     }
     let advice = advice(tenant, &outcome);
-    let alerts = &outcome.alerts;
+
     super::print(|out| match args {
-        Args { json: true, .. } => json::Result::new(&outcome.state, alerts).print(out),
+        Args { json: true, .. } => json::Result::new(&outcome.state, outcome.messages()).print(out),
         Args { quiet: true, .. } => print_undelivered(out, tenant, &outcome, args.dry_run),
         _ => print_summary(out, tenant, &outcome, &args, advice),
     })?;
@@ -129,7 +131,7 @@ fn print_summary(
     summary::subjects(out, state, *now)?;
     advice.iter().try_for_each(|advice| writeln!(out, "\n{advice}"))?;
     print_undelivered(out, tenant, outcome, args.dry_run)?;
-    writeln!(out, "\nAlerts sent: {}", alerts.iter().filter(|message| message.sent).count())?;
+    writeln!(out, "\nAlerts sent: {}", alerts.values().filter(|message| message.sent).count())?;
     state.meta.next_run_at.iter().try_for_each(|next| writeln!(out, "Next run: {next}"))
 }
 
@@ -152,7 +154,7 @@ pub(super) fn print_unqueued(
     dry_run: bool,
 ) -> io::Result<()> {
     let queue = &outcome.state.alerts.outbox.queue;
-    let undelivered = outcome.alerts.iter().filter(|message| !message.sent);
+    let undelivered = outcome.messages().filter(|message| !message.sent);
     if dry_run {
         return summary::messages(
             out,

@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::value::{RawValue, to_raw_value};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
 use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
 use crate::app::cycle::{Cycle, Scope};
-use crate::app::{Account, Fleet, Tenant, cycle};
+use crate::app::{Account, Fleet, Tenant};
 use crate::platform::clock;
 use crate::report::json;
 use crate::sandbox::Sandbox;
+
+/// A tenant that takes longer than this is waiting for the network, and makes room for the next.
+const TURN: Duration = Duration::from_secs(1);
 
 /// All that is kept of a tenant's cycle, since there may be thousands.
 struct Finished {
@@ -34,15 +39,24 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     {
         complain("warning", format!("{} cannot be kept in order: {error}", fleet.state.display()));
     }
+    // Only so many are in memory at once, beside those that wait for a slow vendor.
+    let places = Arc::new(Semaphore::new(fleet.cycles_at_once()));
     for name in names {
+        let place = places.clone().acquire_owned().await?;
         let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
-            let home = account.home.clone();
-            let finished =
-                cycle::on_its_own_thread(&home, async move || one(&account, &sandbox, args).await)
-                    .await;
-            (name, finished.and_then(|finished| finished.map_err(|error| error.to_string())))
-        });
+    let home = account.home.clone();
+    let make_room = async {
+        if let Some(fence) = &home.fence {
+            let _ = tokio::time::timeout(TURN, fence.share.held_up()).await;
+        }
+        drop(place);
+        std::future::pending().await
+    };
+    // In a task of its own, a panic costs only this tenant.
+    let finished = tokio::select! { finished = tokio::spawn(one(account, sandbox, args)) => finished, never = make_room => never };
+    (name, finished.map_err(Into::into).flatten().map_err(|error| error.to_string()))
+});
     }
     let not_run = |why: String| Finished {
         exit: Exit::PartlyFailed,
@@ -85,14 +99,14 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
 }
 
-async fn one(account: &Arc<Account>, sandbox: &Arc<Sandbox>, args: Args) -> Result<Finished> {
-    let tenant = Arc::new(Tenant::load(account)?);
+async fn one(account: Arc<Account>, sandbox: Arc<Sandbox>, args: Args) -> Result<Finished> {
+    let tenant = Arc::new(tokio::task::spawn_blocking(move || Tenant::load(&account)).await??);
     let outcome =
-        Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, sandbox) }
+        Cycle { pretend_time: args.now, dry_run: args.dry_run, ..Cycle::new(&tenant, &sandbox) }
             .run(Scope::All)
             .await?;
-    let (alerts, mut unqueued) = (&outcome.alerts, Vec::new());
-    let sent = alerts.iter().filter(|message| message.sent).count();
+    let mut unqueued = Vec::new();
+    let sent = outcome.messages().filter(|message| message.sent).count();
     print_unqueued(&mut unqueued, &tenant, &outcome, args.dry_run)?;
     Ok(Finished {
         exit: args.exit(&outcome),
@@ -100,7 +114,7 @@ async fn one(account: &Arc<Account>, sandbox: &Arc<Sandbox>, args: Args) -> Resu
         unqueued,
         json: args
             .json
-            .then(|| to_raw_value(&json::Result::new(&outcome.state, alerts)))
+            .then(|| to_raw_value(&json::Result::new(&outcome.state, outcome.messages())))
             .transpose()?,
         failures: outcome.state.meta.failures,
     })

@@ -168,7 +168,7 @@ impl Place {
         if self.policy.is_none() {
             return Ok(Account::new(
                 Home::trusted(folder, environment, flags),
-                environment.fallback_folder(),
+                environment.fallback_folders(),
             ));
         }
 

@@ -26,7 +26,7 @@ pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
     let state = tenant.state()?;
     let queued = &state.alerts.outbox.queue;
     super::print(|out| match state.meta.last_run_at {
-        _ if args.json => json::Result::new(&state, queued).print(out),
+        _ if args.json => json::Result::new(&state, queued.iter()).print(out),
         Some(run_at) => summarise(out, &tenant, &state, run_at),
         None => {
             writeln!(out, "Nothing has been checked yet. Run `{}`.", tenant.context.command("run"))

@@ -1,247 +1,330 @@
-//! Draining the outbox: in order, paced, and only as patient as a cycle can afford.
+//! Draining the outbox: every destination side by side, each in order and at its own pace.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use probehost_core::alerts::{
-    AlertBook, Attempt, Content, Message, MessageId, SLACK, Text, Topic, Turn,
-};
-use probehost_core::subject::{Status, SubjectId};
+use futures_util::future::{join, join_all};
+use probehost_core::alerts::{Attempt, Content, Message, MessageId, Outbox, Text, Turn};
+use probehost_core::slack::Thread;
+use probehost_core::state::State;
 use probehost_core::time::{MINUTE, Time};
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
-use crate::deliver::DeliverySettings;
-use crate::deliver::notifiers::Notifier;
-use crate::deliver::slack::Slack;
-use crate::platform::Context;
+use super::{DeliverySettings, Destination};
+use crate::platform::{Context, clock};
+use crate::store::Claim;
 
 /// Chat services allow about one message a second in a channel.
 const PACE: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 3;
-/// A longer `Retry-After` is left to a later cycle.
+/// A longer `Retry-After` is left to a later round.
 const LONGEST_WAIT: i64 = 30;
-/// Shared by the destinations. What is left of a backlog then waits for the next cycle.
+/// What is left of a destination's backlog then waits for the next round.
 const SHIFT: Duration = Duration::from_secs(90);
 
-pub(crate) enum Destination<'a> {
-    Slack(Slack<'a>),
-    Notifier(&'a Notifier),
+/// Where the outbox is kept. Nothing is held while a destination is waited for.
+pub(crate) trait Ledger: Sync {
+    /// Changes the state, and saves it. `None` if it could not be had.
+    fn amend<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut State) -> T + Send + 'static,
+    ) -> impl Future<Output = Option<T>> + Send;
+
+    /// Keeps other processes from sending to the destination at this place in the settings.
+    fn claim(&self, position: usize) -> impl Future<Output = Option<Claim>> + Send;
 }
 
-impl<'a> Destination<'a> {
-    /// Slack comes first, so that the fallbacks know what it could not take.
-    pub(crate) fn all(context: &'a Context, settings: &'a DeliverySettings) -> Vec<Self> {
-        let notifiers = settings.notifiers.iter().map(Self::Notifier);
-        Slack::new(context, &settings.slack).map(Self::Slack).into_iter().chain(notifiers).collect()
-    }
+/// Keeps this process's rounds of deliveries for one tenant apart, at each destination.
+#[derive(Default)]
+pub(crate) struct Turnstiles(Mutex<HashMap<usize, Arc<Turnstile>>>);
 
-    pub(crate) fn name(&self) -> &str {
-        match self {
-            Self::Slack(_) => SLACK,
-            Self::Notifier(notifier) => &notifier.route.name,
-        }
-    }
-
-    /// Whether its entry is right, and its secrets are there.
-    pub(crate) fn is_usable(&self, context: &Context) -> bool {
-        let is_set = |name| context.secrets.require(name).is_ok();
-        match self {
-            Self::Slack(slack) => slack.has_key(),
-            Self::Notifier(notifier) => {
-                notifier.mistake().is_none() && notifier.secrets().iter().all(is_set)
-            }
-        }
-    }
-
-    /// One attempt at a notice that is for this destination alone, and is not queued.
-    pub(crate) async fn tell(
-        &self,
-        context: &Context,
-        part: &str,
-        text: &str,
-        now: Time,
-    ) -> Attempt {
-        let message = unqueued(part, text, now);
-        self.send(context, &message, &message.content, &mut 0).await
-    }
-
-    /// Sends a message that is about nothing. One that opens an incident also closes it.
-    pub(crate) async fn test(&self, context: &Context, now: Time) -> Attempt {
-        const TEXT: &str = "This is a test from probehost. Its alerts can reach you here.";
-        let attempt = self.tell(context, "test", TEXT, now).await;
-        let pages = matches!(self, Self::Notifier(notifier) if notifier.route.pages);
-        if !(pages && matches!(attempt, Attempt::Delivered(_))) {
-            return attempt;
-        }
-        let mut message = unqueued("test", TEXT, now);
-        (message.ends, message.content.topics[0].over) = (true, vec![Status::Unknown]);
-        self.send(context, &message, &message.content, &mut 0).await
-    }
-
-    /// One attempt, outside any thread.
-    async fn send(
-        &self,
-        context: &Context,
-        message: &Message,
-        content: &Content,
-        parts_sent: &mut usize,
-    ) -> Attempt {
-        match self {
-            Self::Slack(slack) => slack.post(&content.text, None, false).await,
-            Self::Notifier(notifier) => notifier.send(context, message, content, parts_sent).await,
-        }
-    }
-}
-
-fn unqueued(part: &str, text: &str, now: Time) -> Message {
-    let text = Text::default().plain(format!("ℹ️ {text}"));
-    let topics = vec![Topic::monitor(SubjectId::monitor(part))];
-    Message { content: Content { text, topics }, raised_at: now, ..Message::default() }
+struct Turnstile {
+    /// When the destination may be sent to next.
+    sending: tokio::sync::Mutex<Instant>,
+    /// One round may wait, and then sends whatever has been queued by then.
+    waiting: Semaphore,
 }
 
 /// One round of deliveries.
-pub(crate) struct Dispatcher<'a> {
-    context: &'a Context,
-    now: Time,
-    /// Those still to be served, the next one last.
-    ahead: Vec<Destination<'a>>,
-    visit: Option<Visit<'a>>,
-    shift_ends: Instant,
+pub(crate) struct Dispatcher<'a, L> {
+    pub(crate) context: &'a Context,
+    pub(crate) settings: &'a DeliverySettings,
+    pub(crate) ledger: &'a L,
+    pub(crate) turnstiles: &'a Turnstiles,
+    pub(crate) pretend_time: Option<Time>,
 }
 
 /// The part of a round that is spent at one destination.
-struct Visit<'a> {
-    destination: Destination<'a>,
+#[derive(Clone, Default)]
+struct Visit {
+    destination: String,
     settings: String,
+    /// The channel that Slack is set to post in.
+    channel: Option<String>,
+    /// No Slack is there to wait for.
+    engages_fallbacks: bool,
     tried: HashSet<MessageId>,
-    next_send: Instant,
-    ends: Instant,
+    is_over: bool,
 }
 
-impl<'a> Dispatcher<'a> {
-    /// `None` if there is nowhere to deliver to.
-    pub(crate) fn new(
-        context: &'a Context,
-        settings: &'a DeliverySettings,
-        book: &mut AlertBook,
-        now: Time,
-    ) -> Option<Self> {
-        if !settings.can_send() {
-            return None;
-        }
-        book.outbox.follow_routes(&settings.routes);
-        let mut ahead = if book.outbox.queue.is_empty() {
-            Vec::new()
-        } else {
-            Destination::all(context, settings)
-        };
-        ahead.reverse();
-        Some(Self { context, now, ahead, visit: None, shift_ends: Instant::now() + SHIFT })
-    }
+/// A message on its way.
+struct Dispatch {
+    message: Message,
+    thread: Option<Thread>,
+    parts_sent: usize,
+    /// When it was first sent, if it may have arrived.
+    in_doubt_since: Option<Time>,
+    /// Slack's own id for the channel, if it has given that.
+    channel_id: Option<String>,
+}
 
-    /// Tries the next delivery that is due, and gives its message as it then stands.
-    /// The book should be saved after each, so that a crash repeats one delivery at most.
-    pub(crate) async fn deliver_next(&mut self, book: &mut AlertBook) -> Option<Message> {
-        loop {
-            if let Some(visit) = &mut self.visit
-                && let Some(message) = visit.deliver_next(self.context, book, self.now).await
+/// The destinations that a queue has messages for.
+pub(crate) fn awaited(outbox: &Outbox) -> BTreeSet<String> {
+    outbox.queue.iter().flat_map(|message| message.pending.keys().cloned()).collect()
+}
+
+impl<L: Ledger> Dispatcher<'_, L> {
+    /// Gives each message that was tried, as it stood after each try.
+    pub(crate) async fn run(&self, awaited: &BTreeSet<String>) -> Vec<Message> {
+        let all = Destination::all(self.context, self.settings);
+        let slack = all.first().filter(|first| matches!(first, Destination::Slack(_)));
+        let notifiers = all.iter().enumerate().skip(usize::from(slack.is_some()));
+        let (fallbacks, others): (Vec<_>, Vec<_>) =
+            notifiers.partition(|(_, each)| each.is_fallback());
+        let visit_all = async |some: Vec<(usize, &Destination<'_>)>| {
+            let mut visits = Vec::new();
+            for (position, destination) in
+                some.into_iter().filter(|(_, each)| awaited.contains(each.name()))
             {
-                return Some(message);
+                visits.push(self.visit(position, destination, slack.is_none()));
             }
-            let start = Instant::now();
-            let share = (self.shift_ends - start) / self.ahead.len().max(1) as u32;
-            let destination = self.ahead.pop()?;
-            let settings = match &destination {
-                Destination::Slack(slack) => slack.fingerprint(),
-                Destination::Notifier(notifier) => {
-                    book.engage_fallbacks();
-                    notifier.fingerprint(self.context)
-                }
+            Vec::from_iter(join_all(visits).await.into_iter().flatten())
+        };
+        let slack_and_its_fallbacks = async {
+            let is_needed = awaited.contains(probehost_core::alerts::SLACK)
+                || fallbacks.iter().any(|(_, each)| awaited.contains(each.name()));
+            let mut tried = match slack.filter(|_| is_needed) {
+                Some(slack) => self.visit(0, slack, false).await,
+                None => Vec::new(),
             };
-            let ends = start + share.max(PACE);
-            self.visit = Some(Visit {
-                destination,
-                settings,
-                tried: HashSet::new(),
-                next_send: start,
-                ends,
-            });
-        }
+            tried.extend(visit_all(fallbacks).await);
+            tried
+        };
+        let (first, rest) = join(slack_and_its_fallbacks, visit_all(others)).await;
+        [first, rest].concat()
     }
-}
 
-impl Visit<'_> {
-    async fn deliver_next(
-        &mut self,
-        context: &Context,
-        book: &mut AlertBook,
-        now: Time,
-    ) -> Option<Message> {
-        let (name, settings) = (self.destination.name().to_owned(), self.settings.clone());
-        let turn = Turn { destination: &name, settings: &settings, now };
-        let message =
-            book.outbox.next_due(&turn, &self.tried).filter(|_| Instant::now() < self.ends)?;
-        let (id, mut parts_sent) = (message.id, message.pending[&name].parts_sent);
-        self.tried.insert(id);
+    async fn visit(
+        &self,
+        position: usize,
+        destination: &Destination<'_>,
+        engages_fallbacks: bool,
+    ) -> Vec<Message> {
+        let (turnstile, mut tried) = (self.turnstiles.at(position), Vec::new());
+        let Ok(waiting) = turnstile.waiting.try_acquire() else { return tried };
+        let mut next_send = turnstile.sending.lock().await;
+        let Some(_claim) = self.ledger.claim(position).await else { return tried };
+        drop(waiting);
 
-        let mut content = message.content_for(&name).clone();
-        if now - message.raised_at >= MINUTE {
-            let when = message.raised_at.readable();
-            let late = format!("\n(This is from {when}. It could not be delivered sooner.)");
-            content.text = content.text.plain(late);
+        let mut visit = Visit {
+            destination: destination.name().into(),
+            settings: destination.fingerprint(self.context),
+            channel: if let Destination::Slack(slack) = destination {
+                Some(slack.channel().into())
+            } else {
+                None
+            },
+            engages_fallbacks,
+            ..Visit::default()
+        };
+        let (ends, mut last) = (Instant::now() + SHIFT, None);
+        loop {
+            // Saved after each delivery, so that a crash leaves at most one in doubt.
+            let (own, now) = (visit.clone(), self.now());
+            let step = self.ledger.amend(move |state| {
+                let settled = last.and_then(|last| own.settle(state, last, now));
+                (settled, own.next(state, now))
+            });
+            let Some((settled, next)) = step.await else { return tried };
+            tried.extend(settled);
+            let Some(mut dispatch) = next else { return tried };
+
+            let attempt = self.send(destination, &mut dispatch, &mut next_send).await;
+            self.context.home.note_progress();
+            visit.tried.insert(dispatch.message.id);
+            visit.is_over = matches!(attempt, Attempt::Later { .. }) || Instant::now() >= ends;
+            last = Some((dispatch, attempt));
         }
-        let attempt = self.send(context, book, message, &content, &mut parts_sent).await;
-        context.home.note_progress();
-        if matches!(attempt, Attempt::Later { .. }) {
-            self.ends = Instant::now();
-        }
-        let queued = book.outbox.queue.iter_mut().find(|message| message.id == id)?;
-        queued.pending.get_mut(&name)?.parts_sent = parts_sent;
-        book.settle(id, attempt, &turn)
     }
 
     async fn send(
-        &mut self,
-        context: &Context,
-        book: &AlertBook,
-        message: &Message,
-        content: &Content,
-        parts_sent: &mut usize,
+        &self,
+        destination: &Destination<'_>,
+        dispatch: &mut Dispatch,
+        next_send: &mut Instant,
     ) -> Attempt {
-        let (mut thread, paced) = match &self.destination {
-            Destination::Slack(slack) => (book.outbox.thread_for(message, slack.channel()), true),
-            Destination::Notifier(notifier) => (None, notifier.is_chat()),
-        };
-        let mut attempts = 1..ATTEMPTS;
+        let Dispatch { message, thread, parts_sent, in_doubt_since, channel_id } = dispatch;
+        let (context, began, mut retries) = (self.context, clock::now(), 1..ATTEMPTS);
         loop {
-            sleep_until(self.next_send).await;
-            let attempt = match &self.destination {
-                Destination::Slack(slack) if thread.is_some() => {
-                    slack.post(&content.text, thread, message.answers.is_none()).await
+            sleep_until(*next_send).await;
+            let content = self.content(message, destination, thread.is_some());
+            let attempt = match destination {
+                Destination::Slack(slack) => {
+                    let mark = slack.mark_of(message);
+                    if let Some(since) = *in_doubt_since
+                        && let Some(posted) =
+                            slack.find(&mark, thread.as_ref(), channel_id.as_deref(), since).await
+                    {
+                        return Attempt::Delivered(Some(posted));
+                    }
+                    let attempt = slack
+                        .post(
+                            &content.text,
+                            thread.as_ref(),
+                            message.answers.is_none(),
+                            Some(&mark),
+                        )
+                        .await;
+                    // Only a refusal, or being told when to come back, shows that it was not posted.
+                    if matches!(
+                        attempt,
+                        Attempt::Later { wait: 0, .. } | Attempt::Later { in_doubt: true, .. }
+                    ) {
+                        in_doubt_since.get_or_insert(began);
+                    }
+                    attempt
                 }
-                destination => destination.send(context, message, content, parts_sent).await,
+                Destination::Notifier(notifier) => {
+                    notifier.send(context, message, &content, parts_sent).await
+                }
             };
-            self.next_send = Instant::now() + if paced { PACE } else { Duration::ZERO };
+            *next_send = Instant::now() + if destination.is_chat() { PACE } else { Duration::ZERO };
             match attempt {
                 // What was meant for one person's eyes is not for the channel's.
                 Attempt::Refused(why)
-                    if thread.is_some_and(|thread| thread.channel.starts_with('D')) =>
+                    if thread.as_ref().is_some_and(|thread| thread.channel.starts_with('D')) =>
                 {
                     let text = format!(
                         "ℹ️ Someone could not be answered in their direct messages, perhaps about a routine. {why}."
                     );
                     let content = Content { text: Text::default().plain(text), topics: Vec::new() };
-                    return self.destination.send(context, message, &content, parts_sent).await;
+                    return destination.send(context, message, &content, parts_sent).await;
                 }
-                Attempt::Refused(_) if thread.is_some() => thread = None,
+                Attempt::Refused(_) if thread.is_some() => *thread = None,
                 Attempt::Later { wait: wait @ ..=LONGEST_WAIT, in_doubt: false, .. }
-                    if attempts.next().is_some() =>
+                    if retries.next().is_some() =>
                 {
-                    self.next_send =
+                    *next_send =
                         Instant::now() + PACE.max(Duration::from_secs(wait.unsigned_abs()));
                 }
                 attempt => return attempt,
             }
         }
+    }
+
+    /// With when and where it is from, unless that is plain.
+    fn content(
+        &self,
+        message: &Message,
+        destination: &Destination<'_>,
+        is_in_thread: bool,
+    ) -> Content {
+        let mut content = message.content_for(destination.name()).clone();
+        if !is_in_thread {
+            content.text =
+                content.text.plain(format!("\n(From {}.)", self.settings.place(self.context)));
+        }
+        if self.now() - message.raised_at >= MINUTE {
+            let when = message.raised_at.readable();
+            content.text = content
+                .text
+                .plain(format!("\n(This is from {when}. It could not be delivered sooner.)"));
+        }
+        content
+    }
+
+    fn now(&self) -> Time {
+        self.pretend_time.unwrap_or_else(clock::now)
+    }
+}
+
+impl Visit {
+    fn turn(&self, now: Time) -> Turn<'_> {
+        Turn { destination: &self.destination, settings: &self.settings, now }
+    }
+
+    fn settle(
+        &self,
+        state: &mut State,
+        (dispatch, attempt): (Dispatch, Attempt),
+        now: Time,
+    ) -> Option<Message> {
+        let id = dispatch.message.id;
+        let delivery = state.alerts.outbox.delivery(id, &self.destination)?;
+        (delivery.parts_sent, delivery.begun_at) = (dispatch.parts_sent, dispatch.in_doubt_since);
+        let message = state.alerts.settle(id, attempt, &self.turn(now))?;
+        if let Some(thread) = state.alerts.thread_of(id) {
+            state.intents.landed(id, thread);
+        }
+        let missed = message.missed.as_ref().map(|why| format!("An alert missed someone: {why}."));
+        let failures = &mut state.meta.failures;
+        failures.extend(missed.filter(|missed| !failures.contains(missed)));
+        Some(message)
+    }
+
+    fn next(&self, state: &mut State, now: Time) -> Option<Dispatch> {
+        let book = &mut state.alerts;
+        if self.engages_fallbacks {
+            book.engage_fallbacks();
+        }
+        book.outbox.shorten_backlog(&self.destination, now);
+        let message =
+            book.outbox.next_due(&self.turn(now), &self.tried).filter(|_| !self.is_over).cloned();
+        let Some(message) = message else {
+            // Whatever Slack still has, it could not take.
+            if self.channel.is_some() {
+                book.engage_fallbacks();
+            }
+            return None;
+        };
+        let delivery = book.outbox.delivery(message.id, &self.destination)?;
+        let (parts_sent, in_doubt_since) = (delivery.parts_sent, delivery.begun_at);
+        let Some(channel) = &self.channel else {
+            return Some(Dispatch {
+                message,
+                thread: None,
+                parts_sent,
+                in_doubt_since,
+                channel_id: None,
+            });
+        };
+        // This process may not live to hear the answer.
+        delivery.begun_at.get_or_insert_with(clock::now);
+        let in_channel = book
+            .outbox
+            .threads()
+            .find(|thread| thread.configured == *channel && !thread.channel.starts_with('D'));
+        Some(Dispatch {
+            thread: book.outbox.thread_for(&message, channel).cloned(),
+            channel_id: in_channel.map(|thread| thread.channel.clone()),
+            parts_sent,
+            in_doubt_since,
+            message,
+        })
+    }
+}
+
+impl Turnstiles {
+    fn at(&self, position: usize) -> Arc<Turnstile> {
+        let new =
+            || Arc::new(Turnstile { sending: Instant::now().into(), waiting: Semaphore::new(1) });
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(position)
+            .or_insert_with(new)
+            .clone()
     }
 }

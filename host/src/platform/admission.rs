@@ -1,27 +1,50 @@
 //! Deciding whose work goes next, so that no tenant or vendor can take up the host.
 //!
-//! Every queue is first come, first served, and a tenant has only a few places in each.
+//! Every queue is first come, first served, and a tenant has only a few places in each. Nothing that
+//! waits for a vendor has a thread, or a place among the cycles.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
-/// A cycle that is older than this is waiting for the network, and not for a processor.
+/// A cycle that is older than this is waiting for something other than a processor.
 const STARTING_FOR: Duration = Duration::from_millis(66);
 const STARTING_PER_CORE: usize = 4;
+/// So many cycles that have given up waiting for a vendor may queue among the others.
+const MOST_DELAYED: usize = 4;
+/// An origin is slow once it has let no check end for this long, or has taken twice that over one.
+const STALLED_AFTER: Duration = Duration::from_millis(500);
+const MOST_SLOW_ORIGINS: usize = 200;
 
 /// Shared by all tenants.
 pub(crate) struct Admission {
     cycles: Arc<Semaphore>,
-    /// Where vendors answer at once, more of these would only crowd each other out of the caches.
+    /// More of these would only crowd each other out of the caches.
     starting_cycles: Arc<Semaphore>,
+    delayed_cycles: Arc<Semaphore>,
+    events: Arc<Semaphore>,
     /// One permit for each check that could use all the memory it is allowed.
     memory: Arc<Semaphore>,
-    origins: Mutex<HashMap<String, Weak<Semaphore>>>,
+    /// Half as many, for checks that were slow the last time.
+    slow_checks: Arc<Semaphore>,
+    origins: Mutex<HashMap<String, Weak<Origin>>>,
     per_origin: usize,
+}
+
+struct Origin {
+    places: Arc<Semaphore>,
+    /// When a check last ended, and whether it was slow.
+    progress: Mutex<(Instant, bool)>,
+}
+
+impl Origin {
+    fn is_slow(&self) -> bool {
+        let (at, was_slow) = *locked(&self.progress);
+        was_slow || at.elapsed() > STALLED_AFTER
+    }
 }
 
 impl Admission {
@@ -30,19 +53,12 @@ impl Admission {
         Arc::new(Self {
             cycles: Semaphore::new(cycles).into(),
             starting_cycles: Semaphore::new(STARTING_PER_CORE * cores).into(),
+            delayed_cycles: Semaphore::new(MOST_DELAYED).into(),
+            events: Semaphore::new(cycles).into(),
             memory: Semaphore::new(checks).into(),
+            slow_checks: Semaphore::new(checks.div_ceil(2)).into(),
             origins: Mutex::default(),
             per_origin,
-        })
-    }
-
-    fn origin(&self, origin: &str) -> Arc<Semaphore> {
-        let mut origins = self.origins.lock().unwrap_or_else(PoisonError::into_inner);
-        origins.get(origin).and_then(Weak::upgrade).unwrap_or_else(|| {
-            origins.retain(|_, queue| queue.strong_count() > 0);
-            let queue = Arc::new(Semaphore::new(self.per_origin));
-            origins.insert(origin.into(), Arc::downgrade(&queue));
-            queue
         })
     }
 }
@@ -51,11 +67,31 @@ impl Admission {
 pub(crate) struct Share {
     admission: Arc<Admission>,
     checks: Arc<Semaphore>,
+    components: Arc<Semaphore>,
+    /// One fewer than all its checks, so that one vendor cannot hold up its others.
+    per_origin: usize,
+    lanes: Mutex<HashMap<String, Weak<Lane>>>,
+    slow_origins: Arc<Mutex<HashSet<String>>>,
+    met_slow_origin: Notify,
+}
+
+/// A tenant's checks of one origin, for as long as there are any.
+struct Lane {
+    name: String,
+    places: Arc<Semaphore>,
+    origin: Arc<Origin>,
+    slow_origins: Arc<Mutex<HashSet<String>>>,
 }
 
 /// What a tenant asks to be admitted for.
+#[derive(Clone, Copy)]
 pub(crate) enum Work<'a> {
+    /// A step of a cycle.
     Cycle,
+    /// The same, where a vendor has been given up on. Every tenant may do that at once.
+    DelayedCycle,
+    /// Judging a run or a deadline, or noting a delivery. It waits for no cycle.
+    Event,
     /// A probe's check against one origin.
     Check(&'a str),
     /// A run of a component that uses no network.
@@ -64,21 +100,30 @@ pub(crate) enum Work<'a> {
 
 impl Share {
     pub(crate) fn new(admission: &Arc<Admission>, checks_at_once: usize) -> Self {
-        Self { admission: admission.clone(), checks: Semaphore::new(checks_at_once).into() }
+        Self {
+            admission: admission.clone(),
+            checks: Semaphore::new(checks_at_once).into(),
+            components: Semaphore::new(checks_at_once).into(),
+            per_origin: (checks_at_once - 1).max(1),
+            lanes: Mutex::default(),
+            slow_origins: Arc::default(),
+            met_slow_origin: Notify::new(),
+        }
     }
 
     pub(super) async fn admit(&self, work: Work<'_>) -> Admitted {
         let (all, mut admitted) = (&self.admission, Admitted::default());
         let queues: &[_] = match work {
             Work::Cycle => &[&all.cycles],
-            // Memory is taken last, so that checks queued behind a slow vendor hold none.
-            Work::Check(origin) => &[&self.checks, &all.origin(origin), &all.memory],
-            Work::Component => &[&self.checks, &all.memory],
+            Work::DelayedCycle => &[&all.delayed_cycles, &all.cycles],
+            Work::Event => &[&all.events],
+            Work::Check(origin) => return self.admit_check(origin).await,
+            Work::Component => &[&self.components, &all.memory],
         };
         for queue in queues {
             admitted.places.push(place_in(queue).await);
         }
-        if matches!(work, Work::Cycle) {
+        if matches!(work, Work::Cycle | Work::DelayedCycle) {
             let place = place_in(&all.starting_cycles).await;
             admitted.while_starting.spawn(async move {
                 tokio::time::sleep(STARTING_FOR).await;
@@ -87,6 +132,47 @@ impl Share {
         }
         admitted
     }
+
+    async fn admit_check(&self, origin: &str) -> Admitted {
+        let (all, lane, mut admitted) = (&self.admission, self.lane(origin), Admitted::default());
+        if lane.origin.is_slow() {
+            self.met_slow_origin.notify_one();
+        }
+        let slow = locked(&self.slow_origins).contains(origin).then_some(&all.slow_checks);
+        // Memory is taken last, so that checks queued behind a slow vendor hold none.
+        for queue in [&lane.places, &self.checks, &lane.origin.places]
+            .into_iter()
+            .chain(slow)
+            .chain([&all.memory])
+        {
+            admitted.places.push(place_in(queue).await);
+        }
+        admitted.check = Some((lane, Instant::now()));
+        admitted
+    }
+
+    fn lane(&self, name: &str) -> Arc<Lane> {
+        let new_origin = || Origin {
+            places: Semaphore::new(self.admission.per_origin).into(),
+            progress: Mutex::new((Instant::now(), false)),
+        };
+        shared(&self.lanes, name, || Lane {
+            name: name.into(),
+            places: Semaphore::new(self.per_origin).into(),
+            origin: shared(&self.admission.origins, name, new_origin),
+            slow_origins: self.slow_origins.clone(),
+        })
+    }
+
+    /// Whether one of its checks is waiting for a slow vendor, and not only for a busy host.
+    pub(crate) fn is_held_up(&self) -> bool {
+        locked(&self.lanes).values().filter_map(Weak::upgrade).any(|lane| lane.origin.is_slow())
+    }
+
+    /// Resolves once one of its checks has joined the queue of a vendor that is known to be slow.
+    pub(crate) async fn held_up(&self) {
+        self.met_slow_origin.notified().await;
+    }
 }
 
 /// Gives its places up when it is dropped.
@@ -94,15 +180,46 @@ impl Share {
 pub(crate) struct Admitted {
     places: Vec<OwnedSemaphorePermit>,
     while_starting: JoinSet<()>,
+    check: Option<(Arc<Lane>, Instant)>,
+}
+
+impl Drop for Admitted {
+    fn drop(&mut self) {
+        let Some((lane, began)) = &self.check else { return };
+        let was_slow = began.elapsed() > 2 * STALLED_AFTER;
+        *locked(&lane.origin.progress) = (Instant::now(), was_slow);
+        let mut slow_origins = locked(&lane.slow_origins);
+        if !was_slow {
+            slow_origins.remove(&lane.name);
+        } else if slow_origins.len() < MOST_SLOW_ORIGINS {
+            slow_origins.insert(lane.name.clone());
+        }
+    }
 }
 
 async fn place_in(queue: &Arc<Semaphore>) -> OwnedSemaphorePermit {
     queue.clone().acquire_owned().await.expect("the queues are never closed")
 }
 
+/// The one of that name that is in use, or else a new one.
+fn shared<T>(all: &Mutex<HashMap<String, Weak<T>>>, name: &str, new: impl FnOnce() -> T) -> Arc<T> {
+    let mut all = locked(all);
+    all.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+        all.retain(|_, each| each.strong_count() > 0);
+        let made = Arc::new(new());
+        all.insert(name.into(), Arc::downgrade(&made));
+        made
+    })
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 #[cfg(test)]
 mod tests {
-    use tokio::time::{Instant, timeout};
+    use futures_util::FutureExt;
+    use tokio::time::timeout;
 
     use super::*;
 
@@ -114,5 +231,19 @@ mod tests {
         let _slow = share.admit(Work::Cycle).await;
         let next = timeout(Duration::from_secs(30), share.admit(Work::Cycle)).await;
         assert!(next.is_ok() && started.elapsed() >= STARTING_FOR);
+    }
+
+    #[tokio::test]
+    async fn checks_that_queue_for_one_vendor_hold_up_nothing_else_of_their_tenants() {
+        let all = Admission::new(1, 8, 1);
+        let (other, share) = (Share::new(&all, 4), Share::new(&all, 4));
+        let _hanging = other.admit(Work::Check("stuck")).await;
+        let _cycle = other.admit(Work::Cycle).await;
+        let mut queued =
+            Vec::from_iter((0..10).map(|_| Box::pin(share.admit(Work::Check("stuck")))));
+        assert!(queued.iter_mut().all(|check| check.now_or_never().is_none()));
+        for work in [Work::Check("quick"), Work::Component, Work::Event] {
+            assert!(share.admit(work).now_or_never().is_some());
+        }
     }
 }

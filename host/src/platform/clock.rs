@@ -25,3 +25,8 @@ impl Clock {
         self.0.is_some()
     }
 }
+
+/// When this machine was last started.
+pub(crate) fn booted_at() -> Option<Time> {
+    Some(Time::from_epoch(procfs::boot_time_secs().ok()?.try_into().ok()?))
+}

@@ -74,10 +74,12 @@ impl Environment {
         self.xdg("XDG_CACHE_HOME", ".cache")
     }
 
-    /// This user's folder for state that the root cannot take.
-    pub(crate) fn fallback_folder(&self) -> PathBuf {
+    /// This user's folders for state that the root cannot take. The second is in memory, since the
+    /// first is often on the root's own disk.
+    pub(crate) fn fallback_folders(&self) -> [PathBuf; 2] {
         let temporary = self.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
-        temporary.join(format!("probehost-{}", rustix::process::geteuid().as_raw()))
+        let own = format!("probehost-{}", rustix::process::geteuid().as_raw());
+        [temporary, "/dev/shm".into()].map(|folder| folder.join(&own))
     }
 
     fn xdg(&self, variable: &str, under_home: &str) -> Option<PathBuf> {

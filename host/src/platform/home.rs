@@ -95,6 +95,18 @@ impl Home {
         }
     }
 
+    /// Waits for its turn, then runs work where waiting on the disk holds up no other tenant's.
+    /// A panic costs only that work, and is the error.
+    pub(crate) async fn on_its_own_thread<T: Send + 'static>(
+        &self,
+        kind: Work<'_>,
+        work: impl AsyncFnOnce() -> T + Send + 'static,
+    ) -> Result<T, tokio::task::JoinError> {
+        let _admitted = self.admit(kind).await;
+        let runtime = tokio::runtime::Handle::current();
+        tokio::task::spawn_blocking(move || runtime.block_on(work())).await
+    }
+
     /// How an address from the tenant's own files may be reached, or why it may not. `usual` is
     /// the origin that would have been used without it.
     pub(crate) fn reach(&self, url: &Url, usual: Option<&str>) -> Result<Reach, String> {

@@ -6,6 +6,7 @@ pub(crate) mod clock;
 mod context;
 mod environment;
 pub(crate) mod files;
+pub(crate) mod folder_watch;
 mod home;
 pub(crate) mod input;
 pub(crate) mod net;

@@ -6,3 +6,9 @@ use std::hash::{BuildHasher, RandomState};
 pub(crate) fn name() -> String {
     format!("{:016x}", RandomState::new().hash_one(0))
 }
+
+/// The same, and it sorts after those that were made before it.
+pub(crate) fn ordered_name() -> String {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
+    format!("{:016x}{:.6}", now.as_nanos(), name())
+}

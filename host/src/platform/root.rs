@@ -228,6 +228,23 @@ impl Root {
         }
     }
 
+    /// Whether there is no room to write in the first of these folders that exists.
+    pub(crate) fn is_full(&self, folders: &[&str]) -> bool {
+        let Some(Confined { dir, .. }) =
+            folders.iter().find_map(|folder| self.open_folder(folder).ok())
+        else {
+            return false;
+        };
+        let name = format!(".{}.tmp", random::name());
+        let written = dir
+            .open_with(&name, OpenOptions::new().write(true).create_new(true))
+            .and_then(|mut file| file.write_all(b"room"));
+        let _ = dir.remove_file(&name);
+        written.is_err_and(|error| {
+            matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+        })
+    }
+
     /// One of the root's folders, if it exists, for use with names from outside.
     pub(crate) fn confined(&self, relative: &str) -> io::Result<Option<Confined>> {
         files::if_present(self.open_folder(relative))
@@ -303,6 +320,51 @@ impl Confined {
             .take(MOST_NAMES)
             .map(|entry| Ok(entry?.file_name().to_string_lossy().into()))
             .collect()
+    }
+
+    /// One of its own folders.
+    pub(crate) fn folder(&self, name: &str) -> io::Result<Self> {
+        Ok(Self { dir: self.dir.open_dir(name)?, path: self.path.join(name) })
+    }
+
+    pub(crate) fn make_folder(&self, name: &str) -> io::Result<Self> {
+        match files::if_present(self.folder(name))? {
+            Some(folder) => Ok(folder),
+            None => self.dir.create_dir_all(name).and_then(|()| self.folder(name)),
+        }
+    }
+
+    /// Differs for a folder that has taken this one's place.
+    pub(crate) fn identity(&self) -> Option<u64> {
+        Some(cap_std::fs::MetadataExt::ino(&self.dir.dir_metadata().ok()?))
+    }
+
+    /// A path that leads to this very folder for as long as it is open.
+    pub(super) fn own_path(&self) -> String {
+        format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.dir))
+    }
+
+    pub(crate) fn remove(&self, file: &Path) -> io::Result<()> {
+        self.dir.remove_file(file)
+    }
+
+    /// Makes an empty file that is locked from when it appears until the result is dropped.
+    pub(crate) fn hold(&self, name: &str) -> io::Result<fs::File> {
+        let draft = format!(".{}.tmp", random::name());
+        let file =
+            self.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?.into_std();
+        let placed = file.lock().and_then(|()| self.dir.rename(&draft, &self.dir, name));
+        placed.inspect_err(|_| drop(self.dir.remove_file(&draft))).map(|()| file)
+    }
+
+    /// Removes such a file if its holder has gone without doing so, and says whether it did.
+    pub(crate) fn remove_abandoned(&self, name: &str) -> bool {
+        let opened = self
+            .dir
+            .open_with(name, OpenOptions::new().read(true).custom_flags(files::DO_NOT_WAIT));
+        opened.is_ok_and(|file| {
+            file.into_std().try_lock_shared().is_ok() && self.dir.remove_file(name).is_ok()
+        })
     }
 
     pub(crate) fn exists(&self, file: &Path) -> bool {

@@ -3,13 +3,74 @@
 use std::io::{Result, Write};
 
 use probehost_core::integrations::{IntegrationHealth, LayerStatus};
-use probehost_core::routines::Known;
+use probehost_core::routines::{KeptRun, Known, RoutineHealth};
 use probehost_core::state::{Details, State, Subject};
 use probehost_core::subject::{Status, SubjectId};
 use probehost_core::time::Time;
 
 use super::history::History;
-use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe, status, summary};
+use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, json, padded, paint, safe, status, summary};
+use crate::report::runs::RunView;
+
+/// All of it, for programs.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Explanation<'a> {
+    subject: &'a SubjectId,
+    name: &'a str,
+    status: Status,
+    reason: Option<&'a str>,
+    remedy: Option<&'a str>,
+    integration: Option<&'a IntegrationHealth>,
+    routine: Option<&'a RoutineHealth>,
+    runs: Vec<RunView<'a>>,
+    /// Why it did or did not alert.
+    alerting: String,
+    silenced_until: Option<Time>,
+    undelivered: Vec<json::Alert<'a>>,
+    history: &'a History,
+}
+
+impl<'a> Explanation<'a> {
+    pub(crate) fn new(
+        state: &'a State,
+        subject: &'a Subject<'a>,
+        runs: &'a [KeptRun],
+        history: &'a History,
+    ) -> Self {
+        let (Subject { id, name, status, reason, remedy, details }, alerts) =
+            (subject, &state.alerts);
+        Self {
+            subject: id,
+            name,
+            status: *status,
+            reason: *reason,
+            remedy: *remedy,
+            integration: if let Details::Integration(health) = details {
+                Some(health)
+            } else {
+                None
+            },
+            routine: if let Details::Routine(known) = details { Some(&known.health) } else { None },
+            runs: runs.iter().map(RunView::from).collect(),
+            alerting: alerts
+                .subjects
+                .get(id)
+                .map(|own| own.reason.clone())
+                .unwrap_or_default()
+                .to_string(),
+            silenced_until: alerts.silences.get(id).map(|silence| silence.until),
+            undelivered: alerts
+                .outbox
+                .queue
+                .iter()
+                .filter(|message| message.is_about(id))
+                .map(json::Alert::from)
+                .collect(),
+            history,
+        }
+    }
+}
 
 pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> Result<()> {
     heading(out, &health.name, health.status, health.degradation_summary.as_deref())?;
@@ -47,9 +108,14 @@ pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> R
 }
 
 pub(crate) fn routine(out: &mut impl Write, state: &State, known: &Known) -> Result<()> {
-    let Known { health, registration } = known;
+    let Known { health, registration, .. } = known;
     heading(out, &health.name, health.status, health.status_reason.as_deref())?;
     let record = &health.execution_record;
+    let deadline_label = if health.deadline.as_ref().is_some_and(|deadline| deadline.is_for_end) {
+        "Stuck from"
+    } else {
+        "Late from"
+    };
     let name = |id| state.routines.get(id).map_or(id, |known| &known.health.name);
     let unlisted = health.downstream_impact_count.saturating_sub(health.downstream_impact.len());
     let downstream = names(health.downstream_impact.iter().map(name));
@@ -66,6 +132,7 @@ pub(crate) fn routine(out: &mut impl Write, state: &State, known: &Known) -> Res
             ("Last success", time(record.last_successful_run_at)),
             ("Last run took", record.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1e3))),
             ("Next due", time(health.next_due_at)),
+            (deadline_label, health.deadline.as_ref().map(ToString::to_string)),
             ("Skill", health.skill_name.clone()),
             ("Depends on", names(health.dependencies.iter().map(name))),
             (
@@ -143,7 +210,12 @@ pub(crate) fn alerting(
     history.print_spells(out, 5)
 }
 
-fn heading(out: &mut impl Write, name: &str, is: Status, reason: Option<&str>) -> Result<()> {
+pub(crate) fn heading(
+    out: &mut impl Write,
+    name: &str,
+    is: Status,
+    reason: Option<&str>,
+) -> Result<()> {
     writeln!(out, "{}: {}", paint(BOLD, safe(name)), status(is))?;
     reason.iter().try_for_each(|reason| writeln!(out, "  {}", safe(reason)))
 }

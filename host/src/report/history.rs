@@ -17,7 +17,7 @@ use crate::store::Store;
 #[serde(rename_all = "camelCase")]
 pub(crate) struct History {
     subject: SubjectId,
-    /// The time of the last cycle, which the periods end at.
+    /// When anything was last judged, which the periods end at.
     until: Time,
     uptime_day: Option<f64>,
     uptime_month: Option<f64>,
@@ -27,10 +27,10 @@ pub(crate) struct History {
 
 impl History {
     pub(crate) fn of(store: &dyn Store, state: &State, subject: SubjectId) -> Self {
-        let spells = |subject: &SubjectId| history::spells(&store.history(Some(subject)));
-        let watching = spells(&history::watching());
-        let timeline = Timeline { spells: spells(&subject), watching: &watching };
-        let until = state.meta.last_run_at.unwrap_or_default();
+        let (archive, start) = (store.archive(), Time::default());
+        let watching = history::spells(&archive.past(&history::watching(), start).changes);
+        let timeline = Timeline::new(archive.past(&subject, start), &watching);
+        let until = state.meta.judged_at().unwrap_or_default();
         let [uptime_day, uptime_month] =
             [1, 30].map(|days| timeline.uptime(until - days * DAY, until));
         Self {

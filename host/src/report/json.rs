@@ -43,7 +43,7 @@ pub(crate) struct Alert<'a> {
 }
 
 impl<'a> Result<'a> {
-    pub(crate) fn new(state: &'a State, alerts: &'a [Message]) -> Self {
+    pub(crate) fn new(state: &'a State, alerts: impl Iterator<Item = &'a Message>) -> Self {
         Self {
             run_at: state.meta.last_run_at,
             next_run_at: state.meta.next_run_at,
@@ -51,7 +51,7 @@ impl<'a> Result<'a> {
             routines: RoutinesView(state),
             system: state.system_view(),
             projects: state.checks_in(Section::Projects),
-            alerts: alerts.iter().map(Alert::from).collect(),
+            alerts: alerts.map(Alert::from).collect(),
             failures: &state.meta.failures,
         }
     }

@@ -6,6 +6,7 @@ pub(crate) mod history;
 pub(crate) mod json;
 pub(crate) mod project;
 pub(crate) mod routines;
+pub(crate) mod runs;
 pub(crate) mod summary;
 
 use std::fmt;

@@ -135,9 +135,32 @@ impl From<&Facts> for wit::Routine {
                 }
             },
             delivered: facts.delivered,
-            extra: "{}".into(),
+            extra: extra(facts),
         }
     }
+}
+
+/// The facts that the WIT's record has no field for.
+fn extra(facts: &Facts) -> String {
+    #[derive(serde::Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct RecentRun {
+        started_at: Option<i64>,
+        ended_at: Option<i64>,
+        outcome: Option<RunOutcome>,
+        exit_code: Option<u8>,
+        duration_ms: Option<u64>,
+    }
+
+    let runs = facts.runs.iter().map(|run| RecentRun {
+        started_at: run.started_at.map(Time::epoch),
+        ended_at: run.ended_at.map(Time::epoch),
+        outcome: run.outcome,
+        exit_code: run.exit_code,
+        duration_ms: run.duration_ms,
+    });
+    serde_json::to_string(&std::collections::BTreeMap::from([("runs", Vec::from_iter(runs))]))
+        .expect("it is plain data")
 }
 
 impl From<&RunFacts> for wit::Run {

@@ -149,6 +149,7 @@ impl FromRequestParts<Arc<Server>> for Viewer {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
+        server.until_listed().await;
         let (viewer, key_holder) = server.guard(parts, server.viewer(parts))?;
         server
             .views

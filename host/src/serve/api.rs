@@ -81,7 +81,7 @@ async fn home_page(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> ApiRe
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The same shape as host run --json", body = json::Result)))]
 async fn status(OneTenant(served): OneTenant) -> ApiResult {
     with_state(&served, |_, state, _| {
-        as_json(&json::Result::new(state, &state.alerts.outbox.queue))
+        as_json(&json::Result::new(state, state.alerts.outbox.queue.iter()))
     })
     .await
 }
@@ -194,6 +194,7 @@ async fn metrics(Shared(server): Shared<Arc<Server>>, viewer: Viewer) -> ApiResu
     responses((status = 200, description = "Cycles are running"), (status = 503, description = "They have stalled"))
 )]
 async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> ApiResult {
+    server.until_listed().await;
     server.check_host(&parts)?;
     let is_stuck = |served: &Arc<ServedTenant>| {
         let allowed = if served.account.home.is_trusted() { Duration::ZERO } else { LONGEST_STEP };

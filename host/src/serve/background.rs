@@ -9,9 +9,8 @@ use tokio::time::sleep;
 
 use super::LOOK_EVERY;
 use super::served::ServedTenant;
-use crate::app::cycle;
-use crate::platform::clock;
 use crate::platform::clock::Clock;
+use crate::platform::{Work, clock};
 use crate::watch::system::watchdog::{Process, Standing, Watchdog};
 
 /// Keeps the tasks in step with the settings. Never returns.
@@ -60,7 +59,7 @@ async fn check_projects(served: Arc<ServedTenant>) {
             let (_serving, stopped) = tokio::sync::oneshot::channel::<()>();
             let until_stopped =
                 async move || tokio::select! { () = check_all() => {}, _ = stopped => {} };
-            let _ = cycle::on_its_own_thread(&served.account.home, until_stopped).await;
+            let _ = served.account.home.on_its_own_thread(Work::Cycle, until_stopped).await;
         }
         tokio::select! {
             _ = reloads.changed() => {}

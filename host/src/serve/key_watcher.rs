@@ -10,7 +10,6 @@ use super::watcher::hash;
 use crate::app::{Account, Tenant};
 use crate::platform::root;
 use crate::store::keys::Keys;
-use crate::watch::routines::sources::RoutineSource;
 
 /// Each routine's id, and the UUID in its entry.
 type Addresses = Vec<(String, Option<String>)>;
@@ -34,24 +33,31 @@ impl KeyWatcher {
             // A root that has gone has not given up its keys.
             if self.stamp() != stamp && !self.served.root_is_gone() {
                 stamp = self.refresh().await;
+                self.served.agenda.wake();
             }
         }
     }
 
     /// Reads the keys, and the routines as they are now, so that a new one can ping at once.
-    pub(super) async fn refresh(&self) -> u64 {
-        let (stamp, account) = (self.stamp(), self.served.account.clone());
-        let runtime = tokio::runtime::Handle::current();
-        let read = tokio::task::spawn_blocking(move || {
-            let known = account.store.state().unwrap_or_default().routines;
-            let read = |tenant: Tenant| runtime.block_on(tenant.sources().readable(&known));
-            let listed = Tenant::load(&account).map(read).unwrap_or_default().into_iter();
-            (listed.map(|routine| (routine.id, routine.uuid)).collect(), known)
-        });
-        let (listed, known) = read.await.unwrap_or_default();
-        *self.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
-        self.open(&known);
-        stamp
+    pub(super) async fn refresh(self: &Arc<Self>) -> u64 {
+        let (own, runtime) = (self.clone(), tokio::runtime::Handle::current());
+        let refresh = move || {
+            let account = &own.served.account;
+            let fresh = Tenant::load(account).ok().map(Arc::new);
+            // At the start, these are the settings that the tenant begins with.
+            if own.served.tenant().is_none() {
+                own.served.tenant.send_replace(fresh.clone());
+            }
+            let (stamp, known) = (own.stamp(), account.store.state().unwrap_or_default().routines);
+            let listed = fresh
+                .map(|tenant| runtime.block_on(tenant.sources().readable(&known)))
+                .unwrap_or_default();
+            let listed = listed.into_iter().map(|routine| (routine.id, routine.uuid)).collect();
+            *own.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
+            own.open(&known);
+            stamp
+        };
+        tokio::task::spawn_blocking(refresh).await.unwrap_or_default()
     }
 
     /// Lists the tenant with these routines, and those last read from its sources.
@@ -70,10 +76,7 @@ impl KeyWatcher {
     fn stamp(&self) -> u64 {
         let Account { home, store, .. } = &*self.served.account;
         let (root, keys) = (&home.root, Keys::version(home, &**store));
-        let tenant = self.served.tenant();
-        let sources = tenant.iter().flat_map(|tenant| &tenant.settings.routines.sources).flatten();
-        let lists: Vec<_> =
-            sources.filter_map(RoutineSource::file).map(|file| root.stamp(file)).collect();
-        hash((keys, lists, root.stamp(root::ROUTINES)))
+        let lists = self.served.tenant().map(|tenant| tenant.sources().stamp());
+        hash((keys, lists, root.exists(root::EXECUTIONS)))
     }
 }

@@ -1,10 +1,12 @@
 //! `host serve`: each tenant's cycles on its own interval, and an HTTP server beside them.
 
 mod access;
+mod agenda;
 mod api;
 mod background;
 mod badge;
 mod connections;
+mod deliveries;
 mod directory;
 mod key_watcher;
 mod limiter;
@@ -13,6 +15,7 @@ mod metrics;
 mod openapi;
 mod page;
 mod pings;
+mod record_watch;
 mod recorder;
 mod root_loss;
 mod served;
@@ -31,12 +34,16 @@ use tokio::task::{AbortHandle, JoinSet};
 use self::directory::Directory;
 use self::limiter::Limiter;
 use self::watcher::Watcher;
-use crate::app::{Account, Fleet};
+use crate::app::cycle::Cycle;
+use crate::app::{Account, Fleet, Tenant};
 use crate::platform::clock;
+use crate::platform::folder_watch::FolderWatch;
 use crate::sandbox::Sandbox;
 
 /// How often files are looked at for changes, where there are few tenants.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// So many tenants' keys are read, or issued, at once.
+const OPENED_AT_ONCE: usize = 16;
 /// How long cycles under way may take to finish. A container is killed after ten seconds.
 const LAST_CALL: Duration = Duration::from_secs(8);
 
@@ -51,6 +58,10 @@ struct Server {
     served: Served,
     sandbox: Arc<Sandbox>,
     directory: Directory,
+    /// Every tenant that was there at the start is in the directory.
+    is_listed: watch::Sender<bool>,
+    /// `None` where the kernel has none to give. Runs are then seen at deadlines and in cycles.
+    folder_watch: Option<Arc<FolderWatch>>,
     /// No key is needed for a root that has none.
     on_loopback: bool,
     /// For requests that are refused, by address, and for pages, by key.
@@ -71,6 +82,10 @@ pub(crate) async fn serve(
         served,
         sandbox,
         directory: Directory::default(),
+        is_listed: watch::Sender::new(false),
+        folder_watch: FolderWatch::start()
+            .inspect_err(|error| tracing::warn!("jobs' records cannot be watched: {error}"))
+            .ok(),
         on_loopback: listener.local_addr().is_ok_and(|address| address.ip().is_loopback()),
         refusals: Limiter::default(),
         views: Limiter::default(),
@@ -78,27 +93,31 @@ pub(crate) async fn serve(
     });
 
     let mut watchers = Watchers::default();
-    let work = async {
-        // Connections wait in the backlog until every tenant's keys and routines are known.
-        watchers.follow_tenants(&server).await;
-        let follow = async {
-            loop {
-                tokio::time::sleep(server.look_every()).await;
-                watchers.follow_tenants(&server).await;
-            }
-        };
-        tokio::join!(listener::accept(listener, api::router(server.clone())), follow)
+    let follow = async {
+        loop {
+            watchers.follow_tenants(&server).await;
+            server.is_listed.send_replace(true);
+            tokio::time::sleep(server.look_every()).await;
+        }
     };
-    tokio::select! {
-        () = stop => {}
-        _ = work => {}
-    }
+    let accepting = tokio::spawn(listener::accept(listener, api::router(server.clone())));
+    tokio::select! { () = stop => {} () = follow => {} }
+    accepting.abort();
     announce_stop.send_replace(true);
     let all_done = async { while watchers.tasks.join_next().await.is_some() {} };
     tokio::time::timeout(LAST_CALL, all_done).await.is_ok()
 }
 
 impl Server {
+    fn cycle(&self, tenant: &Arc<Tenant>) -> Cycle {
+        Cycle { serving: Some(self.stopping.clone()), ..Cycle::new(tenant, &self.sandbox) }
+    }
+
+    /// Waits until a key that is not in the directory is known to be wrong.
+    async fn until_listed(&self) {
+        let _ = self.is_listed.subscribe().wait_for(|is_listed| *is_listed).await;
+    }
+
     /// Less often where there are many tenants, so that looking costs the same in all.
     fn look_every(&self) -> Duration {
         LOOK_EVERY.max(Duration::from_millis(10) * self.directory.len() as u32)
@@ -142,15 +161,22 @@ impl Watchers {
             task.abort();
             server.directory.remove(&name);
         }
-        for name in names {
-            if self.by_name.get(&name).is_some_and(|task| !task.is_finished()) {
-                continue;
-            }
+        let is_new = |name: &String| self.by_name.get(name).is_none_or(AbortHandle::is_finished);
+        let start = |name: String| {
             let account = match &server.served {
                 Served::One(account) => account.clone(),
                 Served::Many { fleet, .. } => fleet.tenant(&name),
             };
-            let watcher = Watcher::start(server.clone(), account).await;
+            let server = server.clone();
+            async move { (name, Watcher::start(server, account).await) }
+        };
+        // All can be pinged before any begins its cycles, which would slow the others' start.
+        let starting = futures_util::stream::iter(names.into_iter().filter(is_new).map(start));
+        let started: Vec<_> = futures_util::StreamExt::collect(
+            futures_util::StreamExt::buffer_unordered(starting, OPENED_AT_ONCE),
+        )
+        .await;
+        for (name, watcher) in started {
             self.by_name.insert(name, self.tasks.spawn(watcher.run()));
         }
     }

@@ -18,7 +18,7 @@ use super::access::{Refusal, parameter};
 use super::api::failed;
 use super::served::ServedTenant;
 use super::{Server, recorder};
-use crate::platform::clock;
+use crate::platform::{clock, random};
 
 /// More of a body than this is read and thrown away, as Healthchecks does.
 const BODY_KEPT: usize = 100 * KIB;
@@ -31,8 +31,12 @@ pub(super) async fn receive(
     parts: Parts,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (served, routine, signal) =
-        server.guard(&parts, find(&server, parts.uri.path()).ok_or(Refusal::NotFound))?;
+    let mut found = find(&server, parts.uri.path());
+    if found.is_none() {
+        server.until_listed().await;
+        found = find(&server, parts.uri.path());
+    }
+    let (served, routine, signal) = server.guard(&parts, found.ok_or(Refusal::NotFound))?;
     let per_second = served
         .account
         .home
@@ -52,9 +56,12 @@ pub(super) async fn receive(
         BODY_KEPT => Some(Unscrubbed::cut_short(&kept)),
         _ => Some(kept.as_slice().into()),
     };
-    recorder::record(&served, Ping { routine, signal, run, at: now, body })
-        .await
-        .map_err(failed)?;
+    recorder::record(
+        &served,
+        Ping { id: Some(random::ordered_name()), routine, signal, run, at: now, body },
+    )
+    .await
+    .map_err(failed)?;
     Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
 }
 

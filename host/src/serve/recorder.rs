@@ -11,11 +11,12 @@ use tokio::sync::oneshot;
 
 use super::limiter::Limiter;
 use super::served::ServedTenant;
-use crate::watch::routines::journal;
+use crate::watch::routines::{journal, record};
 
 /// Up to this rate, a ping is in its record before its answer. Past it, only in the journal.
 const SETTLED_AT_ONCE_PER_SECOND: u32 = 20;
-const SETTLED_WITHIN: Duration = Duration::from_secs(5);
+/// Past that rate, they are put in their records after four times as long as that last took, within these.
+const SETTLED_WITHIN: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 const SETTLED_AT_SIZE: u64 = 16 * MIB as u64;
 
 type Waiting = (Ping, oneshot::Sender<Result<(), String>>);
@@ -26,6 +27,7 @@ pub(super) struct Recorder {
     waiting: Mutex<Option<Vec<Waiting>>>,
     pace: Limiter<()>,
     settling_is_planned: AtomicBool,
+    last_settling: Mutex<Duration>,
 }
 
 /// Returns once the ping is on the disk.
@@ -58,7 +60,9 @@ fn write_all(served: &Arc<ServedTenant>) {
         } else if !recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
             let served = served.clone();
             tokio::spawn(async move {
-                tokio::time::sleep(SETTLED_WITHIN).await;
+                let took =
+                    *served.recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner);
+                tokio::time::sleep((4 * took).clamp(SETTLED_WITHIN.0, SETTLED_WITHIN.1)).await;
                 served.recorder.settling_is_planned.store(false, Ordering::Relaxed);
                 tokio::task::spawn_blocking(move || settle(&served));
             });
@@ -68,9 +72,17 @@ fn write_all(served: &Arc<ServedTenant>) {
     }
 }
 
-fn settle(served: &ServedTenant) {
+pub(super) fn settle(served: &ServedTenant) {
+    let started = Instant::now();
     match journal::settle(&served.account.home, &*served.account.store) {
-        Ok(is_news) => _ = served.hurry.fetch_or(is_news, Ordering::Relaxed),
+        Ok(routines) if routines.is_empty() => {}
+        Ok(routines) => {
+            *served.recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner) =
+                started.elapsed();
+            routines
+                .iter()
+                .for_each(|routine| served.agenda.note_written(&record::folder_name(routine)));
+        }
         Err(error) => tracing::warn!("pings could not be put in their records: {error}"),
     }
 }

@@ -1,16 +1,35 @@
 //! A way to the destinations that needs no file, for telling them that the root itself has gone.
 
-use probehost_core::alerts::{AlertBook, Gravity, Notice};
+use probehost_core::alerts::{Gravity, Notice};
+use probehost_core::state::State;
 
 use crate::app::Tenant;
-use crate::deliver::Dispatcher;
+use crate::deliver::{Dispatcher, Ledger, Turnstiles, awaited};
 use crate::platform::clock;
+use crate::store::Claim;
 
 #[derive(Default)]
 pub(super) struct RootLossAlert {
     /// With copies of the secrets that alerts are sent with.
     tenant: Option<Tenant>,
-    book: AlertBook,
+    ledger: InMemory,
+    turnstiles: Turnstiles,
+}
+
+#[derive(Default)]
+struct InMemory(tokio::sync::Mutex<State>);
+
+impl Ledger for InMemory {
+    async fn amend<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&mut State) -> T + Send + 'static,
+    ) -> Option<T> {
+        Some(change(&mut *self.0.lock().await))
+    }
+
+    async fn claim(&self, _: usize) -> Option<Claim> {
+        Some(Box::new(()))
+    }
 }
 
 impl RootLossAlert {
@@ -27,12 +46,22 @@ impl RootLossAlert {
         let (Some(tenant), now) = (&self.tenant, clock::now()) else { return false };
         let notice = trouble.map(|text| Notice::new(Gravity::Trouble, "root", text.into()));
         let audience = tenant.audience(false);
-        self.book.notify(notice.as_slice(), &tenant.settings.policy, &audience, now);
-        if let Some(mut dispatcher) =
-            Dispatcher::new(&tenant.context, &tenant.settings.delivery, &mut self.book, now)
-        {
-            while dispatcher.deliver_next(&mut self.book).await.is_some() {}
+        let (context, settings, book) =
+            (&*tenant.context, &tenant.settings.delivery, &mut self.ledger.0.get_mut().alerts);
+        book.notify(notice.as_slice(), &tenant.settings.policy, &audience, now);
+        book.outbox.follow_routes(&settings.routes);
+        let awaited = awaited(&book.outbox);
+        if !awaited.is_empty() {
+            Dispatcher {
+                context,
+                settings,
+                ledger: &self.ledger,
+                turnstiles: &self.turnstiles,
+                pretend_time: None,
+            }
+            .run(&awaited)
+            .await;
         }
-        !self.book.outbox.queue.is_empty()
+        !self.ledger.0.get_mut().alerts.outbox.queue.is_empty()
     }
 }

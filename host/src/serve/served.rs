@@ -1,12 +1,13 @@
 //! One served tenant, and how its cycles are going.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use probehost_core::alerts::Message;
 use probehost_core::state::State;
 use probehost_core::subject::Census;
 use probehost_core::time::Time;
+use probehost_core::words;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
@@ -14,14 +15,16 @@ use super::limiter::Limiter;
 use super::recorder::Recorder;
 use crate::app::{Account, Tenant};
 use crate::platform::{Home, root};
+use crate::serve::agenda::Agenda;
 use crate::store::Version;
 
 pub(super) struct ServedTenant {
     pub(super) account: Arc<Account>,
     pub(super) pings: Limiter<()>,
     pub(super) recorder: Recorder,
-    /// A ping has brought news, which should not wait for the interval.
-    pub(super) hurry: AtomicBool,
+    pub(super) agenda: Agenda,
+    /// Something has gone wrong or come right that only a whole cycle can tell of.
+    pub(super) hurry: Notify,
     /// A reply is waiting in the inbox.
     pub(super) mail: Notify,
     /// A process or a project has changed its status.
@@ -73,7 +76,8 @@ impl ServedTenant {
             account,
             pings: Limiter::default(),
             recorder: Recorder::default(),
-            hurry: AtomicBool::default(),
+            agenda: Agenda::default(),
+            hurry: Notify::new(),
             mail: Notify::new(),
             local_news: Notify::new(),
             denials: Limiter::default(),
@@ -134,8 +138,30 @@ impl ServedTenant {
         }
     }
 
+    /// Logs a cycle's messages that are done with, and its warnings.
+    pub(super) fn log<'a>(&self, messages: impl Iterator<Item = &'a Message>, warnings: &[String]) {
+        let name = &self.account.home.name;
+        let _span = (!name.is_empty()).then(|| tracing::warn_span!("tenant", name).entered());
+        for message in messages.filter(|message| message.pending.is_empty()) {
+            let fate = if message.sent { "sent" } else { "not sent" };
+            tracing::info!(
+                "alert, {fate}: {}",
+                words::line(&message.content.text.to_plain(), 1000)
+            );
+        }
+        warnings.iter().take(20).for_each(|line| tracing::warn!("{}", words::line(line, 1000)));
+    }
+
+    /// Remembers how things stand after a step that had the whole state, and logs any new failure.
+    pub(super) fn note_saved(&self, state: &State) {
+        let before = self.cycles().failures.clone();
+        self.note(state, self.account.store.version());
+        let news = self.cycles().failures.clone().filter(|now| Some(now) != before.as_ref());
+        self.log(std::iter::empty(), news.as_slice());
+    }
+
     /// `saved` is the version of the store that holds this state.
-    pub(super) fn note(&self, state: &State, saved: Version) {
+    fn note(&self, state: &State, saved: Version) {
         let (meta, mut cycles) = (&state.meta, self.cycles());
         cycles.last_cycle = meta.last_run_at;
         cycles.census = state.census();

@@ -42,6 +42,7 @@ pub(super) async fn receive(
     parts: Parts,
     body: Body,
 ) -> Result<Response, Refusal> {
+    server.until_listed().await;
     let body =
         timeout(BODY_WITHIN, axum::body::to_bytes(body, MAX_EVENT)).await.ok().and_then(Result::ok);
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());

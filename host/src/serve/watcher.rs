@@ -1,22 +1,27 @@
-//! One tenant's life under `serve`: its cycles, its outbox, and changes to its files.
+//! One tenant's life under `serve`: its cycles, and changes to its files.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use probehost_core::integrations::Observed;
+use probehost_core::subject::Kind;
 use probehost_core::words;
 use tokio::time::{Instant, sleep_until};
 
+use super::agenda::EventLoop;
+use super::deliveries::{Deliveries, DeliveryLoop, RETRY};
 use super::key_watcher::KeyWatcher;
 use super::root_loss::RootLossAlert;
 use super::served::ServedTenant;
 use super::{Served, Server};
 use crate::app::cycle::{Cycle, CycleReport, Scope};
-use crate::app::{Account, Tenant, cycle};
+use crate::app::{Account, Tenant};
 use crate::platform::{Home, root};
 use crate::sandbox::MAX_FILES;
 use crate::store::Document;
+use crate::watch::integrations::Underway;
 
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
@@ -25,11 +30,12 @@ const SETTINGS: [&str; 5] =
 /// A key beyond these is noticed by the next cycle.
 const MOST_SECRETS_FOLLOWED: usize = 500;
 
-/// How long an undelivered message waits between tries, at first and at most.
-const RETRY: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
-
-/// Every cycle calls the vendors, so a job that flaps must not start one each time.
+/// Every cycle calls the vendors, so a list that is unreadable on and off must not start one each time.
 const HURRY_AT_MOST_EVERY: Duration = Duration::from_secs(60);
+/// How soon a fault that may pass is looked at again.
+const CONFIRM_AFTER: Duration = Duration::from_secs(60);
+/// Late results that come this close together are judged together.
+const TOGETHER: Duration = Duration::from_millis(500);
 
 pub(super) struct Watcher {
     server: Arc<Server>,
@@ -41,15 +47,17 @@ pub(super) struct Watcher {
     root_loss: RootLossAlert,
     /// When the system is checked next, between whole cycles.
     local_due: Option<Instant>,
-    /// When the outbox is tried next, and the wait before that.
-    retry: Option<(Instant, Duration)>,
+    /// When replies are answered next, or the loss of the root is told again.
+    replies_due: Option<Instant>,
+    /// When some integrations are checked again, before the next whole cycle.
+    recheck: Option<(Instant, BTreeSet<String>)>,
+    underway: Underway,
 }
 
 impl Watcher {
     /// Makes the tenant reachable, before its first cycle.
     pub(super) async fn start(server: Arc<Server>, account: Arc<Account>) -> Self {
         let served = ServedTenant::new(account);
-        served.adopt(Tenant::load(&served.account).ok());
         let keys = KeyWatcher::new(server.clone(), served.clone());
         let keys_stamp = keys.refresh().await;
         Self {
@@ -60,67 +68,78 @@ impl Watcher {
             keys_stamp,
             root_loss: RootLossAlert::default(),
             local_due: None,
-            retry: None,
+            replies_due: None,
+            recheck: None,
+            underway: Underway::default(),
         }
     }
 
     pub(super) async fn run(self) {
-        let served = self.served.clone();
+        let (served, keys, keys_stamp) = (self.served.clone(), self.keys.clone(), self.keys_stamp);
+        let (deliveries, delivery_loop) = DeliveryLoop::new(self.server.clone(), served.clone());
+        let events = EventLoop::start(keys.clone(), deliveries.clone()).await;
+        let work = async {
+            tokio::join!(self.cycle_until_stopped(deliveries), events.run(), delivery_loop.run())
+        };
         tokio::select! {
             () = super::slack::stay_connected(&served) => {}
             () = super::background::follow(&served) => {}
-            () = self.keys.clone().follow(self.keys_stamp) => {}
-            () = self.cycle_until_stopped() => {}
+            () = keys.follow(keys_stamp) => {}
+            _ = work => {}
         }
     }
 
-    async fn cycle_until_stopped(mut self) {
-        let mut stopping = self.server.stopping.clone();
-        let fence = self.home().fence.as_ref();
-        let least_gap = seconds(fence.map_or(0, |fence| fence.quotas.min_check_interval));
-        let mut share = first_share(&self.home().name);
+    async fn cycle_until_stopped(mut self, deliveries: Deliveries) {
+        let (mut stopping, least_gap) = (self.server.stopping.clone(), self.least_gap());
+        let (mut share, mut is_hurried) = (first_share(&self.home().name), false);
         let [mut due, mut earliest, mut unhurried_until, mut next_answer] = [Instant::now(); 4];
         while !*stopping.borrow() {
             let now = Instant::now();
-            let hurried = now >= unhurried_until && self.served.hurry.load(Ordering::Relaxed);
+            let hurries = is_hurried && now >= unhurried_until;
             if now >= due
-                || (now >= earliest && (hurried || self.stamp_settings() != self.settings_stamp))
+                || (now >= earliest && (hurries || self.stamp_settings() != self.settings_stamp))
             {
-                if self.served.hurry.swap(false, Ordering::Relaxed) {
+                if std::mem::take(&mut is_hurried) {
                     unhurried_until = now + HURRY_AT_MOST_EVERY;
                 }
                 self.expect_cycle(now);
                 self.reload();
-                self.cycle(Scope::All).await;
+                self.cycle(Scope::All, &deliveries).await;
                 earliest = now + least_gap;
                 due = earliest.max(now + self.interval().mul_f64(share));
                 share = 1.0;
                 self.expect_cycle(due);
             } else if self.local_due.is_some_and(|at| now >= at) {
-                self.cycle(Scope::Local).await;
-            } else if self.retry.is_some_and(|(at, _)| now >= at) {
-                self.cycle(Scope::Nothing).await;
+                self.cycle(Scope::Local, &deliveries).await;
+            } else if let Some((_, ids)) = self.recheck.take_if(|(at, _)| now >= *at) {
+                self.cycle(Scope::Integrations(ids.into_iter().collect()), &deliveries).await;
+            } else if self.replies_due.take_if(|at| now >= *at).is_some() {
+                self.cycle(Scope::Replies, &deliveries).await;
                 // A reply can ask for a check, and a tenant may have only so many of those.
                 next_answer = now + least_gap.min(RETRY.0);
             }
-            let wake = due.min(Instant::now() + self.server.look_every());
-            let wake = self
-                .retry
-                .map(|(at, _)| at)
+
+            let others =
+                [self.local_due, self.replies_due, self.recheck.as_ref().map(|(at, _)| *at)];
+            let wake = others
                 .into_iter()
-                .chain(self.local_due)
-                .fold(wake, Instant::min);
+                .flatten()
+                .fold(due.min(Instant::now() + self.server.look_every()), Instant::min);
             tokio::select! {
                 () = sleep_until(wake) => {}
-                () = self.served.mail.notified() => self.retry = Some((next_answer, Duration::ZERO)),
+                Some(first) = self.underway.next() => self.judge_late(first, &deliveries).await,
+                () = self.served.mail.notified() => self.replies_due = Some(next_answer),
                 () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
-                _ = stopping.changed() => return,
+                () = self.served.hurry.notified() => is_hurried = true,
+                _ = stopping.changed() => break,
             }
         }
+        // One of them may be renewing a key.
+        self.underway.finish(&mut Vec::new()).await;
     }
 
     fn reload(&mut self) {
-        (self.settings_stamp, self.retry) = (self.stamp_settings(), None);
+        self.settings_stamp = self.stamp_settings();
         if self.served.root_is_gone() {
             return;
         }
@@ -140,9 +159,9 @@ impl Watcher {
         }
     }
 
-    async fn cycle(&mut self, scope: Scope) {
+    async fn cycle(&mut self, scope: Scope, deliveries: &Deliveries) {
         let (started, tenant) = (Instant::now(), self.served.tenant());
-        if scope >= Scope::Local {
+        if matches!(scope, Scope::Local | Scope::All) {
             let system = tenant.as_ref().and_then(|tenant| tenant.settings.system.as_ref());
             self.local_due = system.map(|system| started + seconds(system.interval));
         }
@@ -155,59 +174,64 @@ impl Watcher {
             );
             self.fail(why.clone());
             let is_undelivered = self.root_loss.tell(Some(&why)).await;
-            return self.plan_retry(is_undelivered);
+            self.replies_due = is_undelivered.then(|| Instant::now() + 3 * RETRY.0);
+            return;
         }
         self.root_loss.tell(None).await;
-        let Some(outcome) = self.work(tenant, scope).await else { return self.retry = None };
-        if scope == Scope::All {
+        let Some(cycle) = tenant.map(|tenant| self.server.cycle(&tenant)) else { return };
+        let report = cycle.check(scope, &mut self.underway).await;
+        if report.as_ref().is_ok_and(|report| report.scope.is_all()) {
             self.served.cycles().took = started.elapsed();
-            self.keys.open(&outcome.state.routines);
+            self.recheck = None;
         }
-        self.note(&outcome);
+        self.note(cycle, report, deliveries);
     }
 
-    async fn work(&self, tenant: Option<Arc<Tenant>>, scope: Scope) -> Option<CycleReport> {
-        let (tenant, server) = (tenant?, self.server.clone());
-        let outcome = cycle::on_its_own_thread(self.home(), async move || {
-            // It may have waited a long time for its turn.
-            if *server.stopping.borrow() {
-                return None;
-            }
-            let cycle = Cycle { always_on: true, ..Cycle::new(&tenant, &server.sandbox) };
-            Some(cycle.run(scope).await)
-        });
-        let outcome = outcome
-            .await
-            .and_then(|outcome| outcome.transpose().map_err(|error| error.to_string()));
-        outcome.map_err(|why| self.fail(why)).ok()?
+    async fn judge_late(&mut self, first: Observed, deliveries: &Deliveries) {
+        let mut observed = vec![first];
+        let _ = tokio::time::timeout(TOGETHER, self.underway.finish(&mut observed)).await;
+        let Some(tenant) = self.served.tenant().filter(|_| !self.served.root_is_gone()) else {
+            return;
+        };
+        let cycle = self.server.cycle(&tenant);
+        let report = cycle.judge_late(observed).await;
+        self.note(cycle, report, deliveries);
     }
 
-    /// Logs what is new, and remembers how things stand.
-    fn note(&mut self, CycleReport { state, alerts, warnings, .. }: &CycleReport) {
-        let (name, queued) = (&self.served.account.home.name, state.alerts.outbox.queue.len());
-        let _span = (!name.is_empty()).then(|| tracing::warn_span!("tenant", name).entered());
-        for message in alerts.iter().filter(|message| message.holds().next().is_none()) {
-            let fate = if message.sent { "sent" } else { "not sent" };
-            tracing::info!(
-                "alert, {fate}: {}",
-                words::line(&message.content.text.to_plain(), 1000)
-            );
+    /// Logs what is new, remembers how things stand, and hands the rest on.
+    fn note(&mut self, cycle: Cycle, report: anyhow::Result<CycleReport>, deliveries: &Deliveries) {
+        let report = match report {
+            Ok(report) => report,
+            Err(_) if *self.server.stopping.borrow() => return,
+            Err(error) => return self.fail(error.to_string()),
+        };
+        if report.watchlist.is_some() {
+            self.keys.open(&report.state.routines);
+            self.served.agenda.note_judged(&report);
         }
-        let before = self.served.cycles().failures.clone();
-        self.served.note(state, self.served.account.store.version());
+        self.served.log(report.messages(), &report.warnings);
+        self.served.note_saved(&report.state);
         self.served.cycles().obstacle = None;
-        let news = self.served.cycles().failures.clone().filter(|now| Some(now) != before.as_ref());
-        for line in warnings.iter().chain(&news).take(20) {
-            tracing::warn!("{}", words::line(line, 1000));
+
+        let alerts = report.state.alerts.subjects.iter();
+        let unconfirmed = alerts.filter(|(subject, state)| {
+            subject.is(Kind::Integration) && state.awaits_confirmation()
+        });
+        let ids = Vec::from_iter(
+            unconfirmed
+                .map(|(subject, _)| subject.local().into())
+                .chain(self.underway.take_wanted_again()),
+        );
+        if !ids.is_empty() {
+            let at = Instant::now() + CONFIRM_AFTER.max(self.least_gap());
+            self.recheck.get_or_insert((at, BTreeSet::new())).1.extend(ids);
         }
-        let can_send =
-            self.served.tenant().is_some_and(|tenant| tenant.settings.delivery.can_send());
-        self.plan_retry(queued > 0 && can_send);
+        deliveries.after(cycle, report);
     }
 
-    fn plan_retry(&mut self, is_needed: bool) {
-        let wait = self.retry.map_or(RETRY.0, |(_, wait)| (2 * wait).clamp(RETRY.0, RETRY.1));
-        self.retry = is_needed.then(|| (Instant::now() + wait, wait));
+    /// Between two calls to a tenant's vendors.
+    fn least_gap(&self) -> Duration {
+        seconds(self.home().fence.as_ref().map_or(0, |fence| fence.quotas.min_check_interval))
     }
 
     fn fail(&self, why: String) {

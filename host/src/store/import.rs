@@ -57,7 +57,9 @@ fn read_health(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
             checks,
             alerts,
             paused,
+            unsaved_changes,
         } = member(meta, "recovery");
+        state.unsaved.changes = unsaved_changes.into_owned();
         state.meta.revision = revision;
         state.alerts.outbox = outbox.into_owned();
         state.alerts.notices = notices.into_owned();
@@ -102,14 +104,17 @@ fn read_routines(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
             active: true,
             ..Registration::default()
         };
-        state.routines.insert(entry.key().into(), Box::new(Known { health, registration }));
+        state.routines.insert(
+            entry.key().into(),
+            Box::new(Known { health, registration, ..Known::default() }),
+        );
     }
     Ok(())
 }
 
 fn read_registry(top: Node<'_>, state: &mut State) -> Result<(), InputError> {
     for entry in entries(top, "routines")? {
-        let Known { health, registration } =
+        let Known { health, registration, .. } =
             &mut **state.routines.entry(entry.key().into()).or_default();
         // Adopted registries may give a date alone.
         let time = |key| {

@@ -10,8 +10,8 @@ use std::io;
 use std::time::Duration;
 
 use probehost_core::grant::Approvals;
-use probehost_core::history::Change;
-use probehost_core::routines::ScrubbedPing;
+use probehost_core::history::Past;
+use probehost_core::routines::{KeptRun, ScrubbedPing};
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
@@ -31,16 +31,22 @@ const WAIT_FOR_LEASE: Duration = Duration::from_secs(180);
 /// One tenant's part of a back end. Its methods may block.
 pub(crate) trait Store: Send + Sync {
     /// The state as it stands, without changing anything.
-    fn state(&self) -> Result<State, OpenError>;
+    fn peek(&self, part: &Part) -> Result<State, OpenError>;
+
+    fn state(&self) -> Result<State, OpenError> {
+        self.peek(&Part::Whole)
+    }
 
     /// Differs once the state has been committed again.
     fn version(&self) -> Version;
 
-    /// The changes of one subject or of all, by subject and then oldest first.
-    fn history(&self, subject: Option<&SubjectId>) -> Vec<Change>;
+    fn archive(&self) -> Box<dyn Archive>;
 
     /// The right to change the state, with its newest copy, unless that is [`OpenError::Busy`].
-    fn try_lease(&self) -> Result<(Box<dyn Lease>, State), OpenError>;
+    fn try_lease(&self, part: &Part) -> Result<(Box<dyn Lease>, State), OpenError>;
+
+    /// The sole right to some work that needs no lease, unless another has it.
+    fn try_claim(&self, work: &str) -> Option<Claim>;
 
     /// Returns once the pings would outlast a crash, and gives the size of all that are waiting.
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64>;
@@ -67,18 +73,38 @@ pub(crate) trait Store: Send + Sync {
     fn inbox(&self) -> io::Result<Vec<String>>;
 }
 
+/// How much of the state is wanted. More may be given.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Part {
+    Whole,
+    /// Of the routines only these, and of their alert state only theirs and what the outbox speaks of.
+    Routines(Vec<String>),
+}
+
+impl Part {
+    pub(crate) const NO_ROUTINES: Self = Self::Routines(Vec::new());
+}
+
+/// Held across processes until it is dropped, or its process dies.
+pub(crate) type Claim = Box<dyn Send + Sync>;
+
+/// The history, read a subject at a time. What cannot be read is empty.
+pub(crate) trait Archive {
+    /// From `since` on, and from the start of any trouble that was going on then.
+    fn past(&self, subject: &SubjectId, since: Time) -> Past;
+
+    /// Newest first.
+    fn runs(&self, routine: &str) -> Vec<KeptRun>;
+}
+
 /// Only one exists for a tenant at a time, across processes. Dropping it gives it up.
 pub(crate) trait Lease: Send {
-    /// Saves the state and its changes in one transaction. With a `prune_at`, also forgets
-    /// history that is old by then. The error says where the state went instead, if anywhere.
-    fn commit(
-        &mut self,
-        state: &mut State,
-        changes: &[Change],
-        prune_at: Option<Time>,
-    ) -> Result<(), String>;
+    /// Saves the state, and moves what is `unsaved` in it to the history, in one transaction. With a
+    /// `prune_at`, also forgets history that is old by then. The error says where the state went
+    /// instead, if anywhere.
+    fn commit(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), String>;
 
-    /// Replaces the JSON files that other programs read.
+    /// Replaces the JSON files that other programs read. Needs the whole state.
     fn publish(&self, state: &State) -> Result<(), String>;
 
     /// What was set aside or could not be imported.
@@ -112,16 +138,29 @@ impl dyn Store + '_ {
     /// Waits for whoever holds the lease, and tells `waiting` if it has to.
     pub(crate) async fn lease(
         &self,
+        part: &Part,
         waiting: impl Fn(),
     ) -> Result<(Box<dyn Lease>, State), OpenError> {
-        let deadline = Instant::now() + WAIT_FOR_LEASE;
+        let started = Instant::now();
         loop {
-            match self.try_lease() {
-                Err(OpenError::Busy(_)) if Instant::now() < deadline => waiting(),
+            match self.try_lease(part) {
+                Err(OpenError::Busy(_)) if started.elapsed() < WAIT_FOR_LEASE => waiting(),
                 leased => return leased,
             }
-            sleep(Duration::from_millis(50)).await;
+            pause_after(started).await;
         }
+    }
+
+    /// Waits for whoever has the claim, up to a point.
+    pub(crate) async fn claim(&self, work: &str) -> Option<Claim> {
+        let started = Instant::now();
+        while started.elapsed() < WAIT_FOR_LEASE {
+            if let Some(claim) = self.try_claim(work) {
+                return Some(claim);
+            }
+            pause_after(started).await;
+        }
+        None
     }
 
     pub(crate) fn text(&self, document: Document<'_>) -> Result<Option<Source>, InputError> {
@@ -157,10 +196,15 @@ impl dyn Store + '_ {
     }
 }
 
+/// Most holders let go within milliseconds.
+async fn pause_after(started: Instant) {
+    sleep((started.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_millis(50))).await;
+}
+
 impl dyn Lease {
     /// Commits a change that was made between cycles, and publishes it.
-    pub(crate) fn save_all(&mut self, state: &mut State, changes: &[Change]) -> io::Result<()> {
-        self.commit(state, changes, None).and(self.publish(state)).map_err(io::Error::other)
+    pub(crate) fn save_all(&mut self, state: &mut State) -> io::Result<()> {
+        self.commit(state, None).and(self.publish(state)).map_err(io::Error::other)
     }
 }
 

@@ -7,6 +7,7 @@ use std::io::Write;
 
 use probehost_core::alerts::{AlertState, AlertView, Lasting, Outbox, Silence};
 use probehost_core::check::Checks;
+use probehost_core::history::Change;
 use probehost_core::integrations::IntegrationHealth;
 use probehost_core::intents::{Intents, Tally};
 use probehost_core::replies::Replies;
@@ -43,6 +44,7 @@ pub(super) fn write(root: &Root, state: &State) -> Result<(), String> {
                 checks: Cow::Borrowed(&state.checks),
                 alerts: others.map(|(subject, alerts)| (subject.clone(), alerts.clone())).collect(),
                 paused: paused.cloned().collect(),
+                unsaved_changes: Cow::Borrowed(&state.unsaved.changes),
             },
         },
         integrations: IntegrationsView(state),
@@ -182,6 +184,7 @@ pub(super) struct Recovery<'a> {
     /// Of those checks.
     pub(super) alerts: BTreeMap<SubjectId, AlertState>,
     pub(super) paused: Vec<IntegrationHealth>,
+    pub(super) unsaved_changes: Cow<'a, [Change]>,
 }
 
 #[derive(Serialize)]
@@ -237,7 +240,7 @@ impl Serialize for RegistryView<'_> {
         }
 
         serializer.collect_map(self.0.routines.iter().map(|(id, known)| {
-            let Known { health, registration } = &**known;
+            let Known { health, registration, .. } = &**known;
             (id, Entry { id, name: &health.name, cron: &health.cron, registration })
         }))
     }

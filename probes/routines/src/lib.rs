@@ -12,16 +12,19 @@ probehost_sdk::export_routine_check!(Standard);
 const ONE_OFF_GRACE: u64 = 3600;
 
 impl RoutineCheck for Standard {
-    const ABOUT: About = About::new("routines", "Standard routine rules", "1.0.0");
+    const ABOUT: About = About::new("routines", "Standard routine rules", "1.1.0");
 
     fn check(routine: &Routine) -> Vec<Finding> {
-        let (running, result) = match &routine.execution {
-            ExecutionRecord::Found(run) => (unfinished(routine, run), last_run(routine, run)),
-            ExecutionRecord::Absent => (None, Some(no_record(routine))),
-            ExecutionRecord::Unreadable(why) => (None, Some(unreadable(why))),
+        let (timing, result) = match &routine.execution {
+            // A job that is running may miss its next runs. If it is stuck, that is one problem, not two.
+            ExecutionRecord::Found(run) if run.running_since.is_some() => {
+                (unfinished(routine, run), last_run(routine, run))
+            }
+            ExecutionRecord::Found(run) => (overdue(routine), last_run(routine, run)),
+            ExecutionRecord::Absent => (overdue(routine), Some(no_record(routine))),
+            ExecutionRecord::Unreadable(why) => (overdue(routine), Some(unreadable(why))),
         };
-        // A job that is stuck also misses its next runs. That is one problem, not two.
-        running.or_else(|| overdue(routine)).into_iter().chain(result).collect()
+        timing.into_iter().chain(result).collect()
     }
 }
 
@@ -29,7 +32,10 @@ fn overdue(routine: &Routine) -> Option<Finding> {
     let (since, last) = match &routine.last_fire {
         Some(fire) => (not_before_restart(routine, fire), format!("it last ran {}", ago(fire.at))),
         None if routine.reports_fires => (&routine.watched_since, "it has never run".into()),
-        None => return None,
+        None => (
+            not_before_restart(routine, routine.tracking_added.as_ref()?),
+            "it has never reported a run".into(),
+        ),
     };
     let missed = missed(since, routine.grace_seconds)?;
     let finding = Finding::degraded("overdue", format!("It was due {}, but {last}.", ago(missed)))
@@ -72,10 +78,18 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
         let observation = format!("Its last run {how}{error}. {last_success}");
         Some(Finding::degraded("failed", observation).remedy("Read its log, and run it again."))
     };
+    // Runs that overlap are judged by how long the oldest has taken.
+    let overlaps = run
+        .running_since
+        .as_ref()
+        .zip(routine.last_fire.as_ref())
+        .is_some_and(|(oldest, last)| oldest.at < last.at);
     match run.outcome {
         Some(Outcome::Failed) => went_wrong("failed"),
         Some(Outcome::Partial) => went_wrong("did not do all of its work"),
-        _ if is_stale(routine, run.last_success.as_ref().unwrap_or(&routine.watched_since)) => {
+        _ if !overlaps
+            && is_stale(routine, run.last_success.as_ref().unwrap_or(&routine.watched_since)) =>
+        {
             Some(
                 Finding::degraded("stale", format!("It runs, but does not finish. {last_success}"))
                     .remedy("Read the log of its last run. Its output may be out of date."),
@@ -108,6 +122,9 @@ fn output(routine: &Routine) -> Option<Finding> {
                 "output",
                 format!("It says it finished, but its output last changed {changed}."),
             )
+        }
+        Output::Found(file) if file.size == 0 && file.previous_size > Some(0) => {
+            Finding::degraded("output", "It says it finished, but its output file is now empty.")
         }
         Output::Unreadable(why) => {
             Finding::unverifiable("output", format!("Its output file cannot be looked at: {why}."))

@@ -1,6 +1,7 @@
 //! The performance targets, beside Prometheus's blackbox exporter: `cargo bench --bench targets`.
 //! Words after `--` choose parts by name.
 
+mod events;
 mod peer;
 mod rig;
 mod single;
@@ -13,7 +14,7 @@ type Part = fn() -> Result<()>;
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
 
-    let parts: [(&str, Part); 7] = [
+    let parts: [(&str, Part); 10] = [
         ("plain", || tenants::against_the_peer(false)),
         ("tls", || tenants::against_the_peer(true)),
         ("scale", tenants::ten_times_as_many),
@@ -21,6 +22,9 @@ fn main() -> Result<()> {
         ("idle", single::idle),
         ("pings", single::pings),
         ("logs", single::logs),
+        ("events", events::runs_and_deadlines),
+        ("hanging", events::among_hanging_tenants),
+        ("exec", events::cost_of_exec),
     ];
     for (name, part) in parts
         .into_iter()

@@ -211,3 +211,14 @@ impl Client {
         Ok(body)
     }
 }
+
+/// Starts `host serve`, and gives its address.
+pub(crate) fn serve(folder: &Path, arguments: &[&str]) -> Result<(Running, String)> {
+    let mut command = host(folder, &[&["serve", "--listen", "127.0.0.1:0"], arguments].concat());
+    let mut server = Running(command.stderr(Stdio::null()).spawn()?);
+    let line = BufReader::new(server.0.stdout.take().context("no output")?)
+        .lines()
+        .next()
+        .context("it did not start")??;
+    Ok((server, line.rsplit('/').next().unwrap_or_default().into()))
+}

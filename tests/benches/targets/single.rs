@@ -1,16 +1,14 @@
 //! One root: a run, an idle server, pings, and large logs.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
-use std::path::Path;
+use std::io::{BufWriter, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::rig::{
-    Client, LIST, Running, SETTINGS, Vendors, anonymous_peak, host, measure, median, own_share,
-    write,
+    Client, LIST, SETTINGS, Vendors, anonymous_peak, host, measure, median, own_share, serve, write,
 };
 
 pub(crate) fn one_run() -> Result<()> {
@@ -54,7 +52,7 @@ pub(crate) fn idle() -> Result<()> {
     let (folder, vendors) = (tempfile::tempdir()?, Vendors::start(false));
     vendors.watch_from(&folder.path().join("root"))?;
     for cache in ["cold", "warm"] {
-        let (server, address) = serve(folder.path())?;
+        let (server, address) = serve(folder.path(), &[])?;
         // Long enough for the first cycle to end, and for its threads to be let go.
         std::thread::sleep(Duration::from_secs(13));
         let before = server.naps()?;
@@ -88,7 +86,7 @@ pub(crate) fn pings() -> Result<()> {
     rustix::fs::sync();
 
     // Each round reports its own number as the exit status, so the last can be told from the rest.
-    let ((server, address), started) = (serve(folder.path())?, Instant::now());
+    let ((server, address), started) = (serve(folder.path(), &[])?, Instant::now());
     let ping = |client: usize| {
         let mut connection = Client::connect(&address)?;
         let mut all = (1..=ROUNDS).flat_map(|round| {
@@ -110,9 +108,13 @@ pub(crate) fn pings() -> Result<()> {
     };
     let seen =
         after["routines"].as_object().context("no routines")?.values().filter(is_the_last).count();
+    let runs: Vec<Value> = serde_json::from_str(
+        &measure(&mut host(folder.path(), &["runs", "r0", "--json"]))?.stdout,
+    )?;
     println!(
         "  {rate:.0} a second; after kill -9, the last ping of {seen} of the {ROUTINES} routines was there"
     );
+    println!("  the first routine has {} runs for its {ROUNDS} pings", runs.len());
     Ok(())
 }
 
@@ -133,17 +135,4 @@ pub(crate) fn logs() -> Result<()> {
         println!("  {what}: {:.2?}, {:.0} MB at peak", used.wall, used.megabytes);
     }
     Ok(())
-}
-
-fn serve(folder: &Path) -> Result<(Running, String)> {
-    let mut server = Running(
-        host(folder, &["serve", "--listen", "127.0.0.1:0"])
-            .stderr(std::process::Stdio::null())
-            .spawn()?,
-    );
-    let line = BufReader::new(server.0.stdout.take().context("no output")?)
-        .lines()
-        .next()
-        .context("it did not start")??;
-    Ok((server, line.rsplit('/').next().unwrap_or_default().into()))
 }

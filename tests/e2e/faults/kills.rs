@@ -5,33 +5,52 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use stand_ins::{KEY, Mood, Request, Vendor};
+use stand_ins::Mood;
 
 use super::{dice, is_good_news, size};
 use crate::harness::*;
+use crate::routine_site::job;
+
+const JOURNAL: &str = "brain/integration-health/pings.journal";
 
 #[test]
-fn kills_lose_no_alert_and_repeat_only_a_send_that_was_cut_off() {
+fn kills_lose_no_alert_and_no_run_and_repeat_no_message() {
     let (mut site, mut dice) = (Site::new(), dice());
     let subjects = [("github", "GitHub"), ("notion", "Notion"), ("linear", "Linear")];
     let vendors = subjects.map(|(kind, _)| site.watch(kind, json!({})));
     let slack = site.slack();
     site.set(json!({"max_reminders": 0}));
+    site.routines(&[job("job", "@reboot", json!({}))]);
+    site.host(&["record", "job", "--now", &at(0)]);
     site.run(0);
     let started = Instant::now();
     site.run(1);
     let usual = started.elapsed();
 
-    let (mut working, mut killed, mut run) = ([true; 3], Vec::new(), 1);
-    while killed.len() < size(40, 1000) {
-        run += 1;
-        // Slack takes any prefix, so each request says which run sent it.
-        site.secret("ALERT_KEY", &format!("{run}:{KEY}"));
+    let (mut working, mut kills, mut run, mut reported) = ([true; 3], 0, 0, vec![at(0)]);
+    while kills < size(40, 1000) {
+        // Far enough apart for no incident to be the third in a day.
+        run += 13 * HOUR;
+        reported.insert(0, at(run));
+        match dice.bool() {
+            true => drop(site.job("job", run, &[], "echo done")),
+            false => {
+                let ping = json!({"id": format!("{run:09}"), "routine": "job", "signal": {"exit": 0}, "at": at(run)});
+                let mut journal =
+                    fs::File::options().create(true).append(true).open(site.path(JOURNAL)).unwrap();
+                std::io::Write::write_all(&mut journal, format!("\n{ping}").as_bytes()).unwrap();
+            }
+        }
         if dice.u8(..3) == 0 {
             let ran = site.run(run);
             for ((id, _), working) in subjects.iter().zip(working) {
                 assert_eq!(ran.integration(id)["status"] == "healthy", working);
             }
+            let mut kept =
+                Vec::from_iter(site.runs("job").iter().map(|run| text(&run["endedAt"]).to_owned()));
+            kept.sort_by(|a, b| b.cmp(a));
+            let recent = reported.len().min(80);
+            assert_eq!(kept[..recent], reported[..recent]);
             continue;
         }
         let changed = dice.usize(..3);
@@ -46,27 +65,26 @@ fn kills_lose_no_alert_and_repeat_only_a_send_that_was_cut_off() {
         }
         std::thread::sleep(usual.mul_f64(dice.f64() / if awaits_a_send { 4.0 } else { 1.0 }));
         cycle.0.kill().unwrap();
-        killed.extend(cycle.0.wait().unwrap().signal().map(|_| run));
+        kills += usize::from(cycle.0.wait().unwrap().signal().is_some());
         assert_opens(&site);
     }
-    site.secret("ALERT_KEY", &format!("0:{KEY}"));
-    site.run(run + 1);
-
-    let (mut alerts, mut repeats) = (0, 0);
+    site.run(run + HOUR);
+    let posts = Vec::from_iter(slack.posted().iter().map(|post| text(&post["text"]).to_owned()));
     for (id, name) in subjects {
-        let mut told = sent_about(&slack, name, &killed);
-        let sent = told.len();
-        told.dedup_by(|later, earlier| {
-            let is_repeat = later.good == earlier.good;
-            assert!(!is_repeat || earlier.cut_off, "a send that was known to be made was repeated");
-            earlier.cut_off = if is_repeat { later.cut_off } else { earlier.cut_off };
-            is_repeat
-        });
-        assert_eq!(Vec::from_iter(told.iter().map(|send| send.good)), changes(&site, id), "{id}");
-        (alerts, repeats) = (alerts + told.len(), repeats + sent - told.len());
+        let told = posts.iter().filter(|post| post.contains(name)).map(|post| is_good_news(post));
+        assert_eq!(Vec::from_iter(told), changes(&site, id), "{id}");
     }
-    println!("{} kills, {alerts} alerts, none lost, {repeats} repeats", killed.len());
-    assert!(alerts > killed.len() / 4);
+    let looks = slack
+        .requests()
+        .iter()
+        .filter(|request| request.body.contains("include_all_metadata"))
+        .count();
+    println!(
+        "{kills} kills, {} alerts and {} runs, none lost or repeated; {looks} sends were looked for",
+        posts.len(),
+        reported.len()
+    );
+    assert!(posts.len() > kills / 4 && looks > 0);
     let left = files_under(&site.path("brain/integration-health"));
     let litter = left.iter().filter(|path| path.extension().is_some_and(|end| end == "tmp"));
     assert_eq!(litter.count(), 0, "{left:?}");
@@ -91,30 +109,6 @@ fn assert_opens(site: &Site) {
         site.host(&["status", "--json"]).exits(0).json()["integrations"]["github"]["id"],
         "github"
     );
-}
-
-struct Send {
-    good: bool,
-    /// It was the last that its run made before it was killed.
-    cut_off: bool,
-}
-
-fn sent_about(slack: &Vendor, name: &str, killed: &[i64]) -> Vec<Send> {
-    let run_of = |request: &Request| -> i64 {
-        request.header("authorization")["Bearer ".len()..]
-            .split(':')
-            .next()
-            .unwrap()
-            .parse()
-            .unwrap()
-    };
-    let all = slack.requests();
-    let send = |(n, request): (usize, &Request)| {
-        let was_last = all[n + 1..].iter().all(|later| run_of(later) != run_of(request));
-        let cut_off = was_last && killed.contains(&run_of(request));
-        request.body.contains(name).then(|| Send { good: is_good_news(&request.body), cut_off })
-    };
-    all.iter().enumerate().filter_map(send).collect()
 }
 
 /// For each change that a cycle saved, whether it was for the better.

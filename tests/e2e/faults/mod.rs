@@ -1,7 +1,9 @@
 //! The fault campaign. It is short unless `CAMPAIGN=long`, and `CAMPAIGN_SEED` picks another one.
 
+mod habits;
 mod kills;
 mod limits;
+mod model;
 mod shortage;
 mod soak;
 mod storm;

@@ -26,7 +26,7 @@ fn memory_open_files_and_the_databases_level_off() {
     let vendor = Server::start(move |request| {
         let mut calls = calls.lock().unwrap();
         let count = calls.entry(request.path.clone()).and_modify(|count| *count += 1).or_default();
-        Reply::json([200, 401][*count % 2], json!({}))
+        Reply::json([403, 401][*count % 2], json!({}))
     });
     let (site, hook) = (Site::new(), Server::start(|_| Reply::text(200, "")));
     let origins = [vendor.url(), hook.url()];

@@ -88,7 +88,8 @@ impl World {
         self.now += match fault {
             Fault::ClockForward => 30 * DAY,
             Fault::ClockBack => -30 * DAY,
-            _ => 30,
+            // Far enough apart for no incident to be the third in a day.
+            _ => 13 * HOUR,
         };
         let Self { site, github, slack, now } = self;
         match fault {

@@ -6,70 +6,12 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use stand_ins::{Reply, Request, Server};
 
+use super::model::{Model, Runs, Truth};
 use super::{dice, size};
 use crate::harness::*;
 use crate::routine_site::routine;
 
 const EACH: usize = 100;
-const SILENCE_LASTS: i64 = 24 * HOUR;
-const UNKNOWN_FOR: i64 = 2 * HOUR;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-enum Truth {
-    #[default]
-    Well,
-    /// A rejected key, or a run that failed.
-    Failing,
-    /// A missing permission, or no record of any run.
-    Ailing,
-    /// A proxy answers in the vendor's place.
-    Hidden,
-}
-
-/// The rules for one subject. Each time is that of the last message on the matter.
-#[derive(Clone, Copy, Default)]
-struct Model {
-    incident: Option<(Truth, i64)>,
-    hidden_since: Option<i64>,
-    said_hidden: Option<i64>,
-}
-
-impl Model {
-    /// The kind of message that is due.
-    fn observe(&mut self, truth: Truth, now: i64) -> Option<&'static str> {
-        let remind = |last: &mut i64| {
-            let is_due = now - *last >= SILENCE_LASTS;
-            is_due.then(|| *last = now).map(|()| "reminder")
-        };
-        if truth == Truth::Hidden {
-            let since = *self.hidden_since.get_or_insert(now);
-            return match &mut self.said_hidden {
-                Some(last) => remind(last),
-                None if now - since < UNKNOWN_FOR => None,
-                None => {
-                    self.said_hidden = Some(now);
-                    Some("notice")
-                }
-            };
-        }
-        let Self { incident, said_hidden, .. } = std::mem::take(self);
-        match incident {
-            _ if truth == Truth::Well => {
-                (incident.is_some() || said_hidden.is_some()).then_some("restored")
-            }
-            Some((known, mut last)) if known == truth => {
-                let kind = remind(&mut last);
-                self.incident = Some((truth, last));
-                kind
-            }
-            _ => {
-                self.incident = Some((truth, now));
-                Some("first")
-            }
-        }
-    }
-}
-
 #[test]
 fn a_year_of_random_failures_gives_exactly_the_expected_messages() {
     let (mut site, mut dice) = (Site::new(), dice());
@@ -80,7 +22,7 @@ fn a_year_of_random_failures_gives_exactly_the_expected_messages() {
     site.write(LIST, json!(Vec::from_iter((0..EACH).map(entry))).to_string());
     let subject = |n| format!("{}:s{n}", if n < EACH { "integration" } else { "routine" });
 
-    let (mut models, mut now, mut cycles, mut told) = ([Model::default(); 2 * EACH], 0, 0, 0);
+    let (mut models, mut now, mut cycles, mut told) = (vec![Model::default(); 2 * EACH], 0, 0, 0);
     while now < 365 * DAY {
         let mut expected = BTreeSet::new();
         // Now and then many change together, which calls for a digest.
@@ -90,8 +32,11 @@ fn a_year_of_random_failures_gives_exactly_the_expected_messages() {
                 let all = [Truth::Well, Truth::Well, Truth::Failing, Truth::Ailing, Truth::Hidden];
                 *truth = all[dice.usize(..if n < EACH { 5 } else { 4 })];
             }
-            expected
-                .extend(models[n].observe(*truth, now).map(|kind| (kind.to_owned(), subject(n))));
+            let runs = (n >= EACH)
+                .then_some(Runs { any_failed: false, good: (*truth == Truth::Well).into() });
+            expected.extend(
+                models[n].observe(*truth, runs, now).map(|kind| (kind.to_owned(), subject(n))),
+            );
         }
         write_routines(&site, &truths.lock().unwrap()[..], now);
         site.run(now);

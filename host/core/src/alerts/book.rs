@@ -62,10 +62,17 @@ impl AlertBook {
 
     /// Hands whatever Slack has not taken to the fallbacks, which then hear those incidents out.
     pub fn engage_fallbacks(&mut self) {
-        for Message { pending, content, .. } in &mut self.outbox.queue {
+        self.engage_fallbacks_for(|_| true);
+    }
+
+    pub(super) fn engage_fallbacks_for(&mut self, chosen: impl Fn(&Message) -> bool) {
+        for Message { pending, content, ends, .. } in
+            self.outbox.queue.iter_mut().filter(|message| chosen(message))
+        {
             for (name, delivery) in pending.iter_mut().filter(|(_, to)| to.standby) {
                 delivery.standby = false;
-                for topic in &delivery.narrowed.as_ref().unwrap_or(content).topics {
+                let topics = &delivery.narrowed.as_ref().unwrap_or(content).topics;
+                for topic in topics.iter().filter(|_| !*ends) {
                     self.subjects.entry(topic.subject.clone()).and_modify(|state| {
                         state.told.insert(name.clone());
                     });
@@ -76,7 +83,6 @@ impl AlertBook {
 
     /// Notes how an attempt to deliver ended, and stamps the incidents that it speaks of.
     pub fn settle(&mut self, id: MessageId, attempt: Attempt, turn: &Turn<'_>) -> Option<Message> {
-        self.drop_finished_threads();
         let (message, is_first) = self.outbox.settle(id, attempt, turn)?;
         for subject in message.subjects().filter(|_| is_first) {
             if message.kind == Kind::Restored {
@@ -118,7 +124,9 @@ impl AlertBook {
             for incident in state.incidents().filter(|incident| incident.last_message_at < now) {
                 let status = incident.status;
                 let topic = Topic { name: name.clone(), status, ..Topic::monitor(subject.clone()) };
-                let text = format!("{name} {}. {reason}", status.in_words());
+                let how =
+                    if incident.flapping.is_some() { "keeps failing" } else { status.in_words() };
+                let text = format!("{name} {how}. {reason}");
                 open.push(message(topic, text, incident.opened_at));
             }
         }
@@ -136,7 +144,8 @@ impl AlertBook {
         self.silences.retain(|_, silence| silence.until > now);
     }
 
-    fn drop_finished_threads(&mut self) {
+    /// Needs every subject's state.
+    pub fn drop_finished_threads(&mut self) {
         let open = self.subjects.values().flat_map(AlertState::incidents).filter_map(|i| i.message);
         let awaited = self.outbox.queue.iter().flat_map(|message| message.follows.iter().copied());
         let needed: HashSet<_> = open.chain(awaited).collect();

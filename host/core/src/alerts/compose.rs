@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use super::observation::Audience;
 use super::policy::{Event, Verdict};
 use super::raise::Item;
+use super::state::Incident;
 use super::text::Text;
+use crate::alerts::Observation;
 use crate::subject::Status;
 use crate::time::Time;
 use crate::words;
@@ -29,28 +31,39 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
         (false, true) => (digest(items), "fix NAME".into(), "put each one right"),
         (false, false) => (digest(items), "explain NAME".into(), "see what to do about each"),
     };
-    let over = event.is_ending();
+    let over = event.is_ending() && event != Event::FailedMeanwhile;
     let text = text.plain(if over { " " } else { "\n" });
     let owners: BTreeSet<_> = items.iter().flat_map(|item| &item.observation.owners).collect();
     let owners = owners.into_iter().filter(|owner| !audience.admins.contains(owner));
     let text = text.mentions(audience.admins.iter().chain(owners).take(MOST_TAGGED));
-    match over {
-        true => text,
-        false => text
+    match audience.command_flags {
+        _ if over => text,
+        Some(flags) if event == Event::FailedMeanwhile => {
+            let name = if items.len() == 1 { &id } else { "NAME" };
+            text.plain("Run ").code(&format!("host runs {name}{flags}")).plain(" to see the runs.")
+        }
+        Some(flags) => text
             .plain("Run ")
-            .code(&format!("host {command}{}", audience.command_flags))
+            .code(&format!("host {command}{flags}"))
             .plain(format!(" to {purpose}."))
-            .in_slack(offer(&command, audience)),
+            .in_slack(offer(" Or reply ", &command, audience)),
+        None if event == Event::FailedMeanwhile => text,
+        None => {
+            let is_for_them =
+                |remedy: &&str| (one_story || items.len() == 1) && !remedy.contains("`host ");
+            let remedy = lead.observation.remedy.as_deref().filter(is_for_them);
+            text.plain(remedy.unwrap_or_default()).in_slack(offer(" Reply ", &command, audience))
+        }
     }
 }
 
 /// The replies that would be read, in the message's thread.
-fn offer(command: &str, audience: &Audience<'_>) -> Text {
+fn offer(start: &str, command: &str, audience: &Audience<'_>) -> Text {
     if !audience.can_reply || audience.admins.is_empty() {
         return Text::default();
     }
     let name = if command.ends_with(" NAME") { " NAME" } else { "" };
-    let text = Text::default().plain(" Or reply ").code(&format!("fix{name}")).plain(", ");
+    let text = Text::default().plain(start).code(&format!("fix{name}")).plain(", ");
     text.code(&format!("check{name}")).plain(" or ").code(&format!("snooze{name} 4h")).plain(".")
 }
 
@@ -80,12 +93,21 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
         }
         (Event::Unchecked, _) => format!("could not be checked for the last {age}."),
         (Event::StillUnchecked, _) => format!("still can't be checked, after {age}."),
+        (Event::FailedMeanwhile, _) => format!(
+            "had {}{}, and has since worked.",
+            words::count(decision.incident.failed_runs, "failed run"),
+            last_error(observation)
+        ),
         (Event::Restored, Status::Unknown) => "can be checked again, and is working.".into(),
         (Event::Restored, Status::Unverifiable) => "is set up to report its runs now.".into(),
         (Event::Restored, _) => format!("is working normally again, after {age}."),
         (Event::Closed(how), _) => format!("was {how}, so the alert about it is closed."),
     };
     let headline = match (decision.event, observation.headline) {
+        (Event::First, _) if decision.incident.flapping.is_some() => "keeps failing.".into(),
+        (Event::Reminder, _) if decision.incident.flapping.is_some() => {
+            format!("still keeps failing, after {age}.")
+        }
         (Event::First, _) if observation.cause_is_guessed => "may have stopped working.".into(),
         (Event::Reminder, _) if observation.cause_is_guessed => {
             format!("may still not be working, after {age}.")
@@ -97,8 +119,16 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
     let mut text =
         Text::default().plain(icon(items)).strong(&observation.name).plain(format!(" {headline}"));
     let over = decision.event.is_ending();
-    if !over && !observation.what.is_empty() {
+    if !over && observation.verdict == Verdict::Healthy {
+        text = text.plain(" It is working at the moment.");
+    } else if !over && !observation.what.is_empty() {
         text = text.plain(format!(" {}", words::line(&observation.what, 600)));
+    }
+    text = text.plain(counts(items[0]));
+    if let Some(output) = &observation.output
+        && matches!(decision.event, Event::First | Event::FailedMeanwhile)
+    {
+        text = text.block(output);
     }
     if items.len() > 1 {
         let intro = match items[1..].iter().any(|item| item.observation.cause_is_guessed) {
@@ -118,18 +148,51 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
     text
 }
 
+fn last_error(observation: &Observation) -> String {
+    match words::line(&observation.what, 150).trim_end_matches('.') {
+        "" => String::new(),
+        error => format!(" ({error})"),
+    }
+}
+
+/// How often it has failed, where the rest of the message does not say.
+fn counts(Item { observation, decision, .. }: &Item<'_>) -> String {
+    let Incident { failed_runs, flapping, .. } = &decision.incident;
+    let mut text = String::new();
+    if let Some(flapping) = flapping {
+        text += &format!(" It has stopped working {} times.", flapping.spells);
+    }
+    let is_told = decision.event == Event::FailedMeanwhile
+        || (*failed_runs == 1 && observation.verdict != Verdict::Healthy);
+    if !is_told && (*failed_runs > 1 || observation.failed_runs > 0) {
+        text += &format!(" In all, {} failed.", words::count(*failed_runs, "run"));
+    }
+    if flapping.is_some() && decision.event == Event::First {
+        text +=
+            " This alert stays open until it has settled, and its reminders will give the count.";
+    }
+    text
+}
+
 /// Many subjects: each with its reason if there is room, else by name.
 fn digest(items: &[&Item<'_>]) -> Text {
     let event = items[0].decision.event;
     let all = |status| items.iter().all(|item| item.decision.incident.status == status);
     let any_guess = items.iter().any(|item| item.observation.cause_is_guessed);
     let headline = match event {
+        Event::First if items.iter().all(|item| item.decision.incident.flapping.is_some()) => {
+            "keep failing".into()
+        }
         Event::First if all(Status::Broken) && !any_guess => "have stopped working".into(),
         Event::First if all(Status::Unverifiable) => "can't be confirmed to be working".into(),
         Event::First => "need attention".into(),
         Event::Reminder => "still need attention".into(),
         Event::Unchecked => "could not be checked, so they may or may not be working".into(),
         Event::StillUnchecked => "still can't be checked".into(),
+        Event::FailedMeanwhile => {
+            let runs: u32 = items.iter().map(|item| item.decision.incident.failed_runs).sum();
+            format!("had {runs} failed runs between them, and have since worked")
+        }
         Event::Restored => "are working normally again".into(),
         Event::Closed(how) => format!("were {how}, so the alerts about them are closed"),
     };
@@ -169,7 +232,7 @@ fn icon(items: &[&Item<'_>]) -> &'static str {
     let broken = items.iter().any(|item| item.decision.incident.status == Status::Broken);
     match items[0].decision.event {
         Event::First | Event::Reminder if broken => "🔴 ",
-        Event::First | Event::Reminder => "⚠️ ",
+        Event::First | Event::Reminder | Event::FailedMeanwhile => "⚠️ ",
         Event::Unchecked | Event::StillUnchecked => "❔ ",
         Event::Restored => "✅ ",
         Event::Closed(_) => "ℹ️ ",

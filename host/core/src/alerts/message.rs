@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::route::Route;
 use super::text::Text;
+use crate::alerts::backlog::Summary;
 use crate::slack::Thread;
 use crate::subject::{Status, SubjectId};
 use crate::time::{Seconds, Time};
@@ -58,6 +59,9 @@ pub struct Message {
     pub pending: BTreeMap<String, Delivery>,
     /// It has reached at least one.
     pub sent: bool,
+    /// What it stands for, if it takes the place of a backlog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
     /// Who refused it at the latest attempt, though others at that destination took it.
     #[serde(skip)]
     pub missed: Option<String>,
@@ -86,13 +90,23 @@ pub struct Topic {
     /// Its trouble comes from another subject of the message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_effect: bool,
+    /// Nothing was wrong with it before this message.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opens: bool,
 }
 
 impl Topic {
     /// A part of the monitor itself, which has no status of its own.
     pub fn monitor(subject: SubjectId) -> Self {
         let name = "probehost".into();
-        Self { subject, name, status: Status::Unknown, over: Vec::new(), is_effect: false }
+        Self {
+            subject,
+            name,
+            status: Status::Unknown,
+            over: Vec::new(),
+            is_effect: false,
+            opens: false,
+        }
     }
 }
 
@@ -107,6 +121,9 @@ pub struct Delivery {
     pub(super) standby: bool,
     /// How many of its requests have been accepted, where it takes several.
     pub parts_sent: usize,
+    /// When a send first began, at a destination where it can be looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub begun_at: Option<Time>,
     pub hold: Option<Hold>,
 }
 
@@ -120,6 +137,9 @@ pub struct Hold {
     pub(super) tried_at: Time,
     pub(super) wait: Seconds,
     pub settings: String,
+    /// How many attempts have had no clear answer.
+    #[serde(default)]
+    pub(super) doubts: u32,
 }
 
 /// How an attempt to deliver ended.

@@ -15,6 +15,13 @@ pub struct Observation {
     pub headline: Option<&'static str>,
     /// What was seen, in plain sentences.
     pub what: String,
+    pub remedy: Option<String>,
+    /// The last lines that a failed run printed, where the settings ask for them.
+    pub output: Option<String>,
+    /// How many of its runs have failed since it was last judged, whatever the verdict is now.
+    pub failed_runs: u32,
+    /// How many have worked after those. `None` for a subject that has no runs to wait for.
+    pub good_runs: Option<u32>,
     /// The routines that depend on it.
     pub affects: Vec<Affected>,
     /// Who is tagged beside the admins.
@@ -41,6 +48,10 @@ impl Observation {
             name: name.into(),
             verdict,
             headline: None,
+            remedy: None,
+            output: None,
+            failed_runs: 0,
+            good_runs: None,
             what,
             affects,
             owners,
@@ -53,8 +64,9 @@ impl Observation {
 /// Who reads the messages.
 pub struct Audience<'a> {
     pub admins: &'a [SlackId],
-    /// What a command in a message needs in order to find the root.
-    pub command_flags: &'a str,
+    /// What a command in a message needs in order to find the root. `None` for readers who cannot
+    /// run one, as a host's tenants cannot.
+    pub command_flags: Option<&'a str>,
     /// A message that none of them takes is raised for printing, and not queued.
     pub routes: &'a [Route],
     /// A reply in Slack would be read.

@@ -1,13 +1,13 @@
 //! Messages that have been raised and not yet delivered everywhere. Pure: the dispatcher sends.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::message::{Attempt, Delivery, Hold, Message, MessageId};
 use super::route::{Route, SLACK};
 use crate::slack::Thread;
-use crate::time::{HOUR, Time};
+use crate::time::{HOUR, MINUTE, Seconds, Time};
 use crate::words;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,6 +69,7 @@ impl Outbox {
                     message.pending.entry(heir.name.clone()).or_insert(Delivery {
                         hold: None,
                         parts_sent: 0,
+                        begun_at: None,
                         ..delivery.clone()
                     });
                 }
@@ -80,10 +81,11 @@ impl Outbox {
         self.queue.retain(|message| !message.pending.is_empty());
     }
 
-    /// The oldest message that may go now. One that is held also holds later ones about its
-    /// subjects, so that each subject's story arrives in order.
+    /// The message that is to go now: the oldest about a problem that is still open, or else the
+    /// oldest. One that waits also holds later ones about its subjects, so that each subject's story
+    /// arrives in order.
     pub fn next_due(&self, turn: &Turn<'_>, tried: &HashSet<MessageId>) -> Option<&Message> {
-        let mut held = HashSet::new();
+        let (mut is_over, mut ready) = (HashMap::new(), Vec::new());
         for message in &self.queue {
             let Some(delivery) = message.pending.get(turn.destination) else { continue };
             let waiting = delivery.hold.as_ref().filter(|hold| {
@@ -93,13 +95,40 @@ impl Outbox {
             if waiting.is_some_and(|hold| !hold.parked) {
                 return None;
             }
-            let behind = message.subjects().any(|subject| held.contains(subject));
+            let behind = message.subjects().any(|subject| is_over.contains_key(subject));
             if waiting.is_none() && !behind && !delivery.standby && !tried.contains(&message.id) {
-                return Some(message);
+                ready.push(message);
             }
-            held.extend(message.subjects());
+            is_over.extend(message.subjects().map(|subject| (subject, message.ends)));
         }
-        None
+        let is_past = |message: &Message| {
+            !message.content.topics.is_empty() && message.subjects().all(|subject| is_over[subject])
+        };
+        ready.into_iter().min_by_key(|message| is_past(message))
+    }
+
+    /// Gives up on what waits for one destination, or for all, and says how many messages that was.
+    pub fn drop_all(&mut self, destination: Option<&str>) -> usize {
+        let mut dropped = 0;
+        for message in &mut self.queue {
+            let before = message.pending.len();
+            message.pending.retain(|name, _| {
+                destination.is_some_and(|chosen| !chosen.eq_ignore_ascii_case(name))
+            });
+            dropped += usize::from(message.pending.len() < before);
+        }
+        self.queue.retain(|message| !message.pending.is_empty());
+        dropped
+    }
+
+    /// Each Slack thread that an incident may still need.
+    pub fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.values()
+    }
+
+    /// What has still to reach a destination about one message.
+    pub fn delivery(&mut self, id: MessageId, destination: &str) -> Option<&mut Delivery> {
+        self.queue.iter_mut().find(|message| message.id == id)?.pending.get_mut(destination)
     }
 
     /// The Slack thread that a message belongs in: the one that it answers, or the one of the
@@ -123,15 +152,21 @@ impl Outbox {
         let index = self.queue.iter().position(|message| message.id == id)?;
         let message = &mut self.queue[index];
         let was_sent = message.sent;
-        let mut hold = |why, parked, wait| {
-            let hold =
-                Hold { why, parked, wait, tried_at: turn.now, settings: turn.settings.into() };
-            message.pending.entry(turn.destination.into()).and_modify(|to| to.hold = Some(hold));
+        let delivery = message.pending.get_mut(turn.destination)?;
+        let doubts = delivery.hold.as_ref().map_or(0, |hold| hold.doubts);
+        let mut hold = |why, parked, wait: Seconds, doubts| {
+            let (tried_at, settings) = (turn.now, turn.settings.into());
+            delivery.hold =
+                Some(Hold { why, parked, wait: wait.min(HOUR), tried_at, settings, doubts });
         };
         let (mut is_delivered, mut missed) = (false, None);
         match attempt {
-            Attempt::Later { why, wait, .. } => hold(why, false, wait.min(HOUR)),
-            Attempt::Refused(why) => hold(why, true, HOUR),
+            // Each further try may be one more copy, so they come ever less often.
+            Attempt::Later { why, wait, in_doubt: true } => {
+                hold(why, false, wait.max(MINUTE << doubts.min(6)), doubts + 1)
+            }
+            Attempt::Later { why, wait, .. } => hold(why, false, wait, doubts),
+            Attempt::Refused(why) => hold(why, true, HOUR, doubts),
             Attempt::Partly(why) => (is_delivered, missed) = (true, Some(why)),
             Attempt::Delivered(thread) => {
                 self.threads.extend(thread.map(|thread| (id, thread)));

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use super::reason::Reason;
 use super::silence::Window;
 use super::state::{AlertState, Incident};
+use crate::alerts::flapping::Flapping;
 use crate::subject::Status;
 use crate::time::{DAY, HOUR, Seconds, Time};
 
 /// The cause of an expiry warning, which has a schedule of its own for reminders.
 pub const EXPIRY: &str = "expiry";
+/// The cause that a routine's failed run has.
+pub const FAILED_RUN: &str = "failed";
 const EXPIRY_REMINDER_DAYS: [i64; 4] = [14, 7, 3, 1];
 
 #[derive(Clone, Debug)]
@@ -69,6 +72,16 @@ impl Problem {
         Self { status, causes, passing, lesser, partial: false, expires_at: None, once: false }
     }
 
+    /// Whether all that is new in this may clear by itself.
+    fn may_pass(&self, open: Option<&Incident>) -> bool {
+        let mut new = self
+            .causes
+            .iter()
+            .filter(|cause| open.is_none_or(|open| !open.causes.contains(*cause)))
+            .peekable();
+        new.peek().is_some() && new.all(|cause| self.passing.contains(cause))
+    }
+
     /// Whether this shows nothing but that a worse incident could not be looked at.
     fn only_hides(&self, open: &Incident) -> bool {
         let known = |cause: &String| {
@@ -90,6 +103,9 @@ pub(super) struct Moment {
     pub(super) quiet_until: Option<Time>,
     /// When a silence that someone asked for ran out.
     pub(super) silence_ended: Option<Time>,
+    /// As in the [observation](super::Observation).
+    pub(super) failed_runs: u32,
+    pub(super) good_runs: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,12 +114,18 @@ pub(super) enum Event {
     Unchecked,
     Reminder,
     StillUnchecked,
+    /// Runs failed and a later one worked, all since it was last judged.
+    FailedMeanwhile,
     Restored,
     Closed(&'static str),
 }
 
 impl Event {
     pub(super) fn is_ending(self) -> bool {
+        self == Self::FailedMeanwhile || self.closes_incident()
+    }
+
+    fn closes_incident(self) -> bool {
         matches!(self, Self::Restored | Self::Closed(_))
     }
 }
@@ -125,9 +147,13 @@ impl Policy {
         verdict: &Verdict,
         moment: Moment,
     ) -> Option<Decision> {
+        state.forget_old_starts(moment.now);
+        if let Some(open) = &mut state.incident {
+            open.failed_runs = open.failed_runs.saturating_add(moment.failed_runs);
+        }
         let before = moment.quiet_until.map(|until| (until, state.clone()));
         let (decision, reason) = match verdict {
-            Verdict::Healthy => self.on_healthy(state),
+            Verdict::Healthy => self.on_healthy(state, moment),
             Verdict::Problem(problem) => self.on_problem(state, problem, moment),
             Verdict::Unknown { silent: true } => (None, Reason::NoProbe),
             Verdict::Unknown { silent: false } => self.on_unknown(state, moment),
@@ -136,7 +162,7 @@ impl Policy {
         state.reason = reason;
         match (before, decision) {
             // The state stays as it was, so the same decision is reached when the quiet ends.
-            (Some((until, before)), Some(decision)) if !decision.event.is_ending() => {
+            (Some((until, before)), Some(decision)) if !decision.event.closes_incident() => {
                 *state = AlertState { successes: 0, reason: Reason::Silenced { until }, ..before };
                 None
             }
@@ -144,10 +170,25 @@ impl Policy {
         }
     }
 
-    fn on_healthy(&self, state: &mut AlertState) -> Ruling {
+    fn on_healthy(&self, state: &mut AlertState, moment: Moment) -> Ruling {
         (state.failures, state.unknown_since) = (0, None);
         if state.incidents().next().is_none() {
-            return (None, Reason::NothingWrong);
+            return match moment.failed_runs >= self.failures_before_alert {
+                true => failed_meanwhile(state, moment),
+                false => (None, Reason::NothingWrong),
+            };
+        }
+        if let Some(open) = &mut state.incident
+            && let Some(flapping) = &mut open.flapping
+            && let Some(settling) = flapping.note_healthy(moment)
+        {
+            state.blackout = None;
+            let has_news = flapping.has_news;
+            let due = has_news.then_some(open.quiet_since(moment.now) + self.silence);
+            return match self.remind(open, due, Event::Reminder, moment) {
+                (None, _) => (None, settling),
+                reminder => reminder,
+            };
         }
         state.successes += 1;
         let (seen, needed) = (state.successes, self.successes_before_restore);
@@ -168,7 +209,10 @@ impl Policy {
                     outcome => outcome,
                 };
             }
-            Some(open) if problem.status != open.status => Reason::NewStatus,
+            Some(open) if problem.status > open.status => Reason::NewStatus,
+            Some(open) if problem.status < open.status && open.flapping.is_none() => {
+                Reason::NewStatus
+            }
             Some(open) if !open.causes.is_empty() && !problem.causes.is_subset(&open.causes) => {
                 Reason::NewCause
             }
@@ -176,6 +220,7 @@ impl Policy {
             Some(open) => {
                 *open = self.updated(open.clone(), problem, moment.now);
                 (state.failures, state.blackout) = (0, None);
+                open.flapping.iter_mut().for_each(Flapping::note_failing);
                 let due = self.next_reminder(open, problem, moment.now);
                 let outcome = self.remind(open, due, Event::Reminder, moment);
                 if outcome.0.is_some() {
@@ -190,16 +235,43 @@ impl Policy {
         if seen < needed && news != Reason::NowDeliverable {
             return (None, Reason::AwaitingFailures { seen, needed });
         }
-        // What was alerted under the same status stays alerted.
-        let before =
-            state.incident.take().filter(|open| open.status == problem.status).unwrap_or_default();
-        let Incident { causes, passing, lesser, expiry_told_at, .. } =
-            self.updated(before, problem, moment.now);
-        let mut incident =
-            Incident { causes, passing, lesser, expiry_told_at, ..open(problem.status, moment) };
+        if seen < 2 && problem.may_pass(state.incident.as_ref()) {
+            return (None, Reason::AwaitingConfirmation);
+        }
+        let before = state.incident.take();
+        let mut incident = self.successor(before.as_ref(), problem, moment);
         incident.note_told(problem, moment.now);
+        let mut reason = news;
+        if before.is_none()
+            && let Some(flapping) = state.count_incident(moment.now)
+        {
+            (incident.flapping, reason) = (Some(flapping), Reason::KeepsFailing);
+        }
         (state.failures, state.blackout, state.incident) = (0, None, Some(incident.clone()));
-        (Some(Decision { event: Event::First, incident }), news)
+        (Some(Decision { event: Event::First, incident }), reason)
+    }
+
+    /// The incident that a first alert about `problem` begins, in place of any `before` it.
+    fn successor(&self, before: Option<&Incident>, problem: &Problem, moment: Moment) -> Incident {
+        // What was alerted stays alerted, under the same status or while it keeps failing.
+        let alerted =
+            before.filter(|open| open.status == problem.status || open.flapping.is_some());
+        let Incident { status, causes, passing, lesser, expiry_told_at, mut flapping, .. } =
+            self.updated(alerted.cloned().unwrap_or_default(), problem, moment.now);
+        if let Some(flapping) = &mut flapping {
+            flapping.note_failing();
+            flapping.has_news = false;
+        }
+        let failed_runs = before.map_or(moment.failed_runs, |before| before.failed_runs);
+        Incident {
+            causes,
+            passing,
+            lesser,
+            expiry_told_at,
+            flapping,
+            failed_runs,
+            ..open(status.max(problem.status), moment)
+        }
     }
 
     fn on_unknown(&self, state: &mut AlertState, moment: Moment) -> Ruling {
@@ -226,7 +298,8 @@ impl Policy {
         // A check that was cut short cannot show that a cause has gone. And a fault that comes
         // and goes is not news again until the silence is over.
         let recent = now < open.last_message_at + self.silence;
-        open.causes.retain(|cause| problem.partial || (recent && open.passing.contains(cause)));
+        let keeps_all = problem.partial || open.flapping.is_some();
+        open.causes.retain(|cause| keeps_all || (recent && open.passing.contains(cause)));
         open.causes.extend(problem.causes.iter().cloned());
         open.passing = &(&open.passing | &problem.passing) & &open.causes;
         open.lesser.clone_from(&problem.lesser);
@@ -259,10 +332,27 @@ impl Policy {
             Some(_) => {
                 open.reminders += 1;
                 open.last_message_at = moment.now;
+                open.flapping.iter_mut().for_each(|flapping| flapping.has_news = false);
                 (Some(Decision { event, incident: open.clone() }), Reason::ReminderDue)
             }
         }
     }
+}
+
+/// An incident that is over by the time it is told, unless it is one too many.
+fn failed_meanwhile(state: &mut AlertState, moment: Moment) -> Ruling {
+    let (causes, failed_runs) = ([FAILED_RUN.into()].into(), moment.failed_runs);
+    let mut incident = Incident { causes, failed_runs, ..open(Status::Degraded, moment) };
+    let Some(mut flapping) = state.count_incident(moment.now) else {
+        return (
+            Some(Decision { event: Event::FailedMeanwhile, incident }),
+            Reason::FailedMeanwhile,
+        );
+    };
+    flapping.note_healthy(Moment { failed_runs: 0, ..moment });
+    incident.flapping = Some(flapping);
+    state.incident = Some(incident.clone());
+    (Some(Decision { event: Event::First, incident }), Reason::KeepsFailing)
 }
 
 fn open(status: Status, moment: Moment) -> Incident {
@@ -277,8 +367,9 @@ fn open(status: Status, moment: Moment) -> Incident {
 }
 
 fn close(state: &mut AlertState, event: Event) -> Option<Decision> {
-    let AlertState { incident, blackout, restored_sent_at, .. } = std::mem::take(state);
-    state.restored_sent_at = restored_sent_at;
+    let AlertState { incident, blackout, restored_sent_at, incident_starts, .. } =
+        std::mem::take(state);
+    (state.restored_sent_at, state.incident_starts) = (restored_sent_at, incident_starts);
     // The one that people were sent is the one that they wait to hear the end of.
     let incident = incident.into_iter().chain(blackout).min_by_key(|open| open.printed_only)?;
     Some(Decision { event, incident })

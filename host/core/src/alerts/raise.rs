@@ -29,6 +29,8 @@ pub(super) struct Item<'a> {
     told: BTreeSet<String>,
     /// The alerted statuses that the decision ended.
     over: Vec<Status>,
+    /// It had no incident before.
+    opens: bool,
 }
 
 impl AlertBook {
@@ -41,8 +43,16 @@ impl AlertBook {
         audience: &Audience<'_>,
         now: Time,
     ) -> Vec<Message> {
-        // Any still on standby were cut off by a crash, and must know of an incident before its end.
-        self.engage_fallbacks();
+        // A fallback that Slack has not yet relieved must know of an incident before its end.
+        if self.outbox.queue.iter().any(|message| message.pending.values().any(|to| to.standby)) {
+            let ending = observations
+                .iter()
+                .filter(|each| matches!(each.verdict, Verdict::Healthy | Verdict::Closed(_)));
+            let ending = HashSet::<_>::from_iter(ending.map(|each| &each.subject));
+            self.engage_fallbacks_for(|message| {
+                message.subjects().any(|subject| ending.contains(subject))
+            });
+        }
         let items = self.decide_all(observations, policy, audience.routes, now);
         batches(items).iter().map(|items| self.raise_one(items, audience, now)).collect()
     }
@@ -86,10 +96,10 @@ impl AlertBook {
             });
             let silence =
                 concerned().filter_map(|(id, _)| Some(self.silences.get(id)?.until)).max();
-            let status = if let Verdict::Problem(problem) = verdict {
-                problem.status
-            } else {
-                Status::Unknown
+            let status = match verdict {
+                Verdict::Problem(problem) => problem.status,
+                Verdict::Healthy => Status::Degraded,
+                Verdict::Unknown { .. } | Verdict::Closed(_) => Status::Unknown,
             };
             let hears = |route: &Route| {
                 told.contains(&route.name) || route.takes_news_of(subject, name, status)
@@ -100,10 +110,13 @@ impl AlertBook {
                 can_send: routes.iter().any(hears),
                 quiet_until: windows.chain(silence).max().filter(|&until| until > now),
                 silence_ended: silence.filter(|&until| until <= now),
+                failed_runs: observation.failed_runs,
+                good_runs: observation.good_runs,
             };
             if let Some(decision) = policy.decide(&mut state, verdict, moment) {
+                let opens = over.is_empty();
                 over.retain(|status| !statuses(&state).contains(status));
-                items.push(Item { observation, decision, told, over });
+                items.push(Item { observation, decision, told, over, opens });
             }
             if state != AlertState::default() && !matches!(verdict, Verdict::Closed(_)) {
                 self.subjects.insert(subject.clone(), state);
@@ -144,7 +157,7 @@ impl AlertBook {
                 continue;
             }
             let standby = route.fallback
-                && !message.ends
+                && (!message.ends || items[0].opens)
                 && !taken.iter().any(|item| item.told.contains(&route.name));
             for item in taken.iter().filter(|_| !standby && !message.ends) {
                 self.subjects.entry(item.observation.subject.clone()).and_modify(|state| {
@@ -180,6 +193,8 @@ impl AlertBook {
                         .any(|name| audience.routes.iter().all(|route| route.name != *name))
             };
             match item.kind() {
+                // Nobody is woken for what is over already.
+                _ if item.decision.event == Event::FailedMeanwhile => wanted && !route.pages,
                 _ if item.decision.event.is_ending() => {
                     told || (wanted && !route.fallback && orphaned())
                 }
@@ -207,7 +222,7 @@ impl Event {
             Self::First => Kind::First,
             Self::Reminder | Self::StillUnchecked => Kind::Reminder,
             Self::Restored => Kind::Restored,
-            Self::Unchecked | Self::Closed(_) => Kind::Notice,
+            Self::Unchecked | Self::FailedMeanwhile | Self::Closed(_) => Kind::Notice,
         }
     }
 }
@@ -234,6 +249,7 @@ impl Item<'_> {
             status: self.decision.incident.status,
             over: self.over.clone(),
             is_effect: false,
+            opens: self.opens,
         }
     }
 }

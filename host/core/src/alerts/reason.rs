@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
+use crate::words;
 
 /// Why a cycle did or did not raise a message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,13 @@ pub enum Reason {
     AwaitingSuccesses {
         seen: u32,
         needed: u32,
+    },
+    AwaitingConfirmation,
+    FailedMeanwhile,
+    KeepsFailing,
+    Settling {
+        until: Time,
+        runs: u32,
     },
     AwaitingVerdict {
         until: Time,
@@ -51,6 +59,23 @@ impl fmt::Display for Reason {
             Self::ReminderDue => (true, "a reminder was due".into()),
             Self::Recovered => (true, "it is healthy again".into()),
             Self::UncheckedTooLong => (true, "it has gone too long without a verdict".into()),
+            Self::FailedMeanwhile => (true, "a run failed, though a later one worked".into()),
+            Self::KeepsFailing => (true, "this is its third incident within a day".into()),
+            Self::AwaitingConfirmation => {
+                (false, "the fault may pass, unless the next check sees it too".into())
+            }
+            Self::Settling { until, runs: 0 } => {
+                (false, format!("it has kept failing, and must stay healthy until {until}"))
+            }
+            Self::Settling { until, runs } => {
+                let runs = words::count(*runs, "more run");
+                (
+                    false,
+                    format!(
+                        "it has kept failing, and must stay healthy until {until} and for {runs}"
+                    ),
+                )
+            }
             Self::NothingWrong => (false, "nothing is wrong".into()),
             Self::NotWatched => (false, "it is not being watched".into()),
             Self::NoProbe => (false, "its type has never had a probe".into()),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::message::MessageId;
 use super::policy::{EXPIRY, Problem};
 use super::reason::Reason;
+use crate::alerts::flapping::Flapping;
 use crate::subject::Status;
 use crate::time::Time;
 
@@ -23,6 +24,9 @@ pub struct AlertState {
     pub(super) unknown_since: Option<Time>,
     /// Checks in a row that showed something not yet alerted.
     pub(super) failures: u32,
+    /// When each incident of the last day began.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) incident_starts: Vec<Time>,
     /// Healthy checks in a row during an incident.
     pub(super) successes: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,6 +57,9 @@ pub(super) struct Incident {
     /// When its latest message was raised or, if later, delivered.
     pub(super) last_message_at: Time,
     pub(super) reminders: u32,
+    pub(super) failed_runs: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) flapping: Option<Flapping>,
     /// Its first message was only printed, because there was nowhere to send it.
     pub(super) printed_only: bool,
     /// Its first message, which later ones are threaded under.
@@ -67,6 +74,10 @@ pub(super) struct Incident {
 }
 
 impl AlertState {
+    /// It has a fault that may pass, and is alerted on if the next check sees that too.
+    pub fn awaits_confirmation(&self) -> bool {
+        self.reason == Reason::AwaitingConfirmation
+    }
     pub(super) fn incidents(&self) -> impl Iterator<Item = &Incident> {
         self.incident.iter().chain(&self.blackout)
     }

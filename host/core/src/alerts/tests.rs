@@ -30,7 +30,7 @@ impl World {
         let observations: Vec<_> = verdicts.iter().enumerate().map(observe).collect();
         let routes = Vec::from_iter((!self.no_channel).then(Route::slack));
         let audience =
-            Audience { admins: &[], command_flags: "", routes: &routes, can_reply: false };
+            Audience { admins: &[], command_flags: Some(""), routes: &routes, can_reply: false };
         let raised = self.book.raise(&observations, &self.policy, &audience, now);
 
         let (mut tried, turn) = (HashSet::new(), Turn { destination: SLACK, settings: "", now });
@@ -100,7 +100,10 @@ fn a_passing_fault_leaves_a_worse_incident_as_it_is() {
 fn a_cause_hidden_by_a_passing_fault_is_not_alerted_twice() {
     let mut world = World::default();
     world.see(0, expiring(&[EXPIRY]));
-    assert_eq!(world.see(HOUR, rate_limited()), Some(Kind::First));
+    assert_eq!(
+        [HOUR, HOUR + 60].map(|at| world.see(at, rate_limited())),
+        [None, Some(Kind::First)]
+    );
     assert_eq!(world.see(2 * HOUR, expiring(&[EXPIRY])), None);
 }
 
@@ -115,9 +118,9 @@ fn a_passing_fault_does_not_swallow_an_expiry_milestone() {
 #[test]
 fn a_fault_that_comes_and_goes_during_an_incident_is_said_once_a_silence() {
     let mut world = World::default();
-    let verdict = |hour: i64| if hour % 2 == 1 { rate_limited() } else { expiring(&[EXPIRY]) };
+    let verdict = |hour: i64| if hour % 3 > 0 { rate_limited() } else { expiring(&[EXPIRY]) };
     let said = (0..30).filter(|&hour| world.see(hour * HOUR, verdict(hour)).is_some());
-    assert_eq!(said.collect::<Vec<_>>(), [0, 1, 25]);
+    assert_eq!(said.collect::<Vec<_>>(), [0, 2, 26]);
 }
 
 #[test]
@@ -238,8 +241,8 @@ proptest! {
         let mut told: [Option<Verdict>; 7] = Default::default();
         for (verdicts, cycles) in &history {
             for (repeat, (gap, attempt)) in cycles.iter().enumerate() {
-                at += gap;
-                let before = world.raised.len();
+                // No incident is the third in a day: the tests of flapping are end to end.
+at += gap + if repeat == 0 { DAY } else { 0 }; let before = world.raised.len();
                 world.cycle(at, verdicts, attempt);
                 for (n, verdict) in verdicts.iter().enumerate() {
                     let subject = SubjectId::integration(&n.to_string());
@@ -247,7 +250,8 @@ proptest! {
                     let new: Vec<_> = world.raised[before..].iter().filter(about).collect();
                     let kind = new.first().map(|message| message.kind);
                     prop_assert!(new.len() <= 1);
-                    prop_assert!(repeat == 0 || kind != Some(Kind::First), "repeated");
+                    let confirms = repeat == 1 && *verdict == rate_limited();
+prop_assert!(repeat == 0 || confirms || kind != Some(Kind::First), "repeated");
                     prop_assert_eq!(
                         kind == Some(Kind::Restored),
                         *verdict == Verdict::Healthy && told[n].is_some()

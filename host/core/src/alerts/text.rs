@@ -11,6 +11,8 @@ enum Span {
     Plain(String),
     Strong(String),
     Code(String),
+    /// Lines that a program printed.
+    Block(String),
     Mention(SlackId),
     /// Makes sense only where the Slack app posts it.
     #[serde(rename = "inSlack")]
@@ -39,6 +41,11 @@ impl Text {
         self.with(Span::Code(text.into()))
     }
 
+    pub fn block(self, lines: &str) -> Self {
+        // Nothing in it can end the block early.
+        self.with(Span::Block(lines.replace('`', "'")))
+    }
+
     pub fn mentions<'a>(self, ids: impl IntoIterator<Item = &'a SlackId>) -> Self {
         ids.into_iter().fold(self, |text, id| text.with(Span::Mention(id.clone())))
     }
@@ -62,6 +69,7 @@ impl Text {
         self.render(|span| match span {
             Span::Plain(text) | Span::Strong(text) => text.clone(),
             Span::Code(text) => format!("`{text}`"),
+            Span::Block(lines) => lines.lines().map(|line| format!("\n> {line}")).collect(),
             Span::Mention(_) | Span::InSlack(_) => String::new(),
         })
     }
@@ -71,6 +79,7 @@ impl Text {
             Span::Plain(text) => words::escape_markdown(text),
             Span::Strong(text) => format!("**{}**", words::escape_markdown(text)),
             Span::Code(text) => format!("`{}`", text.replace('`', "'")),
+            Span::Block(lines) => format!("\n```\n{lines}\n```"),
             Span::Mention(_) | Span::InSlack(_) => String::new(),
         })
     }
@@ -82,6 +91,7 @@ impl Text {
             Span::Plain(text) => escape(text),
             Span::Strong(text) => format!("*{}*", escape(text)),
             Span::Code(text) => format!("`{}`", escape(text)),
+            Span::Block(lines) => format!("\n```\n{}\n```", escape(lines)),
             Span::Mention(id) => id.mention() + " ",
             Span::InSlack(text) => text.to_slack(),
         })

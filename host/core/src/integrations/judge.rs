@@ -22,6 +22,8 @@ pub struct Observed {
     pub has_probe: bool,
     pub probe_version: Option<String>,
     pub icon: Option<String>,
+    /// When its check began.
+    pub at: Time,
     /// `None` for an integration that is not monitored.
     pub report: Option<Report>,
 }
@@ -40,6 +42,10 @@ pub fn judge(
         status: Status::Paused,
         connected_at: before.and_then(|before| before.connected_at),
         discovered: observed.discovered,
+        affected_routines: before
+            .filter(|_| observed.report.is_some())
+            .map(|before| before.affected_routines.clone())
+            .unwrap_or_default(),
         had_probe: observed.has_probe || before.is_some_and(|before| before.had_probe),
         probe_version: observed.probe_version,
         icon: observed.icon,

@@ -7,8 +7,13 @@ use super::registry::Member;
 const MAX_DEPENDENCIES: usize = 1000;
 
 pub(super) fn graph(members: &[Member], warnings: &mut Vec<String>) -> Graph {
-    let names = members.iter().enumerate().flat_map(|(n, Member { known, .. })| {
-        [(n, known.health.short_id.as_str()), (n, known.health.name.as_str())]
+    let names = members.iter().enumerate().flat_map(|(n, member)| {
+        let health = &member.known.health;
+        let listed_name = member.listed().and_then(|routine| routine.listed_name.as_ref());
+        [&health.short_id, &health.name]
+            .into_iter()
+            .chain(listed_name)
+            .map(move |name| (n, name.as_str()))
     });
     let mentions = Mentions::new(names);
     let mut upstream_of = |(n, member): (usize, &Member)| {

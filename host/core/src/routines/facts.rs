@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::RunOutcome;
-use crate::schedule::Moment;
+use crate::routines::Run;
+use crate::schedule::{Moment, Timetable};
 use crate::subject::Status;
 use crate::time::{Seconds, Time};
 
@@ -22,6 +23,20 @@ pub struct Facts {
     pub tracking_added: Option<Moment>,
     pub output: Output,
     pub delivered: Option<bool>,
+    /// Newest first.
+    pub runs: Vec<Run>,
+}
+
+impl Facts {
+    /// If the run after its last fire is due before `due`, judges it as if it were due then.
+    pub fn postpone(&mut self, due: Option<Time>, timetable: &Timetable) {
+        if let Some(Moment { due_after: [Some(first), second], .. }) = &mut self.last_fire
+            && let Some(due) = due.filter(|due| due > first)
+        {
+            self.grace = self.grace.map(|grace| grace + (due - *first));
+            *second = timetable.next_after(due).max(*second);
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -7,6 +7,7 @@ use utoipa::ToSchema;
 
 use super::facts::Finding;
 use super::record::RunOutcome;
+use crate::routines::{Deadline, Punctuality, RecentRuns};
 use crate::slack::SlackId;
 use crate::subject::Status;
 use crate::time::{Seconds, Time};
@@ -19,6 +20,9 @@ pub type Routines = BTreeMap<String, Box<Known>>;
 pub struct Known {
     pub health: RoutineHealth,
     pub registration: Registration,
+    #[serde(skip_serializing_if = "RecentRuns::is_empty")]
+    pub runs: RecentRuns,
+    pub punctuality: Punctuality,
 }
 
 /// The last verdict on a routine: its entry in the routine state file.
@@ -36,6 +40,7 @@ pub struct RoutineHealth {
     pub remediation_hint: Option<String>,
     pub last_fired_at: Option<Time>,
     pub next_due_at: Option<Time>,
+    pub deadline: Option<Deadline>,
     #[schema(value_type = Option<i64>)]
     pub overdue_by: Option<Seconds>,
     pub skill_name: Option<String>,
@@ -92,6 +97,9 @@ pub struct Registration {
     pub drift: Option<Drift>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputSizes>,
+    /// The disk was full when it was last judged.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cannot_record: bool,
     /// What each routine check last found, which stands if that check later faults.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
@@ -112,7 +120,8 @@ impl Drift {
     }
 }
 
-/// The output file as it was last seen, and its size before it last changed.
+/// The output file as it was last seen, and its size before it last changed or, if it is empty,
+/// before it became so.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct OutputSizes {
     pub modified: Time,

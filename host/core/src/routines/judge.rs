@@ -5,7 +5,9 @@ use super::facts::Finding;
 use super::health::{Drift, Known};
 use super::registry::{Member, Presence};
 use super::routine::{Halt, Reports, Routine};
-use crate::alerts::{Affected, Observation, Problem, Verdict};
+use crate::alerts::{Affected, FAILED_RUN, Observation, Problem, Verdict};
+use crate::history::Change;
+use crate::routines::{KeptRun, RunNews, RunOutcome};
 use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 use crate::words;
@@ -20,7 +22,18 @@ pub struct Judged {
     pub routine: Option<Box<Routine>>,
     /// `None` where nothing new is known, so its alert state is to be left alone.
     pub observation: Option<Observation>,
-    pub changed: bool,
+    pub changes: Vec<Change>,
+    /// Those that began or ended since it was last judged.
+    pub runs: Vec<KeptRun>,
+    /// Something has happened to it since then.
+    pub is_news: bool,
+}
+
+impl Judged {
+    /// Another routine's trouble decides its status.
+    pub fn is_cut_off(&self) -> bool {
+        self.observation.as_ref().is_some_and(|observation| observation.cause.is_some())
+    }
 }
 
 pub struct Judge<'a> {
@@ -69,46 +82,102 @@ impl Judge<'_> {
         let ids = |all: &[usize]| all.iter().map(|&n| peers[n].id.clone()).collect();
 
         let mut judged = Vec::with_capacity(members.len());
-        for (n, Member { mut known, presence, is_new }) in members.into_iter().enumerate() {
+        for (n, mut member) in members.into_iter().enumerate() {
             // A paused routine that has gone matters only while something needs it.
-            if matches!(presence, Presence::Gone) && !peers[n].dropped && counts[n] == 0 {
+            if matches!(member.presence, Presence::Gone) && !peers[n].dropped && counts[n] == 0 {
                 continue;
             }
             let downstream = graph.downstream(n, DOWNSTREAM_LISTED);
-            let before = known.health.status;
-            known.health.dependencies = ids(&graph.dependencies[n]);
-            (known.health.downstream_impact, known.health.downstream_impact_count) =
+            let health = &mut member.known.health;
+            health.dependencies = ids(&graph.dependencies[n]);
+            (health.downstream_impact, health.downstream_impact_count) =
                 (ids(&downstream), counts[n]);
 
             let cause = cut_off[n].map(|cause| Upstream {
                 peer: &peers[cause.routine],
                 is_guessed: cause.is_guessed,
             });
-            let observation = self.verdict(&mut known, &presence, cause).map(|verdict| {
-                let Known { health, registration } = &*known;
-                // What a stopped routine cuts off has verdicts of its own, in the same message.
-                let at_risk = downstream.iter().filter(|_| health.status == Status::Degraded);
-                Observation {
-                    what: health.status_reason.clone().unwrap_or_default(),
-                    affects: at_risk
-                        .map(|&n| Affected {
-                            id: peers[n].id.clone(),
-                            name: peers[n].name.clone(),
-                            is_guessed: peers[n].guesses,
-                        })
-                        .collect(),
-                    owners: registration.creator.iter().cloned().collect(),
-                    cause: cause.map(|cause| SubjectId::routine(&cause.peer.id)),
-                    cause_is_guessed: cause.is_some_and(|cause| cause.is_guessed),
-                    ..Observation::new(SubjectId::routine(&health.short_id), &health.name, verdict)
-                }
+            let at_risk = downstream.iter().map(|&n| Affected {
+                id: peers[n].id.clone(),
+                name: peers[n].name.clone(),
+                is_guessed: peers[n].guesses,
             });
-            let changed = is_new || before != known.health.status;
-            let routine =
-                if let Presence::Listed(routine) = presence { Some(routine) } else { None };
-            judged.push(Judged { known, routine, observation, changed });
+            judged.push(self.one(member, cause, at_risk));
         }
         judged
+    }
+
+    /// Judges a routine that is not cut off, with no look at the others. `downstream` is what needs it.
+    pub fn alone(&self, member: Member, downstream: impl Iterator<Item = Affected>) -> Judged {
+        self.one(member, None, downstream)
+    }
+
+    fn one(
+        &self,
+        member: Member,
+        cause: Option<Upstream<'_>>,
+        downstream: impl Iterator<Item = Affected>,
+    ) -> Judged {
+        let Member { mut known, presence, is_new, news } = member;
+        let before = Some(known.health.status).filter(|_| !is_new);
+        let observation = self.verdict(&mut known, &presence, cause, &news).map(|verdict| {
+            let Known { health, registration, .. } = &*known;
+            let last_failure = news.runs.iter().rfind(|kept| kept.run.has_failed());
+            let what = match last_failure {
+                Some(failure) if health.status == Status::Healthy => failure.error.clone(),
+                _ => health.status_reason.clone(),
+            };
+            Observation {
+                what: what.unwrap_or_default(),
+                remedy: health.remediation_hint.clone(),
+                // What a stopped routine cuts off has verdicts of its own, in the same message.
+                affects: downstream.filter(|_| health.status == Status::Degraded).collect(),
+                owners: registration.creator.iter().cloned().collect(),
+                cause: cause.map(|cause| SubjectId::routine(&cause.peer.id)),
+                cause_is_guessed: cause.is_some_and(|cause| cause.is_guessed),
+                failed_runs: news.failures,
+                good_runs: health.next_due_at.map(|_| news.successes),
+                ..Observation::new(SubjectId::routine(&health.short_id), &health.name, verdict)
+            }
+        });
+        let changes = self.changes(&known, before, &news);
+        let routine = if let Presence::Listed(routine) = presence { Some(routine) } else { None };
+        let is_news = !changes.is_empty()
+            || !news.endings.is_empty()
+            || news.failures > 0
+            || news.has_other_findings;
+        Judged { known, routine, observation, changes, runs: news.runs, is_news }
+    }
+
+    /// Where its runs decide its status, each changed that when it ended, and not when it was read.
+    fn changes(&self, known: &Known, before: Option<Status>, news: &RunNews) -> Vec<Change> {
+        let Known { health, registration, .. } = known;
+        let has_failed = registration.findings.iter().any(|found| found.cause == FAILED_RUN);
+        let runs_decide = matches!(before, Some(Status::Healthy | Status::Degraded))
+            && (health.status == Status::Healthy
+                || (health.status == Status::Degraded && has_failed));
+        let by_runs =
+            news.endings.iter().filter(|_| runs_decide).map(|&(at, outcome)| match outcome {
+                RunOutcome::Ok => (at, Status::Healthy),
+                RunOutcome::Failed | RunOutcome::Partial => (at, Status::Degraded),
+            });
+        let (mut changes, mut current) = (Vec::<Change>::new(), before);
+        for (at, status) in by_runs.chain([(self.now, health.status)]) {
+            if current.replace(status) != Some(status) {
+                let at = changes.last().map_or(at, |last| last.at.max(at));
+                let reason = (status == Status::Degraded).then(|| "A run failed.".into());
+                changes.push(Change {
+                    subject: SubjectId::routine(&health.short_id),
+                    at,
+                    status,
+                    reason,
+                });
+            }
+        }
+        if let Some(last) = changes.last_mut() {
+            last.reason.clone_from(&health.status_reason);
+        }
+        changes
     }
 
     /// Sets the routine's status and its reason. Where nothing new is known, there is no verdict.
@@ -117,6 +186,7 @@ impl Judge<'_> {
         known: &mut Known,
         presence: &Presence,
         cause: Option<Upstream<'_>>,
+        news: &RunNews,
     ) -> Option<Verdict> {
         let (findings, once) = match presence {
             Presence::Unseen => return unknown(known, "Its list could not be read."),
@@ -130,6 +200,11 @@ impl Judge<'_> {
                     None if cause.is_some() || routine.timetable.is_err() => Vec::new(),
                     None => return unknown(known, "The rules for routines could not be run."),
                 };
+                for borne in
+                    own.iter_mut().filter(|found| news.is_borne && found.cause == FAILED_RUN)
+                {
+                    (borne.status, borne.remedy) = (Status::Healthy, String::new());
+                }
                 if let Err(why) = &routine.timetable {
                     own.retain(|found| found.status >= Status::Degraded && !routine.anonymous);
                     let remedy = "Correct its entry.".into();
@@ -149,6 +224,10 @@ impl Judge<'_> {
         };
 
         let status = findings.iter().map(|found| found.status).max().unwrap_or(Status::Healthy);
+        if known.registration.cannot_record && status < Status::Degraded && news.endings.is_empty()
+        {
+            return unknown(known, "The disk is full, so its runs cannot be recorded.");
+        }
         let deciding: Vec<_> = findings.iter().filter(|found| found.status == status).collect();
         self.conclude(known, status, &deciding);
         known.health.overdue_by = findings.iter().find_map(|found| Some(self.now - found.missed?));
@@ -163,7 +242,7 @@ impl Judge<'_> {
     }
 
     fn conclude(&self, known: &mut Known, status: Status, deciding: &[&Finding]) {
-        let Known { health, registration } = known;
+        let Known { health, registration, .. } = known;
         let mut reasons: Vec<_> = deciding.iter().map(|found| found.observation.clone()).collect();
         if deciding.iter().any(|found| found.missed.is_some()) {
             reasons.extend(
@@ -173,7 +252,7 @@ impl Judge<'_> {
         if registration.active {
             reasons.extend(registration.drift.and_then(zone_hint));
         } else {
-            (health.next_due_at, health.overdue_by) = (None, None);
+            (health.next_due_at, health.overdue_by, health.deadline) = (None, None, None);
         }
         let remedies: Vec<_> = deciding.iter().map(|found| found.remedy.as_str()).collect();
         let joined = |text: String| Some(text.trim().to_owned()).filter(|text| !text.is_empty());

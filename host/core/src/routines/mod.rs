@@ -1,26 +1,34 @@
 //! Routines: scheduled jobs, and how they are judged dropped, late, failing or cut off.
 
+mod deadline;
 mod dependencies;
 mod facts;
 mod graph;
 mod health;
 mod judge;
+mod limits;
 mod mentions;
 mod ping;
+mod recent;
 mod record;
 mod registry;
 mod routine;
+mod run;
 mod shell;
 mod wrap;
 
+pub use self::deadline::{Allowance, Deadline, Punctuality, stuck_at};
 pub use self::facts::{Execution, Facts, Finding, Output, RunFacts};
 pub use self::health::{
     Drift, ExecutionRecord, Known, OutputSizes, Registration, RoutineHealth, Routines,
 };
 pub use self::judge::{Judge, Judged};
+pub use self::limits::RunLimits;
 pub use self::mentions::Mentions;
 pub use self::ping::{Ping, ScrubbedPing, Signal};
+pub use self::recent::{Intake, RecentRuns, RunNews};
 pub use self::record::{RunOutcome, RunRecord};
 pub use self::registry::{Member, Presence, Roster, reconcile};
 pub use self::routine::{Halt, MONITOR, Reports, Routine};
+pub use self::run::{KeptRun, OUTPUT_KEPT, Run, RunReport};
 pub use self::wrap::{CronLine, Wrapped};

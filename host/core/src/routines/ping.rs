@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::{RunOutcome, RunRecord};
+use crate::routines::{Run, RunReport};
 use crate::scrub::Unscrubbed;
 use crate::time::Time;
 
@@ -17,6 +18,9 @@ pub enum Signal {
 
 #[derive(Serialize, Deserialize)]
 pub struct Ping {
+    /// Unique, and later pings' sort after it.
+    #[serde(default)]
+    pub id: Option<String>,
     pub routine: String,
     pub signal: Signal,
     pub run: Option<String>,
@@ -39,29 +43,45 @@ impl Ping {
         ScrubbedPing { ping: self, body }
     }
 
-    pub fn apply(self, record: &mut RunRecord) {
-        let Self { signal, run, at, .. } = self;
-        let (outcome, error) = match signal {
-            Signal::Log => return,
+    /// Puts it in a record, and gives what it says of a run.
+    pub fn apply(self, record: &mut RunRecord) -> Option<RunReport> {
+        let Self { id, signal, run: run_id, at, body, .. } = self;
+        record.last_ping = id;
+        let (outcome, exit_code) = match signal {
+            Signal::Log => return None,
             Signal::Start => {
-                record.run_id = run;
-                return record.start(at);
+                record.run_id.clone_from(&run_id);
+                record.start(at);
+                return Some(RunReport {
+                    id: run_id,
+                    run: Run::started(at),
+                    error: None,
+                    output: body,
+                });
             }
-            Signal::Exit(0) => (RunOutcome::Ok, None),
-            Signal::Exit(status) => {
-                (RunOutcome::Failed, Some(format!("exit status {status}").into()))
-            }
+            Signal::Exit(0) => (RunOutcome::Ok, Some(0)),
+            Signal::Exit(status) => (RunOutcome::Failed, Some(status)),
             Signal::Fail => (RunOutcome::Failed, None),
         };
+        let error =
+            exit_code.filter(|&code| code != 0).map(|code| format!("exit status {code}").into());
         let started = record.running_since;
         // The end of an earlier run does not end the one that started since.
-        let another_run = run.is_some() && record.run_id.is_some() && run != record.run_id;
-        record.finish(outcome, error, at);
+        let another_run = run_id.is_some() && record.run_id.is_some() && run_id != record.run_id;
+        record.finish(outcome, error.clone(), at);
         record.duration_ms = None;
         match started {
             Some(_) if another_run => record.running_since = started,
             Some(started) => record.duration_ms = u64::try_from(1000 * (at - started)).ok(),
             None => record.last_fired_at = Some(at),
         }
+        // An id on its end alone does not part it from a start that had none.
+        let id = run_id.filter(|_| started.is_none() || record.run_id.is_some());
+        Some(RunReport {
+            id,
+            run: Run { exit_code, ..Run::ended(outcome, at) },
+            error,
+            output: body,
+        })
     }
 }

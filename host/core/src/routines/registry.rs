@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::health::{Known, Registration, RoutineHealth, Routines};
 use super::routine::Routine;
+use crate::routines::{Punctuality, RunNews};
 use crate::slack::SlackId;
 use crate::time::{MINUTE, Time};
 
@@ -15,6 +16,7 @@ pub struct Member {
     pub known: Box<Known>,
     pub presence: Presence,
     pub is_new: bool,
+    pub news: RunNews,
 }
 
 pub enum Presence {
@@ -37,7 +39,7 @@ impl Member {
 
     /// Where that was not seen, its last fire stands in.
     pub fn stopped_at(&self) -> Option<Time> {
-        let Known { health, registration } = &*self.known;
+        let Known { health, registration, .. } = &*self.known;
         let last_fire =
             self.listed().and_then(|routine| routine.last_fired).max(health.last_fired_at);
         registration.dropped_at.or(registration.paused_at).or(last_fire)
@@ -123,7 +125,7 @@ pub fn reconcile(mut sources: Vec<Listed>, mut known: Routines, healed: bool, no
             known.registration.dropped_at = dropped_at.or(active.then_some(now));
             known.registration.active = false;
         }
-        roster.members.push(Member { known, presence, is_new: false });
+        roster.members.push(Member { known, presence, is_new: false, news: RunNews::default() });
     }
     roster
 }
@@ -207,6 +209,7 @@ impl Known {
                 creator,
                 ..Registration::default()
             },
+            ..Self::default()
         }
     }
 }
@@ -219,7 +222,7 @@ fn register(
 ) -> Member {
     let is_new = before.is_none();
     let mut known = before.unwrap_or_default();
-    let Known { health, registration } = &mut *known;
+    let Known { health, registration, punctuality, .. } = &mut *known;
     // An adopted registry has no zones, and an entry that could not be read has no schedule.
     let changed = |old: &str, new: &str| !old.is_empty() && !new.is_empty() && old != new;
     let rescheduled =
@@ -228,6 +231,9 @@ fn register(
         registration.first_seen = now;
     } else if routine.active && (!registration.active || rescheduled) {
         (registration.restarted_at, registration.drift) = (Some(now), None);
+        if rescheduled {
+            *punctuality = Punctuality::default();
+        }
     }
 
     let is_running = routine.active && routine.halt.is_none();
@@ -253,5 +259,5 @@ fn register(
     health.name.clone_from(&routine.name);
     health.cron.clone_from(&routine.expression);
     health.timezone.clone_from(&routine.timezone);
-    Member { known, presence: Presence::Listed(routine), is_new }
+    Member { known, presence: Presence::Listed(routine), is_new, news: RunNews::default() }
 }

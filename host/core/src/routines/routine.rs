@@ -2,6 +2,7 @@
 
 use super::record::RunRecord;
 use super::wrap::CronLine;
+use crate::routines::RunLimits;
 use crate::schedule::{Schedule, Timetable};
 use crate::scrub::{Redactor, Unscrubbed};
 use crate::slack::SlackId;
@@ -15,6 +16,8 @@ pub const MONITOR: &str = "Integration health check";
 pub struct Routine {
     pub id: String,
     pub name: String,
+    /// The name that its source gives, where the settings give another.
+    pub listed_name: Option<String>,
     /// Its text or command. Searched for names, and never stored or shown: it may hold secrets.
     pub content: String,
     /// The schedule and zone as they were written.
@@ -33,16 +36,20 @@ pub struct Routine {
     /// What the scheduler says of the last run.
     pub last_run: Option<Box<RunRecord>>,
     pub delivered: Option<bool>,
-    pub grace: Option<Seconds>,
+    pub limits: RunLimits,
+    /// Its scheduler makes up for runs that it missed while the machine was off.
+    pub catches_up: bool,
     /// How long the scheduler may put off a run on purpose.
     pub stagger: Seconds,
     /// Its scheduler says that nothing was due before this.
     pub excused_until: Option<Time>,
     /// Its scheduler has given up on it.
     pub halt: Option<Box<Halt>>,
-    /// It was to run once, and has. What depends on it lacks nothing.
+    /// It was to run once and has, or it is ignored. What depends on it lacks nothing.
     pub is_done: bool,
     pub skill: Option<String>,
+    /// The folders that its records may be in, once they have been looked for.
+    pub record_folders: Vec<String>,
     /// Where present, it replaces the guess from `content`.
     pub depends_on: Option<Vec<String>>,
     pub creator: Option<SlackId>,
@@ -85,12 +92,15 @@ impl Routine {
             last_fired: None,
             last_run: None,
             delivered: None,
-            grace: None,
+            limits: RunLimits::default(),
+            catches_up: false,
+            listed_name: None,
             stagger: 0,
             excused_until: None,
             halt: None,
             is_done: false,
             skill: None,
+            record_folders: Vec::new(),
             depends_on: None,
             creator: None,
             conversation: None,

@@ -139,6 +139,23 @@ impl Timetable {
         Moment { at, due_after: [first, first.and_then(|first| self.next_after(first))] }
     }
 
+    /// The due time that a run counts for: the latest before it, or one that it is a little early for.
+    pub fn due_for(&self, run: Time) -> Option<Time> {
+        let next = self.moment(run).due_after[0].unwrap_or(Time::LATEST);
+        let following = |time: Time| self.next_after(time).filter(|&due| due < next);
+        // A schedule can only be read forwards, so the search starts ever further back.
+        let earlier = (6..=25).find_map(|power| following(run - (1 << power)))?;
+        let (mut due, mut too_late) = (earlier, next.min(run + EARLY));
+        while due < too_late {
+            let middle = due + (too_late - due) / 2;
+            match following(middle) {
+                Some(later) => due = later,
+                None => too_late = middle,
+            }
+        }
+        Some(due)
+    }
+
     /// How many whole hours late (or, if negative, early) a run was, if that explains its time.
     pub fn hours_off(&self, run: Time) -> Option<i64> {
         let due_near =

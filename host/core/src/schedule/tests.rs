@@ -141,3 +141,20 @@ fn fuzzed_schedules_are_refused_or_fire_in_order() {
         true
     });
 }
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 300, ..crate::testing::seeded() })]
+
+    #[test]
+    fn a_run_counts_for_the_last_due_time_before_it(
+        schedule in "(\\*|0|\\*/7|5,50) (\\*|3|9-17) (\\*|1|31) \\* (\\*|1-5)",
+        start in 1_760_000_000..1_790_000_000_i64,
+        share in 0.0..1.0,
+    ) {
+        let table = Timetable { schedule: schedule.parse().unwrap(), zone: chrono_tz::Europe::Paris };
+        let due = table.next_after(Time::from_epoch(start)).unwrap();
+        let room = (table.next_after(due).unwrap() - due - 61).max(0);
+        prop_assert_eq!(table.due_for(due + (room as f64 * share) as i64), Some(due));
+        prop_assert_eq!(table.due_for(due - 20), Some(due));
+    }
+}

@@ -15,6 +15,11 @@ impl Unscrubbed {
         start[..whole_words].into()
     }
 
+    /// The end of a longer text, less its first word for the same reason.
+    pub fn cut_from_front(end: &[u8]) -> Self {
+        end[end.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..].into()
+    }
+
     pub fn contains(&self, words: &str) -> bool {
         self.0.contains(words)
     }

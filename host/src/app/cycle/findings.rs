@@ -1,18 +1,20 @@
 //! Brings each kind of subject into the state, and into the one form that alerting takes. Pure.
 
+use std::sync::Arc;
+
 use probehost_core::alerts::{Gravity, Notice, Observation, Verdict};
 use probehost_core::check::{Checked, Checks};
 use probehost_core::history::Change;
-use probehost_core::integrations::{Observed, add_impact, judge};
+use probehost_core::integrations::{IntegrationHealth, Observed, assess_users, judge, name_users};
 use probehost_core::routines::Judged;
 use probehost_core::state::{Meta, State};
-use probehost_core::subject::{Section, Status, SubjectId};
-use probehost_core::time::{MINUTE, Time};
+use probehost_core::subject::{Kind, Section, Status, SubjectId};
+use probehost_core::time::{MINUTE, Seconds, Time};
 use probehost_core::{history, words};
 
 use crate::app::settings::Settings;
 use crate::platform::input::InputError;
-use crate::watch::routines::Survey;
+use crate::watch::routines::{Survey, Watchlist};
 
 /// What judging hands to the later stages.
 #[derive(Default)]
@@ -21,15 +23,37 @@ pub(super) struct Findings {
     pub(super) changes: Vec<Change>,
     pub(super) notices: Vec<Notice>,
     pub(super) warnings: Vec<String>,
+    /// These three are as in the [report](super::CycleReport).
+    pub(super) watchlist: Option<Arc<Watchlist>>,
+    pub(super) needs_survey: bool,
+    pub(super) healthy: Vec<String>,
 }
 
 impl Findings {
+    pub(super) fn begin_whole_cycle(
+        &mut self,
+        state: &mut State,
+        interval: Seconds,
+        announces_gap: bool,
+        now: Time,
+    ) {
+        self.note_gap(&mut state.meta, announces_gap, now);
+        (state.meta.failures, state.meta.backlog) = Default::default();
+        (state.meta.last_run_at, state.meta.next_run_at) = (Some(now), Some(now + interval));
+    }
+
     /// Keeps a time with no cycles out of the uptime figures and, if asked, says how long it was.
-    pub(super) fn note_gap(&mut self, before: &Meta, announce: bool, now: Time) {
-        let Some((last, due)) = before.last_run_at.zip(before.next_run_at) else { return };
+    fn note_gap(&mut self, meta: &mut Meta, announce: bool, now: Time) {
+        let Some((last, due)) = meta.last_run_at.zip(meta.next_run_at) else { return };
         if now - due <= (due - last).max(5 * MINUTE) {
             return;
         }
+        // A clock that was behind for a while, and has come back, has missed nothing.
+        let judged_at = meta.judged_at().unwrap_or(last);
+        if now - judged_at <= due - last {
+            return;
+        }
+        meta.clock.last_gap = Some((judged_at, now));
         let change =
             |(at, status)| Change { subject: history::watching(), at, status, reason: None };
         self.changes.extend([(due, Status::Unknown), (now, Status::Healthy)].map(change));
@@ -46,55 +70,64 @@ impl Findings {
         }));
     }
 
-    pub(super) fn judge(
+    /// With `listed`, those that it lacks are removed. One with no result stays as it is.
+    pub(super) fn integrations(
         &mut self,
-        integrations: Result<Vec<Observed>, InputError>,
-        survey: Survey,
-        state: &mut State,
-        settings: &Settings,
-        now: Time,
-    ) {
-        (state.meta.failures, state.meta.backlog) = Default::default();
-        (state.meta.last_run_at, state.meta.next_run_at) =
-            (Some(now), Some(now + settings.check_interval));
-        match integrations {
-            Ok(observed) => self.integrations(observed, &survey.routines, state, settings, now),
-            Err(error) => self.no_integrations(&error, state, now),
-        }
-        self.routines(survey, state, now);
-    }
-
-    fn integrations(
-        &mut self,
+        listed: Option<Result<Vec<IntegrationHealth>, InputError>>,
         observed: Vec<Observed>,
-        routines: &[Judged],
         state: &mut State,
         settings: &Settings,
         now: Time,
     ) {
-        let mut known = std::mem::take(&mut state.integrations);
-        let mut judged = Vec::new();
+        match listed {
+            Some(Err(error)) => return self.no_integrations(&error, state, now),
+            Some(Ok(listed)) => {
+                let mut known = std::mem::take(&mut state.integrations);
+                let entry =
+                    |new: IntegrationHealth| (new.id.clone(), known.remove(&new.id).unwrap_or(new));
+                state.integrations = listed.into_iter().map(entry).collect();
+                known.values().for_each(|gone| {
+                    self.removed(SubjectId::integration(&gone.id), &gone.name, now)
+                });
+            }
+            None => {}
+        }
         for observed in observed {
-            let before = known.remove(&observed.id);
-            let (health, verdict) =
-                judge(observed, before.as_ref(), settings.integrations.expiry_warning, now);
+            let Some(health) = state.integrations.get_mut(&observed.id) else { continue };
+            // Another process began a check after this one's, and was done first.
+            if health.last_checked.is_some_and(|checked| observed.at < checked && checked <= now) {
+                continue;
+            }
+            let (before, began) = (std::mem::take(health), observed.at);
+            let verdict;
+            (*health, verdict) =
+                judge(observed, Some(&before), settings.integrations.expiry_warning, now);
+            health.last_checked = health.last_checked.and(Some(began));
+            assess_users(health);
+
             let (subject, reason) =
                 (SubjectId::integration(&health.id), health.degradation_summary.clone());
-            let what = reason.clone().unwrap_or_default();
-            let observation =
-                Observation { what, ..Observation::new(subject.clone(), &health.name, verdict) };
-            if before.is_none_or(|before| before.status != health.status) {
+            self.observations.push(Observation {
+                what: reason.clone().unwrap_or_default(),
+                remedy: health.remedy().map(Into::into),
+                ..Observation::new(subject.clone(), &health.name, verdict)
+            });
+            self.healthy.extend((health.status == Status::Healthy).then(|| health.id.clone()));
+            let is_first_result = before.last_checked.is_none() && before.status == Status::Unknown;
+            if is_first_result || before.status != health.status {
                 self.changes.push(Change { subject, at: now, status: health.status, reason });
             }
-            judged.push((health, observation));
         }
-        add_impact(&mut judged, routines);
-        for (health, observation) in judged {
-            self.observations.push(observation);
-            state.integrations.insert(health.id.clone(), health);
-        }
-        for gone in known.values() {
-            self.removed(SubjectId::integration(&gone.id), &gone.name, now);
+    }
+
+    /// For once the routines have been judged too.
+    pub(super) fn name_affected_routines(&mut self, state: &State) {
+        for observation in
+            self.observations.iter_mut().filter(|each| each.subject.is(Kind::Integration))
+        {
+            if let Some(health) = state.integrations.get(observation.subject.local()) {
+                name_users(observation, health, &state.routines);
+            }
         }
     }
 
@@ -126,30 +159,26 @@ impl Findings {
         }
     }
 
-    fn routines(&mut self, survey: Survey, state: &mut State, now: Time) {
-        for (old, new) in &survey.renamed {
-            state.alerts.rename(&SubjectId::routine(old), &SubjectId::routine(new));
+    pub(super) fn routines(&mut self, survey: Survey, state: &mut State, now: Time) {
+        for (old, new) in survey.renamed {
+            state.alerts.rename(&SubjectId::routine(&old), &SubjectId::routine(&new));
+            state.unsaved.moves.push((old, Some(new)));
         }
-        let own = survey
-            .routines
-            .iter()
-            .flat_map(|judged| &judged.routine)
-            .find(|routine| routine.is_monitor());
-        state.meta.own_routine = own.map(|routine| routine.id.clone());
-        for Judged { known, observation, changed, .. } in survey.routines {
-            let health = &known.health;
-            if changed {
-                let (subject, reason) =
-                    (SubjectId::routine(&health.short_id), health.status_reason.clone());
-                self.changes.push(Change { subject, at: now, status: health.status, reason });
+
+        for Judged { known, routine, observation, changes, runs, .. } in survey.routines {
+            let id = known.health.short_id.clone();
+            if routine.is_some_and(|routine| routine.is_monitor()) {
+                state.meta.own_routine.get_or_insert_with(|| id.clone());
             }
+            self.changes.extend(changes);
             self.observations.extend(observation);
-            state.routines.insert(health.short_id.clone(), known);
+            state.unsaved.runs.extend(runs.into_iter().map(|run| (id.clone(), run)));
+            state.routines.insert(id, known);
         }
-        for gone in &survey.retired {
+        for gone in survey.retired {
             self.removed(SubjectId::routine(&gone.health.short_id), &gone.health.name, now);
+            state.unsaved.moves.push((gone.health.short_id, None));
         }
-        survey.failures.into_iter().for_each(|failure| self.failed(failure, state));
         self.notices.extend(survey.healing);
         self.warnings.extend(survey.warnings);
     }
@@ -179,6 +208,7 @@ impl Findings {
             self.observations.extend(verdict.map(|verdict| Observation {
                 what,
                 headline,
+                remedy: check.remedy.clone(),
                 ..Observation::new(subject.clone(), &check.name, verdict)
             }));
             known.extend((!is_over).then_some((subject, check)));

@@ -1,6 +1,12 @@
-//! One cycle on one tenant: load, hear, observe and judge, decide, commit, deliver, and follow up.
+//! One cycle on one tenant: gather, then hear, judge, decide and commit, then deliver and follow up.
+//!
+//! Only the middle holds the tenant's lease and a thread. Vendors and destinations are waited for
+//! with neither, so they hold up no other work.
 
+mod deliver;
 mod findings;
+mod follow_up;
+mod gather;
 mod heartbeat;
 mod observe;
 mod saving;
@@ -9,177 +15,210 @@ mod settings;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use probehost_core::alerts::{Audience, Gravity, Message};
-use probehost_core::state::{State, Subject};
-use probehost_core::subject::Status;
+use anyhow::{Result, bail};
+use probehost_core::alerts::{Audience, Gravity, Message, MessageId};
+use probehost_core::integrations::Observed;
+use probehost_core::state::State;
 use probehost_core::time::Time;
 
 use self::findings::Findings;
+use self::gather::Gathered;
 use self::saving::Saving;
 use crate::app::action::Actions;
-use crate::app::replies::{IncomingReplies, ReplyHandler, TypedAnswer};
+use crate::app::replies::{ReplyHandler, TypedAnswer};
 use crate::app::tenant::Tenant;
-use crate::deliver::Dispatcher;
 use crate::platform::audit::{Log, Record};
-use crate::platform::clock::Clock;
-use crate::platform::{Home, Work, clock};
+use crate::platform::{Work, clock};
 use crate::sandbox::Sandbox;
-use crate::store::OpenError;
-use crate::watch::system::queue::Queue;
+use crate::store::Part;
+use crate::watch::integrations::Underway;
+use crate::watch::routines::{Watchlist, spool};
 
-pub(crate) struct Cycle<'a> {
-    pub(crate) tenant: &'a Arc<Tenant>,
-    pub(crate) sandbox: &'a Arc<Sandbox>,
+pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Clone)]
+pub(crate) struct Cycle {
+    pub(crate) tenant: Arc<Tenant>,
+    pub(crate) sandbox: Arc<Sandbox>,
     /// A time to use in place of the clock's. Nothing is deleted by it.
     pub(crate) pretend_time: Option<Time>,
     pub(crate) dry_run: bool,
-    /// It runs under `serve`, which restarts processes and checks projects beside the cycles. A gap
-    /// since the last cycle is then news.
-    pub(crate) always_on: bool,
-
+    /// Under `serve`, whether that has been asked to stop. It restarts processes and checks projects
+    /// beside the cycles, and a gap since the last cycle is news to it.
+    pub(crate) serving: Option<tokio::sync::watch::Receiver<bool>>,
     /// A reply from the terminal.
-    pub(crate) typed: Option<&'a str>,
+    pub(crate) typed: Option<String>,
     /// Told what the cycle is waiting for.
-    pub(crate) progress: Option<&'a (dyn Fn(&str) + Sync)>,
+    pub(crate) progress: Option<Progress>,
 }
 
-/// How much a cycle checks. Each also answers replies and delivers, and a reply may ask for all.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+/// How much a cycle checks. A reply may ask for all.
+#[derive(Clone)]
 pub(crate) enum Scope {
-    Nothing,
+    /// Only replies are answered.
+    Replies,
     /// The system and the projects.
     Local,
+    Integrations(Vec<String>),
+    /// All routines, with no call to a vendor.
+    Routines,
+    /// Some routines as they were last listed, at a cost that does not grow with the others.
+    Runs(Arc<Watchlist>, Vec<String>),
     All,
+}
+
+impl Scope {
+    fn part(&self) -> Part {
+        match self {
+            Self::Runs(_, ids) => Part::Routines(ids.clone()),
+            _ => Part::Whole,
+        }
+    }
+
+    fn work(&self) -> Work<'static> {
+        match self {
+            Self::Routines | Self::Runs(..) => Work::Event,
+            _ => Work::Cycle,
+        }
+    }
+
+    pub(crate) fn is_all(&self) -> bool {
+        matches!(self, Self::All)
+    }
 }
 
 /// What a cycle has to report.
 pub(crate) struct CycleReport {
+    pub(crate) scope: Scope,
     pub(crate) now: Time,
+    /// After [`Scope::Runs`], only a part of it.
     pub(crate) state: State,
-    /// The messages that it raised or tried.
-    pub(crate) alerts: Vec<Message>,
+    /// The messages that it raised or tried, as they last stood.
+    pub(crate) alerts: BTreeMap<MessageId, Message>,
     /// To what was typed.
     pub(crate) answer: Option<TypedAnswer>,
     pub(crate) warnings: Vec<String>,
+    /// Under `serve`, if every routine was surveyed.
+    pub(crate) watchlist: Option<Arc<Watchlist>>,
+    /// Its routines could not be judged without a whole survey.
+    pub(crate) needs_survey: bool,
+    /// The integrations that it found to be healthy.
+    healthy: Vec<String>,
+    /// Why the heartbeat would be untrue, as far as that is known before delivering.
+    unfit: Option<&'static str>,
+    has_lost_destinations: bool,
 }
 
-impl<'a> Cycle<'a> {
-    pub(crate) fn new(tenant: &'a Arc<Tenant>, sandbox: &'a Arc<Sandbox>) -> Self {
+impl Cycle {
+    pub(crate) fn new(tenant: &Arc<Tenant>, sandbox: &Arc<Sandbox>) -> Self {
+        let (tenant, sandbox) = (tenant.clone(), sandbox.clone());
         Self {
             tenant,
             sandbox,
             pretend_time: None,
             dry_run: false,
-            always_on: false,
-
+            serving: None,
             typed: None,
             progress: None,
         }
     }
 
-    pub(crate) async fn run(&self, scope: Scope) -> Result<CycleReport, OpenError> {
-        let Self { tenant, sandbox, .. } = *self;
-        if scope == Scope::All && !self.dry_run && !self.always_on {
-            self.run_due_projects().await;
+    /// All of it, one stage after another. `serve` runs the same stages side by side.
+    pub(crate) async fn run(&self, scope: Scope) -> Result<CycleReport> {
+        let mut underway = Underway::default();
+        let mut report = self.check(scope, &mut underway).await?;
+        self.deliver(&mut report).await?;
+        if !underway.is_empty() {
+            let mut observed = Vec::new();
+            underway.finish(&mut observed).await;
+            report.add(self.judge_late(observed).await?);
+            self.deliver(&mut report).await?;
         }
-        let (mut saving, mut state) = Saving::open(self).await?;
-        // Read only now, since loading may have waited for another cycle.
-        let now = self.pretend_time.unwrap_or_else(clock::now);
+        self.follow_up(&mut report).await;
+        Ok(report)
+    }
 
-        let incoming = self.hear(&mut state, scope == Scope::All, now).await;
-        let audience = &tenant.audience(tenant.reads_replies(&state, self.always_on));
-        let mut handler =
-            ReplyHandler::new(Actions { tenant, sandbox, audience, now, changes: Vec::new() });
-        handler.take_all(self.typed, &incoming.said, &mut state).await;
-        let has_fresh_settings = scope == Scope::All && !self.dry_run;
-        let scope = if handler.wants_check() { Scope::All } else { scope };
+    /// Up to the commit. Checks that a slow vendor holds up may be left `underway`.
+    pub(crate) async fn check(&self, scope: Scope, underway: &mut Underway) -> Result<CycleReport> {
+        let gathered = self.gather(scope, underway).await?;
+        let work = if underway.is_empty() { gathered.scope.work() } else { Work::DelayedCycle };
+        self.on_its_own_thread(work, async |cycle| cycle.judge(gathered).await).await
+    }
+
+    /// The same, for the results of checks that were left underway.
+    pub(crate) async fn judge_late(&self, observed: Vec<Observed>) -> Result<CycleReport> {
+        let gathered = Gathered { observed, ..Gathered::new(Scope::Integrations(Vec::new())) };
+        self.on_its_own_thread(Work::Cycle, async |cycle| cycle.judge(gathered).await).await
+    }
+
+    async fn judge(&self, mut gathered: Gathered) -> Result<CycleReport> {
+        let Self { tenant, sandbox, .. } = self;
+        let scope = gathered.scope.clone();
+        let (mut saving, mut state) = Saving::open(self, &scope.part()).await?;
+        // Read only now, since loading may have waited for another cycle.
+        let now = self.now();
+        let audience = &tenant.audience(tenant.reads_replies(&state, self.is_serving()));
+
+        let mut handler = ReplyHandler::new(Actions { tenant, sandbox, audience, now });
+        let mut incoming = gathered.incoming.take();
+        if let Some(incoming) = &mut incoming {
+            incoming.note_in(&mut state, now);
+            handler.take_all(self.typed.as_deref(), &incoming.said, &mut state).await;
+        }
         let mut raised = std::mem::take(&mut handler.raised);
 
-        let mut findings = Findings {
-            changes: std::mem::take(&mut handler.actions.changes),
-            ..Findings::default()
-        };
-        raised
-            .extend(self.observe_and_judge(scope, &mut state, audience, &mut findings, now).await);
-        raised.extend(self.decide(scope, &findings, &mut state, audience, now));
+        let (mut findings, adopts_settings) = (Findings::default(), gathered.has_fresh_settings);
+        raised.extend(self.observe(gathered, &mut state, audience, &mut findings, now).await);
+        raised.extend(self.decide(&scope, &findings, &mut state, audience, now));
         handler.report(&mut state);
         raised.extend(handler.raised);
 
-        saving.commit(&mut state, &findings.changes, self.pretend_time.is_none().then_some(now));
+        let ages_history = scope.is_all() && self.pretend_time.is_none();
+        let prune_at =
+            ages_history.then(|| state.meta.clock.tick(tenant.settings.check_interval, now));
+        state.record(findings.changes, now);
+        self.prepare_outbox(&scope, &mut state);
+        saving.commit(&mut state, prune_at);
         let mut warnings = findings.warnings;
-        warnings.extend(incoming.finish(&*tenant.account.store));
-        let alerts = self.deliver(raised, &mut state, &mut saving, now).await;
-        if has_fresh_settings {
-            settings::adopt(tenant, now).await;
+        warnings.extend(incoming.and_then(|incoming| incoming.finish(&*tenant.account.store)));
+        if saving.is_saved() {
+            spool::clear(
+                &tenant.context.root,
+                state.routines.values().flat_map(|known| &known.runs.files_taken),
+            );
         }
-        // With no destination and no slip, whatever is left in the queue was given up on purpose.
-        let wants_to_send =
-            tenant.settings.delivery.can_send() || !tenant.settings.warnings.is_empty();
+
         let unfit = if !saving.is_saved() {
             Some("state cannot be saved")
-        } else if findings.notices.iter().any(|notice| notice.gravity == Gravity::UnreadList) {
-            Some("a list cannot be read")
-        } else if wants_to_send && state.alerts.outbox.queue.iter().any(|message| !message.sent) {
-            Some("a message has reached no destination")
         } else {
-            None
+            findings
+                .notices
+                .iter()
+                .any(|notice| notice.gravity == Gravity::UnreadList)
+                .then_some("a list cannot be read")
         };
-        warnings.extend(saving.close(&mut state));
-
-        if scope == Scope::All && !self.dry_run {
-            warnings.extend(self.follow_up(&state, unfit, now).await);
-        }
-        Ok(CycleReport { now, state, alerts, warnings, answer: handler.answer })
-    }
-
-    fn show(&self, step: &str) {
-        self.progress.inspect(|show| show(step));
-    }
-
-    /// It comes before the root's lock is taken, since a project's checks may take long.
-    async fn run_due_projects(&self) {
-        for project in &self.tenant.settings.projects {
-            self.show(&format!("Checking {}", project.name));
-            project
-                .run_if_due(&self.tenant.context, self.pretend_time.unwrap_or_else(clock::now))
-                .await;
-        }
-    }
-
-    /// Sends the heartbeat and runs the queue. Gives a warning for each that failed.
-    async fn follow_up(&self, state: &State, unfit: Option<&str>, now: Time) -> Vec<String> {
-        self.renew_incidents(state, now).await;
-        let unsent = heartbeat::send(self.tenant, unfit).await.err();
-        let unsent = unsent.map(|why| format!("The heartbeat was not sent: {why}."));
-        unsent.into_iter().chain(self.run_queue(state, now).await).collect()
-    }
-
-    async fn renew_incidents(&self, state: &State, now: Time) {
-        let pagers =
-            self.tenant.settings.delivery.notifiers.iter().filter(|notifier| notifier.route.pages);
-        for notifier in pagers {
-            let subjects: BTreeMap<_, _> =
-                state.subjects().map(|each| (each.id.clone(), each)).collect();
-            let describe = |id: &_| {
-                let subject: &Subject<'_> = subjects.get(id)?;
-                Some((subject.name.into(), subject.reason.unwrap_or_default().into()))
-            };
-            notifier
-                .renew(&self.tenant.context, &state.alerts.open_at(&notifier.route, describe, now))
-                .await;
-        }
-    }
-
-    async fn hear(&self, state: &mut State, read_threads: bool, now: Time) -> IncomingReplies {
-        match self.dry_run {
-            true => IncomingReplies::default(),
-            false => IncomingReplies::gather(self.tenant, state, read_threads, now).await,
-        }
+        let has_lost_destinations = adopts_settings && !settings::adopt_if_none_is_lost(tenant);
+        // Otherwise the JSON files are written once the deliveries are in them too.
+        let publishes = scope.part() == Part::Whole && !self.has_deliveries(&state);
+        warnings.extend(saving.close(&mut state, publishes));
+        Ok(CycleReport {
+            scope,
+            now,
+            state,
+            alerts: raised.into_iter().map(|message| (message.id, message)).collect(),
+            answer: handler.answer,
+            warnings,
+            watchlist: findings.watchlist,
+            needs_survey: findings.needs_survey,
+            healthy: findings.healthy,
+            unfit,
+            has_lost_destinations,
+        })
     }
 
     fn decide(
         &self,
-        scope: Scope,
+        scope: &Scope,
         findings: &Findings,
         state: &mut State,
         audience: &Audience<'_>,
@@ -188,10 +227,10 @@ impl<'a> Cycle<'a> {
         let policy = &self.tenant.settings.policy;
         let mut raised = state.alerts.raise(&findings.observations, policy, audience, now);
         // Only a whole cycle knows which notices and silences are over.
-        if scope == Scope::All {
+        if scope.is_all() {
             raised.extend(state.alerts.notify(&findings.notices, policy, audience, now));
         }
-        if scope == Scope::All && self.pretend_time.is_none() {
+        if scope.is_all() && self.pretend_time.is_none() {
             state.alerts.drop_ended_silences(now);
             state.intents.tidy(now);
         }
@@ -206,65 +245,45 @@ impl<'a> Cycle<'a> {
         raised
     }
 
-    /// Gives the messages that were raised or tried, as they then stand.
-    async fn deliver(
+    async fn on_its_own_thread<T: Send + 'static>(
         &self,
-        raised: Vec<Message>,
-        state: &mut State,
-        saving: &mut Saving,
-        now: Time,
-    ) -> Vec<Message> {
-        let mut alerts: BTreeMap<_, _> =
-            raised.into_iter().map(|message| (message.id, message)).collect();
-        let dispatcher = Dispatcher::new(
-            &self.tenant.context,
-            &self.tenant.settings.delivery,
-            &mut state.alerts,
-            now,
-        );
-        let Some(mut dispatcher) = dispatcher.filter(|_| !self.dry_run) else {
-            return alerts.into_values().collect();
-        };
-        self.show("Sending alerts");
-        while let Some(message) = dispatcher.deliver_next(&mut state.alerts).await {
-            if let Some(thread) = state.alerts.thread_of(message.id) {
-                state.intents.landed(message.id, thread);
+        kind: Work<'_>,
+        work: impl AsyncFnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (cycle, may_be_put_off) = (self.clone(), !matches!(kind, Work::Event));
+        let work = async move || {
+            // It may have waited a long time for its turn.
+            if may_be_put_off && cycle.serving.as_ref().is_some_and(|stopping| *stopping.borrow()) {
+                bail!("the server is stopping");
             }
-            let missed =
-                message.missed.as_ref().map(|why| format!("An alert missed someone: {why}."));
-            let failures = &mut state.meta.failures;
-            failures.extend(missed.filter(|missed| !failures.contains(missed)));
-            saving.commit(state, &[], None);
-            alerts.insert(message.id, message);
-        }
-        if state.meta.note_backlog(state.alerts.outbox.backlog()) {
-            saving.commit(state, &[], None);
-        }
-        alerts.into_values().collect()
+            work(&cycle).await
+        };
+        self.tenant.account.home.on_its_own_thread(kind, work).await?
     }
 
-    /// It comes after the root's lock is given up, since a job may take long or run `host` itself.
-    async fn run_queue(&self, state: &State, now: Time) -> Option<String> {
-        let is_healthy = |id: &str| {
-            state.integrations.get(id).is_some_and(|health| {
-                health.status == Status::Healthy && health.last_checked == Some(now)
-            })
-        };
-        let ran =
-            Queue::of(&self.tenant.context)?.run(is_healthy, Clock::new(self.pretend_time)).await;
-        ran.err().map(|error| format!("The queue could not be run: {error}."))
+    fn is_serving(&self) -> bool {
+        self.serving.is_some()
+    }
+
+    fn now(&self) -> Time {
+        self.pretend_time.unwrap_or_else(clock::now)
+    }
+
+    fn show(&self, step: &str) {
+        self.progress.as_ref().inspect(|show| show(step));
     }
 }
 
-/// Waits for a tenant's turn, then runs its work where waiting on the disk holds up no other's.
-/// A panic costs that tenant one cycle, and is the error.
-pub(crate) async fn on_its_own_thread<T: Send + 'static>(
-    home: &Home,
-    work: impl AsyncFnOnce() -> T + Send + 'static,
-) -> Result<T, String> {
-    let _admitted = home.admit(Work::Cycle).await;
-    let runtime = tokio::runtime::Handle::current();
-    tokio::task::spawn_blocking(move || runtime.block_on(work()))
-        .await
-        .map_err(|error| error.to_string())
+impl CycleReport {
+    pub(crate) fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.alerts.values()
+    }
+
+    fn add(&mut self, later: Self) {
+        self.state = later.state;
+        self.alerts.extend(later.alerts);
+        self.warnings.extend(later.warnings);
+        self.healthy.extend(later.healthy);
+        self.unfit = self.unfit.or(later.unfit);
+    }
 }

@@ -1,64 +1,142 @@
 //! Looking at each kind of subject, and handing what was seen to be judged.
 
-use probehost_core::alerts::{Audience, Gravity, Message, Notice};
-use probehost_core::integrations::Observed;
+use probehost_core::alerts::{Audience, FAILED_RUN, Gravity, Message, Notice, Verdict};
+use probehost_core::integrations::find_users;
+use probehost_core::routines::{Judged, KeptRun};
 use probehost_core::state::State;
 use probehost_core::subject::Section;
 use probehost_core::time::Time;
 use probehost_core::words;
 
 use super::findings::Findings;
+use super::gather::Gathered;
 use super::{Cycle, Scope};
 use crate::platform::clock::Clock;
-use crate::platform::input::InputError;
-use crate::watch::integrations::{Checker, Listing};
-use crate::watch::routines::Surveyor;
+use crate::sandbox::Catalog;
+use crate::watch::integrations::Checker;
+use crate::watch::routines::{Purpose, Surveyor, Watchlist};
 use crate::watch::system::queue::Queue;
 use crate::watch::system::{Monitor, Pass, Role};
 
-impl Cycle<'_> {
+impl Cycle {
     /// Gives the messages that the intent scan raised.
-    pub(super) async fn observe_and_judge(
+    pub(super) async fn observe(
         &self,
-        scope: Scope,
+        gathered: Gathered,
         state: &mut State,
         audience: &Audience<'_>,
         findings: &mut Findings,
         now: Time,
     ) -> Vec<Message> {
-        let Self { tenant, sandbox, dry_run, .. } = *self;
-        let mut raised = Vec::new();
-        if scope == Scope::Nothing {
-            return raised;
+        let (Gathered { scope, catalog, listed, observed, warnings, .. }, tenant) =
+            (gathered, &self.tenant);
+        let catalog = async || match &catalog {
+            Some(loaded) => loaded.clone(),
+            None => self.catalog().await,
+        };
+        let (mut raised, mut failures) = (Vec::new(), Vec::new());
+        findings.warnings.extend(warnings);
+        if matches!(scope, Scope::Local | Scope::All) {
+            failures = self
+                .check_system(&tenant.checker(&catalog().await, now, self.dry_run), state, findings)
+                .await;
+            failures.extend(self.check_projects(state, findings, now));
         }
-        self.show("Loading probes");
-        let catalog = &tenant.catalog(sandbox, tenant.context.home.is_trusted()).await;
-        let checker = &tenant.checker(catalog, now, dry_run);
-        let mut failures = self.check_system(checker, state, findings).await;
-        failures.extend(self.check_projects(state, findings, now));
-
-        if scope == Scope::All {
-            findings.warnings.extend(catalog.warnings.iter().cloned());
+        if scope.is_all() {
+            findings.warnings.extend(catalog().await.warnings.iter().cloned());
             raised = self.scan_intents(state, audience, findings, now).await;
             failures.extend(self.stalled_scan(state, now));
-            let integrations = self.check_integrations(checker, state, findings).await;
-
-            self.show("Checking routines");
-            let surveyor = Surveyor { sources: tenant.sources(), catalog, now, read_only: dry_run };
-            let routines = surveyor.survey(std::mem::take(&mut state.routines)).await;
-
-            findings.note_gap(&state.meta, self.always_on, now);
-            findings.judge(integrations, routines, state, &tenant.settings, now);
+            findings.begin_whole_cycle(
+                state,
+                tenant.settings.check_interval,
+                self.is_serving(),
+                now,
+            );
+        }
+        findings.integrations(listed, observed, state, &tenant.settings, now);
+        if matches!(scope, Scope::Routines | Scope::Runs(..) | Scope::All) {
+            self.check_routines(&scope, &*catalog().await, state, findings, now).await;
+        }
+        findings.name_affected_routines(state);
+        if scope.is_all() {
             findings.notices.extend(Queue::of(&tenant.context).iter().flat_map(Queue::notices));
-            let bad_settings = tenant.settings_trouble();
-            failures
-                .extend(bad_settings.map(|text| Notice::new(Gravity::Trouble, "settings", text)));
+            failures.extend(
+                tenant
+                    .settings_trouble()
+                    .map(|text| Notice::new(Gravity::Trouble, "settings", text)),
+            );
             failures.into_iter().for_each(|failure| findings.failed(failure, state));
         }
         if state.is_offline() {
             findings.excuse_unreachable();
         }
         raised
+    }
+
+    async fn check_routines(
+        &self,
+        scope: &Scope,
+        catalog: &Catalog,
+        state: &mut State,
+        findings: &mut Findings,
+        now: Time,
+    ) {
+        self.show("Checking routines");
+        let purpose = match scope {
+            _ if self.dry_run => Purpose::Glance,
+            Scope::All => Purpose::Cycle,
+            _ => Purpose::Event,
+        };
+        let surveyor = Surveyor { sources: self.tenant.sources(), catalog, now, purpose };
+        let mut survey = if let Scope::Runs(watchlist, ids) = scope {
+            let revisited = surveyor.revisit(watchlist, ids, &mut state.routines).await;
+            findings.needs_survey = revisited.is_none();
+            revisited.unwrap_or_default()
+        } else {
+            let survey = surveyor.survey(std::mem::take(&mut state.routines)).await;
+            findings.watchlist = self.is_serving().then(|| Watchlist::of(&survey).into());
+            find_users(&mut state.integrations, &survey.routines);
+            state.meta.own_routine = None;
+            survey
+        };
+        if self.is_serving() && !scope.is_all() {
+            // Being woken again is not one more check, of those that must fail or pass in a row.
+            survey
+                .routines
+                .iter_mut()
+                .filter(|judged| !judged.is_news)
+                .for_each(|judged| judged.observation = None);
+        }
+        self.quote_output(&mut survey.routines);
+        if scope.is_all() {
+            std::mem::take(&mut survey.failures)
+                .into_iter()
+                .for_each(|failure| findings.failed(failure, state));
+        }
+        findings.routines(survey, state, now);
+    }
+
+    /// Gives each routine that has failed the last lines that it printed, if alerts are to have them.
+    fn quote_output(&self, routines: &mut [Judged]) {
+        let lines = self.tenant.settings.delivery.output_lines;
+        let archive = std::cell::LazyCell::new(|| self.tenant.account.store.archive());
+        for Judged { observation, runs, .. } in routines.iter_mut().filter(|_| lines > 0) {
+            let Some(observation) = observation else { continue };
+            let is_failing = matches!(&observation.verdict, Verdict::Problem(problem) if problem.causes.contains(FAILED_RUN));
+            if is_failing || observation.failed_runs > 0 {
+                let failed = |kept: &KeptRun| kept.run.has_failed();
+                let stored = || archive.runs(observation.subject.local()).into_iter().find(failed);
+                let output = runs
+                    .iter()
+                    .rfind(|kept| failed(kept))
+                    .cloned()
+                    .or_else(stored)
+                    .and_then(|kept| kept.output);
+                observation.output = output
+                    .map(|all| words::last_lines(&all, lines, 1500))
+                    .filter(|last| !last.is_empty());
+            }
+        }
     }
 
     /// Gives the parts of it that failed.
@@ -68,8 +146,8 @@ impl Cycle<'_> {
         state: &mut State,
         findings: &mut Findings,
     ) -> Vec<Notice> {
-        let tenant = self.tenant;
-        let role = match (self.dry_run, self.always_on) {
+        let tenant = &self.tenant;
+        let role = match (self.dry_run, self.is_serving()) {
             (true, _) => Role::Looks,
             (_, true) => Role::Supervised,
             _ => Role::Alone,
@@ -110,30 +188,6 @@ impl Cycle<'_> {
             causes: unread.len(),
             ..Notice::new(Gravity::Trouble, "projects", text)
         })
-    }
-
-    async fn check_integrations(
-        &self,
-        checker: &Checker,
-        state: &State,
-        findings: &mut Findings,
-    ) -> Result<Vec<Observed>, InputError> {
-        let mut listing = Listing::load(checker, &state.integrations).await?;
-        findings.warnings.extend(listing.warnings.iter().map(ToString::to_string));
-        // A lone root holds up no one, and its probes then load side by side, not in turn.
-        if !self.tenant.context.home.is_trusted() {
-            listing.read_keys(&self.tenant.context.secrets, &checker.catalog).await;
-        }
-        if self.progress.is_none() {
-            // With no progress to show, this thread need not wake for each result.
-            let checker = checker.clone();
-            let all = tokio::spawn(async move { checker.check_all(listing.entries, |_| {}).await });
-            return Ok(all
-                .await
-                .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
-        }
-        let waiting = |names: &[&str]| self.show(&format!("Checking {}", words::list(names, 4)));
-        Ok(checker.check_all(listing.entries, waiting).await)
     }
 
     /// A database may be locked for a moment. One that stays unreadable is a failure.

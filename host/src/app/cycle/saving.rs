@@ -1,11 +1,10 @@
 //! The store as a cycle uses it: absent in a dry run, and never a reason to stop.
 
-use probehost_core::history::Change;
 use probehost_core::state::State;
 use probehost_core::time::Time;
 
 use super::Cycle;
-use crate::store::{Lease, OpenError};
+use crate::store::{Lease, OpenError, Part};
 
 pub(super) struct Saving {
     lease: Option<Box<dyn Lease>>,
@@ -14,31 +13,32 @@ pub(super) struct Saving {
 }
 
 impl Saving {
-    pub(super) async fn open(cycle: &Cycle<'_>) -> Result<(Self, State), OpenError> {
+    pub(super) async fn open(cycle: &Cycle, part: &Part) -> Result<(Self, State), OpenError> {
         let waiting = || cycle.show("Waiting for another cycle on this root");
         let store = &cycle.tenant.account.store;
         if cycle.dry_run {
             return Ok((Self { lease: None, unsaved: None }, store.state()?));
         }
-        let (lease, state) = store.lease(waiting).await?;
+        let (lease, state) = store.lease(part, waiting).await?;
         Ok((Self { lease: Some(lease), unsaved: None }, state))
     }
 
-    pub(super) fn commit(&mut self, state: &mut State, changes: &[Change], prune_at: Option<Time>) {
-        self.unsaved =
-            self.lease.as_mut().and_then(|lease| lease.commit(state, changes, prune_at).err());
+    pub(super) fn commit(&mut self, state: &mut State, prune_at: Option<Time>) {
+        self.unsaved = self.lease.as_mut().and_then(|lease| lease.commit(state, prune_at).err());
     }
 
     pub(super) fn is_saved(&self) -> bool {
-        self.unsaved.is_none()
+        self.lease.is_some() && self.unsaved.is_none()
     }
 
-    /// Writes the JSON files, and gives the store's warnings.
-    pub(super) fn close(self, state: &mut State) -> Vec<String> {
+    /// Writes the JSON files if it `publishes`, and gives the store's warnings.
+    pub(super) fn close(self, state: &mut State, publishes: bool) -> Vec<String> {
         let Some(lease) = self.lease else { return Vec::new() };
         state.meta.failures.extend(self.unsaved);
-        let written = lease.publish(state);
-        state.meta.failures.extend(written.err());
+        if publishes {
+            let written = lease.publish(state);
+            state.meta.failures.extend(written.err());
+        }
         lease.warnings().to_vec()
     }
 }

@@ -11,20 +11,37 @@ use crate::deliver::Destination;
 /// A destination may have been removed because it no longer answers.
 const MOST_TRIES: u32 = 3;
 
-/// The caller holds the root's lock.
-pub(super) async fn adopt(tenant: &Tenant, now: Time) {
+/// Says whether that is all there is to do. The caller holds the lease.
+pub(super) fn adopt_if_none_is_lost(tenant: &Tenant) -> bool {
     let account = &tenant.account;
-    let Ok(saved) = LastGood::load(account) else { return };
-    if let Some(mut saved) = saved {
-        if saved.files == tenant.files && saved.tries == 0 {
-            return saved.remember(account);
+    match LastGood::load(account) {
+        Err(_) => {}
+        Ok(Some(saved)) if saved.files == tenant.files && saved.tries == 0 => {
+            saved.remember(account)
         }
-        if !tell_lost_destinations(tenant, &mut saved, now).await {
-            return;
+        Ok(Some(saved))
+            if Tenant::from_files(account, &saved.files)
+                .is_ok_and(|before| !lost_destinations(&before, tenant).is_empty()) =>
+        {
+            return false;
         }
+        Ok(_) => adopt(tenant),
     }
+    true
+}
+
+pub(super) async fn adopt_after_telling(tenant: &Tenant, now: Time) {
+    let Some(_alone) = tenant.account.store.try_claim("settings") else { return };
+    if let Ok(Some(mut saved)) = LastGood::load(&tenant.account)
+        && tell_lost_destinations(tenant, &mut saved, now).await
+    {
+        adopt(tenant);
+    }
+}
+
+fn adopt(tenant: &Tenant) {
     // Where this fails, so does saving the state, which is reported.
-    let _ = LastGood { files: tenant.files.clone(), ..LastGood::default() }.save(account);
+    let _ = LastGood { files: tenant.files.clone(), ..LastGood::default() }.save(&tenant.account);
 }
 
 /// Says whether that is done with. Until it is, the settings that can reach them are kept.

@@ -23,7 +23,7 @@ pub(crate) struct TypedAnswer {
 }
 
 pub(crate) struct ReplyHandler<'a> {
-    pub(crate) actions: Actions<'a>,
+    actions: Actions<'a>,
     /// Those who wait for a fresh check: of one subject, or of all.
     waiting: Vec<(Option<Thread>, Option<SubjectId>)>,
     refusals: usize,
@@ -115,10 +115,6 @@ impl<'a> ReplyHandler<'a> {
         if is_admin || in_request || self.refusals <= MOST_REFUSALS {
             self.conclude(outcome, Some(thread), state);
         }
-    }
-
-    pub(crate) fn wants_check(&self) -> bool {
-        !self.waiting.is_empty()
     }
 
     /// Answers those who waited for the check that has now been made.

@@ -5,4 +5,4 @@ pub(crate) mod inbox;
 mod incoming;
 
 pub(crate) use self::handler::{ReplyHandler, TypedAnswer};
-pub(crate) use self::incoming::IncomingReplies;
+pub(crate) use self::incoming::{IncomingReplies, asks_for_check};

@@ -27,6 +27,7 @@ use crate::watch::system::SystemSettings;
 
 const KEYS: &[&str] = &[
     "alert_channel_override",
+    "alert_output_lines",
     "ca_file",
     "check_interval_minutes",
     "conversations_db",
@@ -41,6 +42,7 @@ const KEYS: &[&str] = &[
     "overdue_grace_minutes",
     "probe_timeout_seconds",
     "projects",
+    "routine_overrides",
     "routine_sources",
     "self_heal_routine",
     "silence_hours",
@@ -97,7 +99,7 @@ impl Settings {
         if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
             admin?.json(|node| settings.read_admin(node))?;
         }
-        let DeliverySettings { slack, notifiers, routes } = &mut settings.delivery;
+        let DeliverySettings { slack, notifiers, routes, .. } = &mut settings.delivery;
         routes.extend(slack.channel.as_ref().map(|_| Route::slack()));
         routes.extend(notifiers.iter().map(|each| each.route.clone()));
         Ok(settings)
@@ -147,12 +149,18 @@ impl Settings {
                 .duration("probe_timeout_seconds")?
                 .unwrap_or(Limits::default().wall),
             policy,
-            delivery: DeliverySettings { slack, notifiers, routes: Vec::new() },
+            delivery: DeliverySettings {
+                slack,
+                notifiers,
+                routes: Vec::new(),
+                instance_name: node.field("instance_name")?,
+                output_lines: node.count("alert_output_lines", 0)?.unwrap_or(0) as usize,
+            },
             integrations: IntegrationSettings {
                 expiry_warning: expiry_warning(node)?.unwrap_or(30 * DAY),
                 probe_defaults: Vec::from_iter(repo),
             },
-            routines: RoutineSettings::read(node, timezone, check_interval)?,
+            routines: RoutineSettings::read(node, timezone, check_interval, &mut mistakes)?,
             projects,
             unread_projects,
             intents: IntentSettings::read(node)?,

@@ -40,6 +40,7 @@ pub(super) struct Utterance {
     text: Option<String>,
     pub(super) ts: String,
     thread_ts: Option<String>,
+    pub(super) metadata: serde_json::Value,
 }
 
 impl Utterance {

@@ -6,10 +6,11 @@ mod settings;
 mod socket;
 
 use http::header::AUTHORIZATION;
-use probehost_core::alerts::{Attempt, Text};
+use probehost_core::alerts::{Attempt, Message, Text};
 use probehost_core::base_url::BaseUrl;
 use probehost_core::size::MIB;
 use probehost_core::slack::{SlackMessage, Thread, moment};
+use probehost_core::time::{MINUTE, Time};
 use probehost_core::{names, words};
 use serde::Deserialize;
 use url::form_urlencoded;
@@ -25,6 +26,8 @@ use crate::platform::{Context, net};
 const ORIGIN: &str = "https://slack.com";
 const JSON: &str = "application/json; charset=utf-8";
 const FORM: &str = "application/x-www-form-urlencoded";
+/// The type of the metadata that each message is posted with.
+const MARK: &str = "probehost_message";
 const MOST_PAGES: usize = 5;
 
 const PASSING: &[&str] = &[
@@ -108,12 +111,66 @@ impl<'a> Slack<'a> {
         names::fingerprint(format!("{}\n{}\n{key}", self.base, self.channel))
     }
 
-    /// With `broadcast`, a message in a thread is shown in the channel too.
+    /// What tells a message from every other in the channel, whichever root posted it.
+    pub(crate) fn mark_of(&self, message: &Message) -> String {
+        let (root, text) = (self.context.root.folder().display(), message.content.text.to_plain());
+        let machine = rustix::system::uname();
+        names::fingerprint(format!(
+            "{:?} {root} {} {} {text}",
+            machine.nodename(),
+            message.id.number(),
+            message.raised_at
+        ))
+    }
+
+    /// Where the message with this mark is, if it was posted after `since` and Slack lets us look.
+    pub(crate) async fn find(
+        &self,
+        mark: &str,
+        thread: Option<&Thread>,
+        channel_id: Option<&str>,
+        since: Time,
+    ) -> Option<Thread> {
+        let channel =
+            thread.map(|thread| thread.channel.as_str()).or(channel_id).unwrap_or(self.channel);
+        let method =
+            if thread.is_some() { "conversations.replies" } else { "conversations.history" };
+        // Slack's clock and this machine's may differ.
+        let (oldest, mut cursor) = ((since - 5 * MINUTE).epoch().to_string(), None::<String>);
+        for _ in 0..MOST_PAGES {
+            let form = form_urlencoded::Serializer::new(String::new())
+                .extend_pairs([
+                    ("channel", channel),
+                    ("oldest", &oldest),
+                    ("include_all_metadata", "true"),
+                    ("limit", "200"),
+                ])
+                .extend_pairs(thread.map(|thread| ("ts", &thread.ts)))
+                .extend_pairs(cursor.map(|cursor| ("cursor", cursor)))
+                .finish();
+            let page = self.call(method, FORM, form).await.ok()?;
+            if let Some(ours) =
+                page.messages.into_iter().find(|each| each.metadata["event_payload"]["id"] == mark)
+            {
+                return Some(Thread {
+                    configured: self.channel.into(),
+                    channel: channel.into(),
+                    ts: ours.ts,
+                });
+            }
+            cursor = Some(page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty())?);
+        }
+        None
+    }
+
+    /// With `broadcast`, a message in a thread is shown in the channel too. With a `mark`, it can be
+    /// [found](Self::find).
     pub(crate) async fn post(
         &self,
         text: &Text,
         thread: Option<&Thread>,
         broadcast: bool,
+        mark: Option<&str>,
     ) -> Attempt {
         let mut body = serde_json::json!({
             "channel": thread.map_or(self.channel, |thread| &thread.channel),
@@ -121,6 +178,10 @@ impl<'a> Slack<'a> {
             "unfurl_links": false,
             "unfurl_media": false,
         });
+        if let Some(mark) = mark {
+            body["metadata"] =
+                serde_json::json!({"event_type": MARK, "event_payload": {"id": mark}});
+        }
         if let Some(thread) = thread {
             body["thread_ts"] = thread.ts.as_str().into();
             body["reply_broadcast"] = broadcast.into();

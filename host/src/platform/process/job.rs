@@ -6,6 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitStatus;
 
 use futures_util::future::select_all;
+use probehost_core::scrub::Unscrubbed;
 use rustix::io::Errno;
 use rustix::process::{Signal, kill_process};
 use tokio::process::Command;
@@ -13,20 +14,35 @@ use tokio::signal::unix;
 use tokio::signal::unix::SignalKind;
 
 use super::pid;
+use super::tee::Tee;
 
 /// Runs a job as if this process were not there: same input and output, and signals passed on.
-pub(crate) async fn run_job(program: &OsString, arguments: &[OsString]) -> io::Result<ExitStatus> {
+/// Also gives the end of its output.
+pub(crate) async fn run_job(
+    program: &OsString,
+    arguments: &[OsString],
+) -> io::Result<(ExitStatus, Option<Unscrubbed>)> {
+    let tee = Tee::new();
+    let status = run_through(&tee, program, arguments).await?;
+    Ok((status, tee.finish()))
+}
+
+async fn run_through(
+    tee: &Tee,
+    program: &OsString,
+    arguments: &[OsString],
+) -> io::Result<ExitStatus> {
+    let start = |command: &mut Command| {
+        let [stdout, stderr] = tee.streams();
+        command.args(arguments).stdout(stdout).stderr(stderr).spawn()
+    };
     let listen =
         |signal: Signal| Some((signal, unix::signal(SignalKind::from_raw(signal.as_raw())).ok()?));
     let early = [Signal::TERM, Signal::USR1, Signal::USR2].map(listen);
-    let mut child = match Command::new(program).args(arguments).spawn() {
+    let mut child = match start(&mut Command::new(program)) {
         // A shell runs a script that has no `#!` line itself.
         Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {
-            Command::new("/bin/sh")
-                .args(["-c", r#"exec "$0" "$@""#])
-                .arg(program)
-                .args(arguments)
-                .spawn()?
+            start(Command::new("/bin/sh").args(["-c", r#"exec "$0" "$@""#]).arg(program))?
         }
         started => started?,
     };

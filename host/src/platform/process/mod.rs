@@ -6,6 +6,7 @@ mod dialogue;
 mod helper;
 mod job;
 mod table;
+mod tee;
 
 use std::path::Path;
 
@@ -18,6 +19,7 @@ pub(crate) use self::dialogue::Dialogue;
 pub(crate) use self::helper::{Helper, HelperError};
 pub(crate) use self::job::{become_job, run_job};
 pub(crate) use self::table::{Identity, MARK, ignores_hangup};
+pub(crate) use self::tee::{RELAY_COMMAND, relay};
 use crate::platform::environment::Environment;
 
 fn command(arguments: &[String], folder: &Path, environment: &Environment) -> Command {

@@ -2,6 +2,7 @@
 
 mod diagram;
 mod operator;
+mod past;
 mod tenant;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -69,16 +70,18 @@ fn table<T>(first: &str, heads: &Markup, rows: &[T], cells: impl Fn(&T) -> Marku
 }
 
 /// The first `shown` of a list, the rest folded away, and beyond 1,000 only counted.
-fn folded<T>(all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
+/// `all` may be only the first of `count`.
+fn folded<T>(all: &[T], count: usize, shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
     let (first, rest) = all.split_at(all.len().min(shown));
-    let (rest, beyond) = rest.split_at(rest.len().min(1000));
+    let rest = &rest[..rest.len().min(1000)];
+    let beyond = count - first.len() - rest.len();
     html! {
         (wrap(first))
         @if !rest.is_empty() {
             details {
-                summary { (rest.len() + beyond.len()) " more" }
+                summary { (rest.len() + beyond) " more" }
                 (wrap(rest))
-                @if !beyond.is_empty() { p.faint { "The last " (beyond.len()) " are only in the API." } }
+                @if beyond > 0 { p.faint { "The last " (beyond) " are only in the API." } }
             }
         }
     }

@@ -39,7 +39,7 @@ pub(in crate::serve) fn tenants(tenants: &[(String, CycleStatus)]) -> String {
     };
     let body = html! {
         header { h1 { (title) } }
-        (folded(&all, 100, |some| table("Tenant", &heads, some, cells)))
+        (folded(&all, all.len(), 100, |some| table("Tenant", &heads, some, cells)))
     };
     document(&title, body)
 }

@@ -1,31 +1,28 @@
 //! One tenant's page: problems first, then the evidence and the history.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use maud::{Markup, html};
 use probehost_core::alerts::Message;
 use probehost_core::check::{Check, Checks};
-use probehost_core::history::{Incident, Timeline};
 use probehost_core::integrations::{IntegrationHealth, Layer, LayerStatus};
 use probehost_core::routines::RoutineHealth;
 use probehost_core::state::{State, Subject};
 use probehost_core::subject::{Section, Status, SubjectId};
 use probehost_core::system::Band;
-use probehost_core::time::{DAY, Time};
+use probehost_core::time::Time;
 use probehost_core::{history, words};
 
+use super::past::{DAYS, Listed, Month, Overview};
 use super::{diagram, document, folded, mark, symbol, table, when};
 use crate::app::Account;
 use crate::platform::clock;
 use crate::serve::served::CycleStatus;
-
-const DAYS: i64 = 30;
 const LAYERS: [&str; 5] = ["Key", "Accepted", "Allowed", "Finds", "Reads"];
 
 struct Page<'a> {
     state: &'a State,
-    timelines: HashMap<SubjectId, Timeline<'a>>,
+    past: Overview<'a>,
     now: Time,
 }
 
@@ -43,16 +40,10 @@ impl Problem<'_> {
 }
 
 pub(in crate::serve) fn status(account: &Account, state: &State, cycles: &CycleStatus) -> String {
-    let (home, changes) = (&account.home, account.store.history(None));
-    let by_subject = changes.chunk_by(|a, b| a.subject == b.subject);
-    let mut spells: HashMap<_, _> =
-        by_subject.map(|own| (own[0].subject.clone(), history::spells(own))).collect();
-    let watching = spells.remove(&history::watching()).unwrap_or_default();
-    let timelines = spells
-        .into_iter()
-        .map(|(id, spells)| (id, Timeline { spells, watching: &watching }))
-        .collect();
-    let page = Page { state, timelines, now: clock::now() };
+    let (home, now) = (&account.home, clock::now());
+    let past =
+        Overview::of(state, &*account.store.archive(), state.meta.judged_at().unwrap_or(now));
+    let page = Page { state, past, now };
 
     let problems = state.subjects().filter(|subject| subject.status > Status::Healthy);
     let mut problems: Vec<_> = problems.map(|subject| page.problem(subject)).collect();
@@ -108,12 +99,12 @@ pub(in crate::serve) fn status(account: &Account, state: &State, cycles: &CycleS
 
 /// Nothing at all for an empty list.
 fn section<T>(title: &str, all: &[T], shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
-    html! { @if !all.is_empty() { section { h2 { (title) } (folded(all, shown, wrap)) } } }
+    html! { @if !all.is_empty() { section { h2 { (title) } (folded(all, all.len(), shown, wrap)) } } }
 }
 
 impl Page<'_> {
     fn problem<'a>(&self, subject: Subject<'a>) -> Problem<'a> {
-        let began = self.timelines.get(&subject.id).and_then(Timeline::trouble_began);
+        let began = self.past.subjects.get(&subject.id).and_then(|month| month.trouble_began);
         Problem { subject, began }
     }
 
@@ -193,12 +184,11 @@ impl Page<'_> {
 
     /// A bar for each day, taller the worse that it was, and the uptime.
     fn history(&self, subject: &SubjectId) -> Markup {
-        let timeline = self.timelines.get(subject);
-        let until = self.state.meta.last_run_at.unwrap_or(self.now);
-        let days = (-DAYS..0).map(|day| until + day * DAY);
-        let bars: Vec<_> = days.map(|from| timeline?.worst(from, from + DAY)).collect();
+        let Some(Month { days: bars, uptime, .. }) = self.past.subjects.get(subject) else {
+            return html! {};
+        };
         let bad_days = bars.iter().filter(|&&worst| worst >= Some(Status::Degraded)).count();
-        let uptime = timeline.and_then(|timeline| timeline.uptime(until - DAYS * DAY, until));
+
         html! {
             td.days {
                 div.bars role="img" aria-label={ (words::count(bad_days, "day")) " with trouble" } {
@@ -210,15 +200,9 @@ impl Page<'_> {
     }
 
     fn incidents(&self) -> Markup {
-        let mut all = Vec::new();
-        for subject in self.state.subjects() {
-            let own = self.timelines.get(&subject.id).map(Timeline::incidents).unwrap_or_default();
-            all.extend(own.into_iter().map(|incident| (subject.name, incident)));
-        }
-        all.sort_by_key(|(_, incident)| Reverse(incident.from));
         let heads = html! { th { "Began" } th { "Lasted" } th { "What was seen then" } };
-        let cells = |(name, incident): &(&str, Incident<'_>)| {
-            let Incident { status, from, until, unwatched, reason } = *incident;
+        let cells = |incident: &Listed<'_>| {
+            let Listed { name, status, from, until, unwatched, ref reason } = *incident;
             let lasted = until.map(|until| words::span(until - from - unwatched));
             html! {
                 th scope="row" { (name) }
@@ -230,10 +214,12 @@ impl Page<'_> {
                         div.faint.small { "and a gap of " (words::span(unwatched)) " with no checks" }
                     }
                 }
-                td.text { (reason.unwrap_or_default()) }
+                td.text { (reason.as_deref().unwrap_or_default()) }
             }
         };
-        section("Incidents", &all, 8, |some| table("Name", &heads, some, cells))
+        let Overview { incidents, incident_count, .. } = &self.past;
+        let list = folded(incidents, *incident_count, 8, |some| table("Name", &heads, some, cells));
+        html! { @if !incidents.is_empty() { section { h2 { "Incidents" } (list) } } }
     }
 }
 

@@ -1,65 +1,70 @@
 //! The copy of the state that is kept outside a root that cannot be written.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::{fs, io};
 
 use probehost_core::names;
 use probehost_core::size::MIB;
 use probehost_core::state::State;
 
-use crate::platform::files::Keep;
-use crate::platform::{Home, files};
+use crate::platform::Home;
+use crate::platform::files::{self, Keep};
 use crate::store::OpenError;
 
 #[derive(Clone)]
 pub(super) struct Fallback {
-    folder: PathBuf,
+    folders: [PathBuf; 2],
     /// The folder whose state it is.
     owner: PathBuf,
-    /// Stands in for the file when that cannot be written either.
+    /// Stands in for the files when those cannot be written either.
     memory: Arc<Mutex<Option<Vec<u8>>>>,
 }
 
 impl Fallback {
-    pub(super) fn new(home: &Home, folder: PathBuf) -> Self {
+    pub(super) fn new(home: &Home, folders: [PathBuf; 2]) -> Self {
         let owner = if home.is_trusted() { &home.root } else { &home.state };
-        Self { folder, owner: owner.folder().into(), memory: Arc::default() }
+        Self { folders, owner: owner.folder().into(), memory: Arc::default() }
     }
 
-    fn file(&self) -> PathBuf {
+    fn file_in(&self, folder: &Path) -> PathBuf {
         let owner = self.owner.canonicalize().unwrap_or_else(|_| self.owner.clone());
-        self.folder.join(names::fingerprint(owner.as_os_str().as_bytes())).with_extension("json")
+        folder.join(names::fingerprint(owner.as_os_str().as_bytes())).with_extension("json")
     }
 
-    /// Whichever is newer, of this copy and the one that is `recorded`.
-    pub(super) fn or_newer(&self, recorded: State) -> Result<State, OpenError> {
-        let remembered = self.memory().clone();
-        let json = remembered.map_or_else(|| self.read(), |json| Ok(Some(json)))?;
-        let parse = |json: Vec<u8>| serde_json::from_slice(&json).ok();
-        let is_newer = |state: &State| state.meta.revision > recorded.meta.revision;
-        Ok(json.and_then(parse).filter(is_newer).unwrap_or(recorded))
-    }
-
-    /// It may be the only copy, so a cycle that is short of open files must not go on without it.
-    fn read(&self) -> Result<Option<Vec<u8>>, OpenError> {
+    fn files(&self) -> impl Iterator<Item = PathBuf> {
         // Anyone can make a folder of this name in /tmp.
-        if files::check_private_folder(&self.folder).is_err() || !self.file().exists() {
-            return Ok(None);
+        let own = self.folders.iter().filter(|folder| files::check_private_folder(folder).is_ok());
+        own.map(|folder| self.file_in(folder)).filter(|file| file.exists())
+    }
+
+    /// The newest copy, if there is one.
+    pub(super) fn read(&self) -> Result<Option<State>, OpenError> {
+        let mut copies = Vec::from_iter(self.memory().clone());
+        for file in self.files() {
+            // It may be the only copy, so a cycle that is short of open files must not go on without it.
+            let read = files::unless_damaged(files::read(&file, 512 * MIB));
+            copies.extend(
+                read.map_err(|error| OpenError::Unread("the temporary folder".into(), error))?,
+            );
         }
-        files::unless_damaged(files::read(&self.file(), 512 * MIB))
-            .map_err(|error| OpenError::Unread("the temporary folder".into(), error))
+        let states = copies.iter().filter_map(|json| serde_json::from_slice::<State>(json).ok());
+        Ok(states.max_by_key(|state| state.meta.revision))
     }
 
     pub(super) fn write(&self, state: &State) -> io::Result<PathBuf> {
         let json = serde_json::to_vec(state)?;
-        let written = files::make_private_folder(&self.folder).and_then(|()| {
-            files::replace(&self.file(), Keep::Private, |file| file.write_all(&json))
-        });
+        let write = |folder: &Path| {
+            let file = self.file_in(folder);
+            files::make_private_folder(folder)?;
+            files::replace(&file, Keep::Private, |out| out.write_all(&json)).map(|()| file)
+        };
+        let written =
+            write(&self.folders[0]).or_else(|error| write(&self.folders[1]).map_err(|_| error));
         *self.memory() = written.is_err().then_some(json);
-        written.map(|()| self.file())
+        written
     }
 
     fn memory(&self) -> MutexGuard<'_, Option<Vec<u8>>> {
@@ -69,11 +74,11 @@ impl Fallback {
     /// One that stays behind does no harm, since its revision is now the older.
     pub(super) fn remove(&self) {
         *self.memory() = None;
-        let _ = fs::remove_file(self.file());
+        self.files().for_each(|file| drop(fs::remove_file(file)));
     }
 
-    pub(super) fn lock_file(&self) -> io::Result<File> {
-        files::make_private_folder(&self.folder)?;
-        File::create(self.file().with_extension("lock"))
+    pub(super) fn lock_file(&self, ending: &str) -> io::Result<File> {
+        files::make_private_folder(&self.folders[0])?;
+        File::create(self.file_in(&self.folders[0]).with_extension(ending))
     }
 }

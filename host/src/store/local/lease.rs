@@ -4,9 +4,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use probehost_core::history::Change;
+use probehost_core::history::Unsaved;
 use probehost_core::state::State;
-use probehost_core::time::{DAY, Seconds, Time};
+use probehost_core::subject::SubjectId;
+use probehost_core::time::Time;
 
 use super::fallback::Fallback;
 use super::sqlite::{Access, Database, DatabaseError, Loaded};
@@ -14,51 +15,57 @@ use super::{LocalStore, lock};
 use crate::platform::files::Keep;
 use crate::platform::root::Root;
 use crate::platform::{Home, root};
-use crate::store::{Lease, OpenError, import, views};
+use crate::store::{Lease, OpenError, Part, import, views};
 
 /// There while the database has missed a commit.
 const BEHIND: &str = "host.db.behind";
 const REPEATS: &str = "so alerts may be repeated once this process ends";
-const HISTORY_KEPT: Seconds = 400 * DAY;
 
 pub(super) struct LocalLease {
     home: Arc<Home>,
     database: Result<Database, String>,
     fallback: Fallback,
     warnings: Vec<String>,
+    /// Where only a part was loaded, the subjects whose alert state was in it.
+    part: Option<Vec<SubjectId>>,
     _lock: Option<std::fs::File>,
 }
 
 /// The state as it stands, without taking the lock or changing anything.
-pub(super) fn peek(home: &Home, fallback: &Fallback) -> Result<State, OpenError> {
-    let path = home.state.path(root::DATABASE);
-    let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load()) {
+pub(super) fn peek(home: &Home, fallback: &Fallback, part: &Part) -> Result<State, OpenError> {
+    let (path, copy) = (home.state.path(root::DATABASE), fallback.read()?);
+    let part = if copy.is_some() || home.state.exists(BEHIND) { &Part::Whole } else { part };
+    let recorded = match Database::open(&path, Access::Read).and_then(|mut db| db.load(part)) {
         Ok(Some(loaded)) => caught_up(home, loaded),
         Err(DatabaseError::Newer) => return Err(newer(home)),
         Ok(None) | Err(_) => import::from_views(&home.root).0,
     };
-    fallback.or_newer(recorded).map(State::upgraded)
+    Ok(newest(recorded, copy))
+}
+
+/// At the same revision the fallback's copy is taken, since the JSON files leave some things out.
+fn newest(recorded: State, copy: Option<State>) -> State {
+    copy.filter(|copy| copy.meta.revision >= recorded.meta.revision).unwrap_or(recorded).upgraded()
 }
 
 impl Lease for LocalLease {
-    fn commit(
-        &mut self,
-        state: &mut State,
-        changes: &[Change],
-        prune_at: Option<Time>,
-    ) -> Result<(), String> {
+    fn commit(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), String> {
         state.meta.revision = state.meta.revision.saturating_add(1);
-        let oldest = prune_at.map(|now| now - HISTORY_KEPT);
-        let mut saved = self.save(state, changes, oldest);
+        let mut saved = self.save(state, prune_at);
+        if saved.is_err() {
+            self.make_whole(state);
+        }
         if let Err(DatabaseError::Corrupt(why)) = &saved {
             self.start_afresh(why);
-            saved = self.save(state, changes, oldest);
+            saved = self.save(state, prune_at);
         }
         let Err(error) = saved else {
+            state.unsaved = Unsaved::default();
             self.fallback.remove();
             let _ = self.home.state.remove(BEHIND);
             return Ok(());
         };
+        state.unsaved.drop_oldest();
         let _ = self.home.state.create(BEHIND, Keep::Shared, "");
         let instead = match (self.fallback.write(state), self.home.is_trusted()) {
             (Ok(path), true) => format!("The next cycle will read it from {}", path.display()),
@@ -83,17 +90,29 @@ impl Lease for LocalLease {
 }
 
 impl LocalLease {
-    pub(super) fn take(home: &Arc<Home>, fallback: &Fallback) -> Result<(Self, State), OpenError> {
+    pub(super) fn take(
+        home: &Arc<Home>,
+        fallback: &Fallback,
+        part: &Part,
+    ) -> Result<(Self, State), OpenError> {
         let _lock = lock::take(home, fallback)?;
         let mut store = Self {
             home: home.clone(),
             database: Err(String::new()),
             fallback: fallback.clone(),
             warnings: Vec::new(),
+            part: None,
             _lock,
         };
-
-        let recorded = store.connect()?.map(|recorded| caught_up(home, recorded));
+        let copy = fallback.read()?;
+        let loaded = store.connect(if copy.is_some() || home.state.exists(BEHIND) {
+            &Part::Whole
+        } else {
+            part
+        })?;
+        let partial = loaded.as_ref().filter(|loaded| loaded.is_part);
+        store.part = partial.map(|loaded| loaded.state.alerts.subjects.keys().cloned().collect());
+        let recorded = loaded.map(|recorded| caught_up(home, recorded));
         let recorded = recorded.unwrap_or_else(|| {
             let (state, unreadable) = import::from_views(&home.root);
             for (file, error) in unreadable {
@@ -103,25 +122,32 @@ impl LocalLease {
             }
             state
         });
-        let state = store.fallback.or_newer(recorded)?.upgraded();
-        Ok((store, state))
+        Ok((store, newest(recorded, copy)))
     }
 
-    fn save(
-        &mut self,
-        state: &State,
-        changes: &[Change],
-        oldest: Option<Time>,
-    ) -> Result<(), DatabaseError> {
+    fn save(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), DatabaseError> {
         let database =
             self.database.as_mut().map_err(|why| DatabaseError::Unusable(why.clone()))?;
-        database.save(state, changes, oldest)
+        database.save(state, prune_at)
+    }
+
+    /// Adds what was not loaded, since anything but the database can only keep the whole state.
+    fn make_whole(&mut self, state: &mut State) {
+        let Some(loaded) = self.part.take() else { return };
+        let stored =
+            self.database.as_mut().ok().and_then(|database| database.load(&Part::Whole).ok()?);
+        let mut rest =
+            stored.map_or_else(|| import::from_views(&self.home.root).0, |stored| stored.state);
+        loaded.iter().for_each(|subject| drop(rest.alerts.subjects.remove(subject)));
+        rest.routines.append(&mut state.routines);
+        rest.alerts.subjects.append(&mut state.alerts.subjects);
+        (state.routines, state.alerts.subjects) = (rest.routines, rest.alerts.subjects);
     }
 
     /// Opens the database, and gives its state if it has any.
-    fn connect(&mut self) -> Result<Option<Loaded>, OpenError> {
+    fn connect(&mut self, part: &Part) -> Result<Option<Loaded>, OpenError> {
         let path = self.database_path();
-        match Database::open(&path, Access::Write).and_then(|mut db| Ok((db.load()?, db))) {
+        match Database::open(&path, Access::Write).and_then(|mut db| Ok((db.load(part)?, db))) {
             Ok((loaded, database)) => {
                 let file = self.home.state.shown(root::DATABASE);
                 let damaged = loaded.iter().flat_map(|loaded| &loaded.damaged);
@@ -168,7 +194,7 @@ fn newer(home: &Home) -> OpenError {
 
 /// The JSON files may have what the database lacks: a commit that it missed because it was locked
 /// or full, or a row that is damaged.
-fn caught_up(home: &Home, Loaded { state, damaged }: Loaded) -> State {
+fn caught_up(home: &Home, Loaded { state, damaged, .. }: Loaded) -> State {
     let least_revision = match damaged.is_empty() {
         true if !home.state.exists(BEHIND) => return state,
         true => state.meta.revision + 1,

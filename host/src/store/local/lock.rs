@@ -1,4 +1,4 @@
-//! Keeps two cycles on one root apart.
+//! Keeps two processes on one root apart.
 
 use std::fs::{
     File, TryLockError, {self},
@@ -6,7 +6,7 @@ use std::fs::{
 
 use super::fallback::Fallback;
 use crate::platform::{Home, files};
-use crate::store::OpenError;
+use crate::store::{Claim, OpenError};
 
 /// Locks the root's folder itself, which works on a full or read-only disk too, until the result is
 /// dropped or the process dies. `None` if nothing can be locked, which must not stop the cycle.
@@ -18,7 +18,7 @@ pub(super) fn take(home: &Home, fallback: &Fallback) -> Result<Option<File>, Ope
     };
     let folder = made.and_then(|()| File::open(root.folder()));
     for file in
-        std::iter::once(folder).chain(std::iter::once_with(|| fallback.lock_file())).flatten()
+        std::iter::once(folder).chain(std::iter::once_with(|| fallback.lock_file("lock"))).flatten()
     {
         match file.try_lock() {
             Ok(()) => return Ok(Some(file)),
@@ -30,4 +30,16 @@ pub(super) fn take(home: &Home, fallback: &Fallback) -> Result<Option<File>, Ope
         }
     }
     Ok(None)
+}
+
+/// `None` only if another has it. As above, work goes ahead if nothing can be locked.
+pub(super) fn claim(home: &Home, fallback: &Fallback, work: &str) -> Option<Claim> {
+    let folder = home.state.path("claims");
+    let open = || File::create(folder.join(work));
+    // The state's own folder is not made again if it has gone.
+    let file = open().or_else(|_| fs::create_dir(&folder).and_then(|()| open()));
+    let file = file.or_else(|_| fallback.lock_file(work)).ok();
+    let is_taken =
+        file.as_ref().is_some_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)));
+    if is_taken { None } else { Some(Box::new(file)) }
 }

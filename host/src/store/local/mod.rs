@@ -1,6 +1,7 @@
 //! The back end that needs no set-up. SQLite holds the state. Documents are files, so that keys,
 //! approvals and tokens outlive a corrupt database.
 
+mod archive;
 mod fallback;
 mod journal;
 mod lease;
@@ -13,11 +14,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use probehost_core::history::Change;
 use probehost_core::routines::ScrubbedPing;
 use probehost_core::size::{KIB, MIB};
 use probehost_core::state::State;
-use probehost_core::subject::SubjectId;
 
 use self::fallback::Fallback;
 use self::lease::LocalLease;
@@ -26,6 +25,7 @@ use super::{Document, Lease, OpenError, Pings, Store, Version};
 use crate::platform::files::Keep;
 use crate::platform::root::Root;
 use crate::platform::{Home, files, random, root};
+use crate::store::{Archive, Claim, Part};
 
 const INBOX: &str = "inbox";
 /// Has a copy in the tenant's own folder.
@@ -38,9 +38,9 @@ pub(crate) struct LocalStore {
 }
 
 impl LocalStore {
-    /// State that cannot be saved goes to `fallback_folder`.
-    pub(crate) fn new(home: Arc<Home>, fallback_folder: PathBuf) -> Self {
-        Self { fallback: Fallback::new(&home, fallback_folder), home }
+    /// State that cannot be saved goes to the first of `fallback_folders` that takes it.
+    pub(crate) fn new(home: Arc<Home>, fallback_folders: [PathBuf; 2]) -> Self {
+        Self { fallback: Fallback::new(&home, fallback_folders), home }
     }
 
     /// Whether a tenant's folder carries the mark that was made with its state.
@@ -69,22 +69,25 @@ impl LocalStore {
 }
 
 impl Store for LocalStore {
-    fn state(&self) -> Result<State, OpenError> {
-        lease::peek(&self.home, &self.fallback)
+    fn peek(&self, part: &Part) -> Result<State, OpenError> {
+        lease::peek(&self.home, &self.fallback, part)
     }
 
     fn version(&self) -> Version {
         version(&self.home.state, root::DATABASE)
     }
 
-    fn history(&self, subject: Option<&SubjectId>) -> Vec<Change> {
-        let database = Database::open(&self.home.state.path(root::DATABASE), Access::Read);
-        database.and_then(|database| database.history(subject)).unwrap_or_default()
+    fn archive(&self) -> Box<dyn Archive> {
+        Box::new(Database::open(&self.home.state.path(root::DATABASE), Access::Read).ok())
     }
 
-    fn try_lease(&self) -> Result<(Box<dyn Lease>, State), OpenError> {
-        let (lease, state) = LocalLease::take(&self.home, &self.fallback)?;
+    fn try_lease(&self, part: &Part) -> Result<(Box<dyn Lease>, State), OpenError> {
+        let (lease, state) = LocalLease::take(&self.home, &self.fallback, part)?;
         Ok((Box::new(lease), state))
+    }
+
+    fn try_claim(&self, work: &str) -> Option<Claim> {
+        lock::claim(&self.home, &self.fallback, work)
     }
 
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64> {

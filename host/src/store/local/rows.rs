@@ -24,19 +24,29 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    /// `body` is the SQL expression that gives a row's JSON.
+    /// `body` is the SQL expression that gives a row's JSON. With `only`, the rows of routines are left
+    /// out unless their keys are among those.
     pub(super) fn load<K: Ord + From<String>, V: DeserializeOwned>(
         &mut self,
         transaction: &Transaction<'_>,
         table: &'static str,
         body: &str,
+        only: Option<&[String]>,
     ) -> Result<BTreeMap<K, V>> {
         let hashes = self.hashes.entry(table).or_default();
+        let listed = "key IN (SELECT value FROM json_each(?))";
+        let condition = match (only, table) {
+            (None, _) => "key NOT NULL",
+            (Some(_), "routines") => listed,
+            (Some(_), _) => &format!("{listed} OR key < 'routine:' OR key >= 'routine;'"),
+        };
         let query = format!(
-            "SELECT CAST(key AS BLOB), CAST({body} AS BLOB) FROM {table} WHERE key NOT NULL"
+            "SELECT CAST(key AS BLOB), CAST({body} AS BLOB) FROM {table} WHERE {condition}"
         );
         let mut select = transaction.prepare(&query)?;
-        let (mut rows, mut entries) = (select.query([])?, BTreeMap::new());
+        let keys = only.map(serde_json::to_string).transpose()?;
+        let (mut rows, mut entries) =
+            (select.query(rusqlite::params_from_iter(keys))?, BTreeMap::new());
         while let Some(row) = rows.next()? {
             let (key, body): (Vec<u8>, Vec<u8>) = row.try_into()?;
             let (key, body) = (String::from_utf8_lossy(&key), String::from_utf8_lossy(&body));
@@ -49,7 +59,7 @@ impl Rows {
         Ok(entries)
     }
 
-    /// Makes a table hold exactly `entries`.
+    /// Makes a table hold exactly `entries`, beside any rows that were left out when it was loaded.
     pub(super) fn save<K: AsRef<str>, V: Serialize>(
         &mut self,
         transaction: &Transaction<'_>,

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use probehost_core::alerts::AlertBook;
-use probehost_core::history::Change;
+use probehost_core::alerts::{AlertBook, Message, Outbox};
+use probehost_core::history::Unsaved;
 use probehost_core::state::{Meta, State};
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
-use rusqlite::{Connection, ErrorCode, OpenFlags, params};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::rows;
 use super::rows::Rows;
+use super::{archive, rows};
+use crate::store::Part;
 
 /// `user_version` counts how many have been applied. A released one never changes.
 const MIGRATIONS: &[&str] = &[
@@ -29,10 +30,18 @@ const MIGRATIONS: &[&str] = &[
     ",
     "-- From this version on, a row may have `true` for the last cycle's time.",
     "-- From this version on, none has: see `body_of`. All checks are in the document `checks`.",
+"
+CREATE TABLE outbox (key TEXT PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE runs (
+        routine TEXT NOT NULL, number INTEGER NOT NULL, started INTEGER, ended INTEGER, outcome TEXT,
+        exit_code INTEGER, duration_ms INTEGER, error TEXT, output TEXT, PRIMARY KEY (routine, number)
+    ) WITHOUT ROWID;
+    CREATE TABLE totals (
+        subject TEXT NOT NULL, hour INTEGER NOT NULL, status TEXT NOT NULL, up INTEGER NOT NULL,
+        down INTEGER NOT NULL, PRIMARY KEY (subject, hour, status)
+    ) WITHOUT ROWID;
+    ",
 ];
-
-/// For each subject, however recent the rest are.
-const CHANGES_KEPT: u32 = 1000;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DatabaseError {
@@ -77,10 +86,11 @@ pub(super) enum Access {
 pub(super) struct Loaded {
     pub(super) state: State,
     pub(super) damaged: Vec<String>,
+    pub(super) is_part: bool,
 }
 
 pub(super) struct Database {
-    connection: Connection,
+    pub(super) connection: Connection,
     /// How many migrations it was found to have had.
     version: usize,
     rows: Rows,
@@ -104,7 +114,17 @@ impl Database {
 
     /// Reads any earlier version as it is, so that a full disk does not stop an upgrade. `None` if
     /// nothing has been saved yet.
-    pub(super) fn load(&mut self) -> Result<Option<Loaded>> {
+    pub(super) fn load(&mut self, part: &Part) -> Result<Option<Loaded>> {
+        match self.load_rows(part)? {
+            // What a damaged row held is taken from the JSON files, which are whole.
+            Some(loaded) if loaded.is_part && !loaded.damaged.is_empty() => {
+                self.load_rows(&Part::Whole)
+            }
+            loaded => Ok(loaded),
+        }
+    }
+
+    fn load_rows(&mut self, part: &Part) -> Result<Option<Loaded>> {
         let (transaction, rows) = (&self.connection.transaction()?, &mut self.rows);
         let version: u32 =
             transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
@@ -112,23 +132,45 @@ impl Database {
         let documents: Documents = match self.version {
             0 => return Ok(None),
             newer if newer > MIGRATIONS.len() => return Err(DatabaseError::Newer),
-            _ => rows.load(transaction, "documents", "body")?,
+            _ => rows.load(transaction, "documents", "body", None)?,
         };
         if documents.is_empty() {
             return Ok(None);
         }
         let meta: Meta = document(&documents, "meta", rows);
         let body = |member| body_of(self.version, member, meta.last_run_at);
+        let mut outbox: Outbox = document(&documents, "outbox", rows);
+        if self.version >= 4 {
+            outbox.queue.extend(
+                rows.load::<String, Message>(transaction, "outbox", "body", None)?.into_values(),
+            );
+        }
+        let routines = match part {
+            Part::Routines(ids) if self.version == MIGRATIONS.len() => Some(ids.as_slice()),
+            _ => None,
+        };
+        let subjects = routines.map(|ids| {
+            let queued = outbox.queue.iter().flat_map(Message::subjects).cloned();
+            Vec::from_iter(
+                ids.iter().map(|id| SubjectId::routine(id)).chain(queued).map(|id| id.to_string()),
+            )
+        });
         let state = State {
-            integrations: rows.load(transaction, "integrations", &body("$.lastChecked"))?,
-            routines: rows.load(transaction, "routines", &body("$.registration.last_seen"))?,
+            integrations: rows.load(transaction, "integrations", &body("$.lastChecked"), None)?,
+            routines: rows.load(
+                transaction,
+                "routines",
+                &body("$.registration.last_seen"),
+                routines,
+            )?,
             meta,
+            unsaved: Unsaved::default(),
             alerts: AlertBook {
-                subjects: rows.load(transaction, "alerts", "body")?,
+                subjects: rows.load(transaction, "alerts", "body", subjects.as_deref())?,
                 notices: document(&documents, "notices", rows),
                 lasting: document(&documents, "lasting", rows),
                 silences: document(&documents, "silences", rows),
-                outbox: document(&documents, "outbox", rows),
+                outbox,
             },
             replies: document(&documents, "replies", rows),
             intents: document(&documents, "intents", rows),
@@ -139,32 +181,44 @@ impl Database {
                 rows,
             ),
         };
-        Ok(Some(Loaded { state, damaged: std::mem::take(&mut rows.damaged) }))
+        Ok(Some(Loaded {
+            state,
+            damaged: std::mem::take(&mut rows.damaged),
+            is_part: routines.is_some(),
+        }))
     }
 
-    pub(super) fn save(
-        &mut self,
-        state: &State,
-        changes: &[Change],
-        oldest: Option<Time>,
-    ) -> Result<()> {
+    pub(super) fn save(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<()> {
         // After a failure nothing is known about the rows, and all are written again.
         let mut rows = std::mem::take(&mut self.rows);
         // Making and deleting a journal for each commit costs more than the commit.
         self.connection
             .execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 262144")?;
+        let path = self.connection.path().map(std::path::PathBuf::from);
         let transaction = self.connection.transaction()?;
         if self.version < MIGRATIONS.len() {
+            // It holds what jobs print. Its journal takes its permissions only when that is made.
+            for file in
+                path.iter().flat_map(|path| [path.clone(), path.with_extension("db-journal")])
+            {
+                let _ = std::fs::set_permissions(
+                    file,
+                    std::os::unix::fs::PermissionsExt::from_mode(0o600),
+                );
+            }
             MIGRATIONS[self.version..].iter().try_for_each(|sql| transaction.execute_batch(sql))?;
             transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
             // Each row is written again, in today's form.
             rows = Rows::default();
         }
+        let queue = std::mem::take(&mut state.alerts.outbox.queue);
+        let outbox = to_raw_value(&state.alerts.outbox);
+        state.alerts.outbox.queue = queue;
         let documents = BTreeMap::from([
             ("meta", to_raw_value(&state.meta)?),
             ("notices", to_raw_value(&state.alerts.notices)?),
             ("lasting", to_raw_value(&state.alerts.lasting)?),
-            ("outbox", to_raw_value(&state.alerts.outbox)?),
+            ("outbox", outbox?),
             ("silences", to_raw_value(&state.alerts.silences)?),
             ("replies", to_raw_value(&state.replies)?),
             ("intents", to_raw_value(&state.intents)?),
@@ -176,44 +230,16 @@ impl Database {
         rows.save(&transaction, "routines", &state.routines)?;
         rows.save(&transaction, "alerts", &state.alerts.subjects)?;
 
-        for Change { subject, at, status, reason } in changes {
-            let mut insert =
-                transaction.prepare_cached("INSERT INTO history VALUES (?, ?, ?, ?)")?;
-            insert.execute(params![subject.as_str(), at.epoch(), status.as_str(), reason])?;
-        }
-        if let Some(oldest) = oldest {
-            transaction.execute("DELETE FROM history WHERE at < ?", [oldest.epoch()])?;
-            let trim = "DELETE FROM history WHERE rowid IN
-                (SELECT rowid FROM history WHERE subject = ? ORDER BY at DESC LIMIT -1 OFFSET ?)";
-            for change in changes {
-                transaction
-                    .prepare_cached(trim)?
-                    .execute(params![change.subject.as_str(), CHANGES_KEPT])?;
-            }
+        let queue = state.alerts.outbox.queue.iter();
+        let messages = queue.map(|message| (format!("{:020}", message.id.number()), message));
+        rows.save(&transaction, "outbox", &messages.collect())?;
+        archive::add(&transaction, &state.unsaved)?;
+        if let Some(now) = prune_at {
+            archive::prune(&transaction, now)?;
         }
         transaction.commit()?;
         (self.version, self.rows) = (MIGRATIONS.len(), rows);
         Ok(())
-    }
-
-    pub(super) fn history(&self, subject: Option<&SubjectId>) -> Result<Vec<Change>> {
-        let mut select = self.connection.prepare(
-            "SELECT subject, at, status, reason FROM history
-             WHERE subject BETWEEN ? AND ? ORDER BY subject, at, rowid LIMIT 200000",
-        )?;
-        let change = |row: &rusqlite::Row<'_>| {
-            let (subject, at, status, reason): (String, _, String, _) = row.try_into().ok()?;
-            Some(Change {
-                subject: subject.into(),
-                at: Time::from_epoch(at),
-                status: serde_json::from_value(status.into()).ok()?,
-                reason,
-            })
-        };
-        let range = subject.map_or(["", "~"], |subject| [subject.as_str(); 2]);
-        let rows = select.query_map(range, |row| Ok(change(row)))?;
-        // A damaged row costs only itself.
-        Ok(rows.filter_map(Result::transpose).collect::<Result<_, _>>()?)
     }
 }
 

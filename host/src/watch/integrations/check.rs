@@ -1,6 +1,5 @@
-//! Checking integrations, many at once: find the probe and the key, and run the one with the other.
+//! Checking an integration: find the probe and the key, and run the one with the other.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use probehost_core::base_url::BaseUrl;
@@ -8,8 +7,6 @@ use probehost_core::grant::{Elsewhere, Grant, Waiting};
 use probehost_core::integrations::{CREDENTIAL, Finding, LayerStatus, Observed, Report, VALIDITY};
 use probehost_core::time::Time;
 use probehost_core::{names, words};
-use tokio::task::JoinSet;
-use tracing::Instrument;
 
 use super::list::{Connection, Entry};
 use super::oauth;
@@ -23,8 +20,6 @@ use crate::sandbox::{
     Catalog, Credential, Description, Fault, Gateway, Instance, Limits, Origin, Trace, Unusable,
 };
 use crate::store::{Document, Store};
-
-const AT_ONCE: usize = 32;
 
 #[derive(Clone)]
 pub(crate) struct Checker {
@@ -52,32 +47,6 @@ enum Key {
 }
 
 impl Checker {
-    /// Checks every entry, and tells `waiting` whose results are still to come.
-    pub(crate) async fn check_all(
-        &self,
-        entries: Vec<Entry>,
-        waiting: impl Fn(&[&str]),
-    ) -> Vec<Observed> {
-        let mut queue = entries.into_iter().enumerate();
-        let (mut tasks, mut running, mut done) = (JoinSet::new(), BTreeMap::new(), BTreeMap::new());
-        loop {
-            for (position, entry) in queue.by_ref().take(AT_ONCE - tasks.len()) {
-                running.insert(position, entry.name.clone().unwrap_or_else(|| entry.id.clone()));
-                let span = tracing::debug_span!("check", id = entry.id);
-                let checker = self.clone();
-                tasks.spawn(async move { (position, checker.check(entry).await) }.instrument(span));
-            }
-            waiting(&running.values().map(String::as_str).collect::<Vec<_>>());
-            let Some(finished) = tasks.join_next().await else {
-                return done.into_values().collect();
-            };
-            let (position, observed) =
-                finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-            running.remove(&position);
-            done.insert(position, observed);
-        }
-    }
-
     /// What would stop a check before it sent anything.
     pub(crate) async fn obstacle(&self, entry: &Entry) -> Option<Finding> {
         self.prepare(entry).await.err().map(|finding| *finding)
@@ -99,6 +68,7 @@ impl Checker {
                 .name
                 .or(namesake.map(|probe| probe.name.clone()))
                 .unwrap_or(entry.id.clone()),
+            at: self.now,
             id: entry.id,
             kind: entry.kind,
             discovered: entry.discovered,

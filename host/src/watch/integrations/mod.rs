@@ -5,7 +5,9 @@ mod list;
 mod oauth;
 mod settings;
 mod token_route;
+mod underway;
 
 pub(crate) use self::check::Checker;
 pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};
 pub(crate) use self::settings::{IntegrationSettings, ProbeDefault, expiry_warning};
+pub(crate) use self::underway::Underway;

@@ -117,6 +117,8 @@ impl Refresh {
         };
         let _turn = secrets.take_turn(&self.original).await;
         let line = self.original.fingerprint();
+        let busy = || Finding::unknown("Another process is taking too long to renew the key.");
+        let _claim = store.claim(&format!("renewal-{line}")).await.ok_or_else(busy)?;
         let successor = store.text(Document::RotatedToken(&line)).map_err(|error| {
             Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
         })?;

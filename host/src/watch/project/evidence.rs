@@ -66,7 +66,7 @@ pub(crate) fn usual_folder(home: &Home, project: &Path) -> PathBuf {
     let outside =
         places.into_iter().find(|place: &PathBuf| !files::resolved(place).starts_with(project));
     let name = names::for_file(&project.file_name().unwrap_or_default().to_string_lossy());
-    outside.unwrap_or(home.environment.fallback_folder()).join(format!(
+    outside.unwrap_or(home.environment.fallback_folders()[0].clone()).join(format!(
         "projects/{name}-{:.8}",
         names::fingerprint(project.as_os_str().as_encoded_bytes())
     ))

@@ -78,11 +78,18 @@ impl Project {
                 .or((latest.at > now).then_some(now))
         };
         let has_waited = |latest| next(latest).is_some_and(|due| due <= now);
-        let is_due = || self.latest(context).is_ok_and(|latest| latest.is_none_or(has_waited));
+        self.latest(context).is_ok_and(|latest| latest.is_none_or(has_waited))
+            && self.run(context, now).await
+    }
+
+    pub(crate) fn subject(&self) -> SubjectId {
+        SubjectId::new(Kind::Project, &self.name)
+    }
+
+    /// Says whether it was checked.
+    pub(crate) async fn run(&self, context: &Context, now: Time) -> bool {
         // Another cycle that is still at it will leave the result.
-        let Some(Ok(Some(_alone))) =
-            is_due().then(|| files::try_lock(&context.home.state.path(self.folder())))
-        else {
+        let Ok(Some(_alone)) = files::try_lock(&context.home.state.path(self.folder())) else {
             return false;
         };
         let latest = match self.assess(context).await {
@@ -111,7 +118,7 @@ impl Project {
     }
 
     pub(crate) fn standing(&self, context: &Context) -> Checked {
-        let checked = Checked::healthy(SubjectId::new(Kind::Project, &self.name), &self.name);
+        let checked = Checked::healthy(self.subject(), &self.name);
         let Latest { at, overall, reason, causes } = match self.latest(context) {
             Ok(Some(latest)) => latest,
             Ok(None) => return checked.unknown("It has not been checked yet.".into()),

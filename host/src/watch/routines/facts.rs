@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use probehost_core::routines::{
-    Drift, Execution, ExecutionRecord, Facts, Known, Output, OutputSizes, Registration, Reports,
-    Routine, RunFacts, RunOutcome, RunRecord,
+    Allowance, Deadline, Drift, Execution, ExecutionRecord, Facts, Intake, Known, Output,
+    OutputSizes, Registration, Reports, Routine, RunFacts, RunLimits, RunNews, RunOutcome,
+    RunRecord, stuck_at,
 };
 use probehost_core::schedule::{Moment, Schedule, Timetable};
 use probehost_core::scrub::Unscrubbed;
@@ -13,30 +14,114 @@ use probehost_core::words;
 
 use super::record::Records;
 use super::skill;
+use super::spool::Waiting;
 use crate::platform::input::InputError;
-use crate::platform::{Context, files, root};
+use crate::platform::{Context, clock, files, root};
 
 pub(super) struct Gatherer<'a> {
     pub(super) context: &'a Context,
     pub(super) overdue_grace: Option<Seconds>,
     pub(super) records: Records,
-    /// Every routine's id, in lower case.
-    pub(super) ids: HashSet<String>,
+    /// `None` if that was not tried.
+    pub(super) disk_is_full: Option<bool>,
     pub(super) now: Time,
 }
 
 impl Gatherer<'_> {
-    /// Reads a routine's record and output, and notes in `known` what was seen.
+    /// Finds where a routine's records are kept. `ids` has every routine's, in lower case.
+    pub(super) fn locate(&self, routine: &mut Routine, known: &mut Known, ids: &HashSet<String>) {
+        known.health.skill_name = self.skill(routine);
+        // A record under an id is that routine's, whatever another is called.
+        let names = std::iter::once(&routine.name)
+            .chain(&routine.listed_name)
+            .filter(|name| !ids.contains(&name.to_lowercase()));
+        let names = known.health.skill_name.iter().chain([&routine.id]).chain(names);
+        routine.record_folders = self.records.folders_for(names.map(String::as_str));
+    }
+
+    /// Reads a routine's record, reports and output, and notes in `known` what was seen.
     pub(super) fn gather(
         &self,
         routine: &Routine,
         timetable: &Timetable,
         known: &mut Known,
+    ) -> (Facts, RunNews) {
+        let mut record = self.record(routine);
+        let mut found = record.as_mut().and_then(|record| record.as_mut().ok());
+        let limits = routine.limits.or(&RunLimits {
+            grace: found.as_ref().and_then(|record| record.grace_seconds),
+            max_run: found.as_ref().and_then(|record| record.max_run_seconds),
+            ..RunLimits::default()
+        });
+        let news = self.take_runs(routine, timetable, &limits, found.as_deref_mut(), known);
+        (self.facts(routine, timetable, &limits, record, &news, known), news)
+    }
+
+    fn take_runs(
+        &self,
+        routine: &Routine,
+        timetable: &Timetable,
+        limits: &RunLimits,
+        record: Option<&mut RunRecord>,
+        known: &mut Known,
+    ) -> RunNews {
+        let Known { health, registration, runs, .. } = known;
+        if routine.is_monitor() {
+            return RunNews::default();
+        }
+        let is_at_boot = timetable.schedule == Schedule::AtBoot;
+        let max_run = if is_at_boot {
+            Some(Seconds::MAX)
+        } else {
+            Allowance::run_time(limits, runs).map(Allowance::seconds)
+        };
+        let was_stuck = registration.findings.iter().any(|found| found.cause == "unfinished");
+        let Waiting { reports, has_more } =
+            self.records.take_reports(&routine.record_folders, &mut runs.files_taken);
+        let inferred = record.as_ref().and_then(|record| record.unreported_run(routine.last_fired));
+        let intake = Intake {
+            limits,
+            stuck_at: &|start| stuck_at(&timetable.clone().anchored(start).moment(start), max_run),
+            was_stuck,
+            redactor: &self.context.secrets.redactor(),
+            now: self.now,
+        };
+        let mut news = runs.take_in(reports, inferred.filter(|_| !has_more), &intake);
+
+        // What was due while the disk was full may have run, with no room to say so.
+        if let Some(is_full) = self.disk_is_full.filter(|_| routine.reports != Reports::Outcomes) {
+            let is_excused = (is_full || registration.cannot_record)
+                && health.overdue_by.is_none()
+                && !was_stuck;
+            if is_excused {
+                registration.restarted_at = Some(self.now);
+                runs.forget_open_runs();
+            }
+            registration.cannot_record = is_full && is_excused;
+        }
+        if let Some(record) = record {
+            if record.is_reported && !has_more {
+                runs.correct(record, &news);
+            }
+            // A daemon that is up again was ended by the shutdown.
+            if is_at_boot && record.running_since.is_some() {
+                news.excuse_failures();
+            }
+        }
+        news
+    }
+
+    fn facts(
+        &self,
+        routine: &Routine,
+        timetable: &Timetable,
+        limits: &RunLimits,
+        record: Option<Result<RunRecord, InputError>>,
+        news: &RunNews,
+        known: &mut Known,
     ) -> Facts {
-        let Known { health, registration } = known;
+        let Known { health, registration, runs, punctuality } = known;
         let now = self.now;
-        health.skill_name = self.skill(routine);
-        let record = self.record(routine, health.skill_name.as_deref());
         let found = record.as_ref().and_then(|record| record.as_ref().ok());
 
         let last_fire = last_fire(routine, found, health.last_fired_at).map(|fire| fire.min(now));
@@ -47,6 +132,14 @@ impl Gatherer<'_> {
             Some(until) if last_fire.is_some() && registration.restarted_at.is_none() => until,
             until => watched_since(routine, registration).max(until.unwrap_or_default()),
         };
+        let own_starts = news
+            .runs
+            .iter()
+            .filter(|_| routine.reports == Reports::Nothing)
+            .filter_map(|kept| kept.run.time());
+        for fire in own_starts.chain(last_fire) {
+            punctuality.note(fire, timetable, registration.first_seen);
+        }
         let is_at_boot = timetable.schedule == Schedule::AtBoot;
         // A floating interval drifts, so an earlier run counts for the nearest due time.
         let slack = match timetable.schedule {
@@ -67,6 +160,11 @@ impl Gatherer<'_> {
         health.execution_record = found.map_or_else(ExecutionRecord::default, |record| {
             self.summarise(record, &health.execution_record, last_fire)
         });
+        if let Some(line) = &routine.line {
+            let is_expected = (line.wrapped || line.pings) && health.next_due_at.is_some();
+            registration.tracking_added_at =
+                is_expected.then(|| registration.tracking_added_at.unwrap_or(now));
+        }
         if found.is_some() {
             registration.tracking_added_at = None;
         }
@@ -76,7 +174,7 @@ impl Gatherer<'_> {
             None => Execution::Absent,
             Some(Err(error)) => Execution::Unreadable(self.quote(error.message.as_str().into())),
             Some(Ok(record)) => Execution::Found(RunFacts {
-                // A daemon that is up again was ended by the shutdown, and has no next run to pass.
+                // A daemon that is up again has no next run to pass.
                 outcome: summary
                     .last_run_status
                     .filter(|_| !is_at_boot || record.running_since.is_none()),
@@ -87,22 +185,42 @@ impl Gatherer<'_> {
             }),
         };
         let awaited = (routine.reports == Reports::Outcomes).then_some(watched_since);
-        Facts {
+        let grace = Allowance::grace(
+            limits.grace.or(self.overdue_grace),
+            punctuality,
+            routine.one_off().is_some(),
+        );
+        let run_time = Allowance::run_time(limits, runs);
+        let mut facts = Facts {
             id: routine.id.clone(),
             name: routine.name.clone(),
             watched_since: moment(watched_since),
             restarted: registration.restarted_at.is_some() || excused_until.is_some(),
             last_fire: last_fire.map(moment),
             reports_fires: routine.reports != Reports::Nothing,
-            grace: routine.grace.or(self.overdue_grace).map(|grace| grace + routine.stagger),
-            max_run: if is_at_boot { Some(Seconds::MAX) } else { routine.grace },
+            grace: Some(grace.seconds() + routine.stagger),
+            max_run: if is_at_boot { Some(Seconds::MAX) } else { run_time.map(Allowance::seconds) },
             execution,
             tracking_added: registration.tracking_added_at.or(awaited).map(moment),
             output: found.map_or(Output::Unnamed, |record| {
                 self.output(record, &mut registration.output, result)
             }),
             delivered: routine.delivered,
+            runs: runs.all().rev().take(20).copied().collect(),
+        };
+        // Many a scheduler skips what falls due during a run.
+        if let Some((fire, ms)) = last_fire.zip(summary.duration_ms) {
+            facts
+                .postpone(timetable.next_after(now.min(fire + (ms / 1000) as Seconds)), &timetable);
         }
+        if routine.catches_up && health.overdue_by.is_none() && self.context.home.is_trusted() {
+            facts.postpone(
+                clock::booted_at().filter(|boot| (registration.first_seen..=now).contains(boot)),
+                &timetable,
+            );
+        }
+        health.deadline = Deadline::of(&facts, grace, run_time).filter(|_| !routine.is_monitor());
+        facts
     }
 
     fn skill(&self, routine: &Routine) -> Option<String> {
@@ -116,20 +234,13 @@ impl Gatherer<'_> {
         routine.skill.clone().or_else(guess)
     }
 
-    fn record(
-        &self,
-        routine: &Routine,
-        skill: Option<&str>,
-    ) -> Option<Result<RunRecord, InputError>> {
+    fn record(&self, routine: &Routine) -> Option<Result<RunRecord, InputError>> {
         if routine.is_monitor() {
             let mut this_cycle = RunRecord::default();
             this_cycle.finish(RunOutcome::Ok, None, self.now);
             return Some(Ok(this_cycle));
         }
-        // A record under an id is that routine's, whatever another is called.
-        let name =
-            Some(routine.name.as_str()).filter(|name| !self.ids.contains(&name.to_lowercase()));
-        let own = self.records.find([skill, Some(&routine.id), name].into_iter().flatten());
+        let own = self.records.find(&routine.record_folders);
         match routine.last_run.as_deref() {
             // The scheduler knows of a failure that kept the job from reporting anything.
             Some(run)
@@ -182,7 +293,11 @@ impl Gatherer<'_> {
             Ok(Some((modified, size))) => {
                 let unchanged = |seen: &OutputSizes| (seen.modified, seen.size) == (modified, size);
                 let previous_size = sizes.and_then(|seen| {
-                    if unchanged(&seen) { seen.previous_size } else { Some(seen.size) }
+                    if unchanged(&seen) || (seen.size, size) == (0, 0) {
+                        seen.previous_size
+                    } else {
+                        Some(seen.size)
+                    }
                 });
                 *sizes = Some(OutputSizes { modified, size, previous_size });
                 Output::Found { modified: moment(modified), size, previous_size }

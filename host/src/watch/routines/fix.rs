@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use probehost_core::alerts::Text;
-use probehost_core::routines::{CronLine, Judged, Routine, Routines, Wrapped};
+use probehost_core::routines::{CronLine, Judged, Known, Routine, Routines, Wrapped};
 use probehost_core::subject::{Status, SubjectId};
 use probehost_core::time::Time;
 use probehost_core::words;
@@ -28,13 +28,16 @@ pub(crate) fn track(
     private: bool,
     now: Time,
 ) -> Option<Result<Fixed, String>> {
-    let silent = judged.known.registration.findings.iter().any(|found| found.cause == "no-record");
+    let Known { health, registration, .. } = &*judged.known;
+    let is_awaited = judged.routine.as_ref().is_some_and(|routine| routine.line.is_some())
+        && registration.tracking_added_at.is_some();
+    let silent = is_awaited || registration.findings.iter().any(|found| found.cause == "no-record");
     let routine = judged
         .routine
         .as_deref()
         .filter(|routine| silent && routine.active && routine.timetable.is_ok())?;
     let fixer = Fixer { context, routine, now };
-    Some(match (&routine.line, &judged.known.health.skill_name) {
+    Some(match (&routine.line, &health.skill_name) {
         (Some(line), _) => Ok(fixer.wrap(line, private).into()),
         (None, Some(skill)) => fixer.edit(skill),
         (None, None) => Ok(fixer.by_hand().into()),

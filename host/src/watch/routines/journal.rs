@@ -1,86 +1,86 @@
-//! Moving the pings that have been stored into their routines' records.
+//! Moving the pings that have been stored into their routines' records and reports.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 
-use probehost_core::routines::{RunOutcome, RunRecord, ScrubbedPing};
+use probehost_core::routines::{Ping, RunRecord, ScrubbedPing};
 
-use super::record;
-use crate::platform::Home;
-use crate::platform::files::Keep;
+use super::{record, spool};
+use crate::platform::files::{self, Keep};
 use crate::platform::root::Root;
 use crate::platform::secrets::Secrets;
+use crate::platform::{Home, random};
 use crate::store::{Pings, Store};
 
 /// More records than this are flushed together, with their whole file system.
 const FEW: usize = 8;
+/// Has the body of a routine's latest ping, even of one that only logs.
+const LAST_BODY: &str = "last-ping.txt";
 
-/// Says whether any run's outcome changed. Doing so twice,
-/// as after a crash, leaves the same outcomes.
-pub(crate) fn settle(home: &Home, store: &dyn Store) -> io::Result<bool> {
-    let mut is_news = false;
+/// Gives the routines that there were pings for. Doing this twice, as after a crash, counts no ping twice.
+pub(crate) fn settle(home: &Home, store: &dyn Store) -> io::Result<Vec<String>> {
+    let mut routines = Vec::new();
     store.take_pings(&mut |pings| {
-        is_news = apply_all(home, pings)?;
+        routines = apply_all(home, pings)?;
         Ok(())
     })?;
-    Ok(is_news)
+    Ok(routines)
 }
 
-fn apply_all(home: &Home, pings: Pings<'_>) -> io::Result<bool> {
-    let mut touched = BTreeMap::new();
+fn apply_all(home: &Home, pings: Pings<'_>) -> io::Result<Vec<String>> {
+    let mut by_routine: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for stored in pings {
-        let ScrubbedPing { ping, body: latest } = stored?;
-        let Touched { record, body, .. } = match touched.entry(ping.routine.clone()) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                new.insert(Touched::new(record::load(&home.root, &ping.routine)?))
-            }
-        };
-        *body = latest.or(body.take());
-        ping.apply(record);
+        let stored = stored?;
+        by_routine.entry(stored.ping.routine.clone()).or_default().push(stored);
     }
 
-    let keep = if touched.len() > FEW { Keep::Shared } else { Keep::Flushed };
-    let secrets = home.secrets();
-    for (routine, touched) in &touched {
-        match touched.save(&home.root, &secrets, routine, keep) {
+    let keep = if by_routine.len() > FEW { Keep::Shared } else { Keep::Flushed };
+    let (secrets, routines) = (home.secrets(), by_routine.keys().cloned().collect());
+    for (routine, pings) in by_routine {
+        match apply(&home.root, &secrets, &routine, pings, keep) {
             // One folder that will never take a record must not hold up every other routine's pings.
-            Err(error) if is_lasting(&error) => {
-                tracing::warn!("a ping for {routine} could not be recorded: {error}");
+            // A shortage of open files can look like that.
+            Err(error) if is_lasting(&error) && files::some_to_spare().is_ok() => {
+                tracing::warn!("a ping for {routine} could not be recorded: {error}")
             }
-            saved => saved?,
+            applied => applied?,
         }
     }
     if keep == Keep::Shared {
         rustix::fs::syncfs(File::open(home.root.folder())?)?;
     }
-
-    Ok(touched.values().any(|touched| has_failed(&touched.record) != touched.had_failed))
+    Ok(routines)
 }
 
-/// A routine that the journal has pings for.
-struct Touched {
-    record: RunRecord,
-    had_failed: bool,
-    body: Option<String>,
-}
-
-impl Touched {
-    fn new(record: RunRecord) -> Self {
-        Self { had_failed: has_failed(&record), record, body: None }
+fn apply(
+    root: &Root,
+    secrets: &Secrets,
+    routine: &str,
+    mut pings: Vec<ScrubbedPing>,
+    keep: Keep,
+) -> io::Result<()> {
+    let (folder, mut record) = record::open(root, routine)?;
+    let is_in_record =
+        |each: &ScrubbedPing| each.ping.id.is_some() && each.ping.id == record.last_ping;
+    pings.drain(..pings.iter().position(is_in_record).map_or(0, |last| last + 1));
+    let Some(first) = pings.first() else { return Ok(()) };
+    let name = first.ping.id.clone().unwrap_or_else(random::ordered_name);
+    if let Some(body) = pings.iter().rev().find_map(|each| each.body.as_ref()) {
+        folder.replace(LAST_BODY.as_ref(), Keep::PrivateUnflushed, body.as_bytes())?;
     }
 
-    fn save(&self, root: &Root, secrets: &Secrets, routine: &str, keep: Keep) -> io::Result<()> {
-        if self.record.last_run_status.is_some() || self.record.running_since.is_some() {
-            record::save(&self.record, root, secrets, routine, keep)?;
-        }
-        self.body.iter().try_for_each(|body| record::keep_ping_body(root, routine, body.as_bytes()))
+    let earlier = record.unreported_run(None);
+    let apply = |ScrubbedPing { ping, body }, record: &mut RunRecord| {
+        Ping { body: body.map(Into::into), ..ping }.apply(record)
+    };
+    let reports = Vec::from_iter(pings.into_iter().filter_map(|ping| apply(ping, &mut record)));
+    if reports.is_empty() {
+        return Ok(());
     }
-}
-
-fn has_failed(record: &RunRecord) -> bool {
-    record.last_run_status == Some(RunOutcome::Failed)
+    spool::drop_oldest(&folder, &folder.names()?);
+    spool::add(&folder, &name, earlier.into_iter().chain(reports).collect(), secrets, keep)?;
+    record::save(&folder, &record, secrets, keep)
 }
 
 fn is_lasting(error: &io::Error) -> bool {

@@ -1,21 +1,22 @@
 //! Execution records: the `last-run.json` in which a job says how its last run went.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
 
 use probehost_core::routines::{RunOutcome, RunRecord};
-use probehost_core::size::KIB;
+use probehost_core::size::{KIB, MIB};
 use probehost_core::{names, words};
 use serde::Serialize;
 
+use super::spool::{self, Budget, Waiting};
 use crate::platform::files::Keep;
 use crate::platform::input::{FromNode, InputError, Node, Source};
 use crate::platform::root::{Confined, Root};
 use crate::platform::secrets::Secrets;
-use crate::platform::{files, root};
+use crate::platform::{Context, files, root};
 
-const FILE: &str = "last-run.json";
+pub(crate) const FILE: &str = "last-run.json";
 const MAX_SIZE: usize = 256 * KIB;
 const MAX_ERROR: usize = 16 * KIB;
 
@@ -32,7 +33,8 @@ impl FromNode for RunOutcome {
 
 impl FromNode for RunRecord {
     fn from_node(node: Node<'_>) -> Result<Self, InputError> {
-        let record = Self {
+        let seconds = |key| node.span(key, 1, 0.0..=1e9).ok().flatten();
+        let mut record = Self {
             last_successful_run_at: node.field("last_successful_run_at")?,
             last_run_status: node.field("last_run_status")?,
             // Whatever shape the error has, the run still failed.
@@ -46,8 +48,14 @@ impl FromNode for RunRecord {
                 .and_then(|ms| Some(ms.number(0.0..=1e15).ok()? as u64)),
             run_id: node.field("run_id")?,
             output_path: node.field("output_path")?,
+            grace_seconds: seconds("grace_seconds"),
+            max_run_seconds: seconds("max_run_seconds"),
+            last_ping: node.field("last_ping").ok().flatten(),
+            is_reported: false,
             written_at: None,
         };
+        record.is_reported =
+            node.field::<String>("seal").ok().flatten().is_some_and(|seal| seal == record.seal());
         match (record.last_run_status, record.last_successful_run_at) {
             (Some(RunOutcome::Ok), None) => Err(node.error("it has no last_successful_run_at")),
             (None, None) if record.running_since.is_none() => {
@@ -59,32 +67,22 @@ impl FromNode for RunRecord {
     }
 }
 
-/// Changes the record that is kept under a routine's id, name or skill.
-pub(crate) fn update(
-    root: &Root,
-    secrets: &Secrets,
-    name: &str,
-    change: impl FnOnce(&mut RunRecord),
-) -> io::Result<()> {
-    let mut record = load(root, name)?;
-    change(&mut record);
-    save(&record, root, secrets, name, Keep::Flushed)
-}
-
-/// An empty one, where there is none or it is damaged.
-pub(super) fn load(root: &Root, name: &str) -> io::Result<RunRecord> {
-    let file = Path::new(&folder_name(name)).join(FILE);
-    let read = |records: Confined| records.read_bytes(&file, MAX_SIZE);
-    let found = root.confined(root::EXECUTIONS).and_then(|records| records.map_or(Ok(None), read));
-    let parse = |(bytes, _)| Source::new(FILE, bytes).json(RunRecord::from_node).ok();
-    Ok(files::unless_damaged(found)?.and_then(parse).unwrap_or_default())
+/// The folder for a routine's id, name or skill, and its record: an empty one, where there is none
+/// or it is damaged.
+pub(super) fn open(root: &Root, name: &str) -> io::Result<(Confined, RunRecord)> {
+    let folder = root.make_confined(root::EXECUTIONS)?.make_folder(&folder_name(name))?;
+    let parse = |(bytes, written_at)| {
+        let record = Source::new(FILE, bytes).json(RunRecord::from_node).ok()?;
+        Some(RunRecord { written_at: Some(written_at), ..record })
+    };
+    let record = files::unless_damaged(folder.read_bytes(FILE.as_ref(), MAX_SIZE))?.and_then(parse);
+    Ok((folder, record.unwrap_or_default()))
 }
 
 pub(super) fn save(
+    folder: &Confined,
     record: &RunRecord,
-    root: &Root,
     secrets: &Secrets,
-    name: &str,
     keep: Keep,
 ) -> io::Result<()> {
     #[derive(Serialize)]
@@ -92,23 +90,16 @@ pub(super) fn save(
         #[serde(flatten)]
         record: &'a RunRecord,
         last_run_error: Option<String>,
+        seal: String,
     }
 
     // A long error would make the record too large to be read.
     let scrubbed = |error| words::cut(&secrets.scrub(error), MAX_ERROR).into();
     let last_run_error = record.last_run_error.clone().map(scrubbed);
-    let json = serde_json::to_string_pretty(&Written { record, last_run_error })? + "\n";
-    root.make_confined(root::EXECUTIONS)?.replace(
-        &Path::new(&folder_name(name)).join(FILE),
-        keep,
-        json.as_bytes(),
-    )
-}
-
-/// Keeps the body of a routine's latest ping beside its record. It never goes into an alert.
-pub(super) fn keep_ping_body(root: &Root, name: &str, body: &[u8]) -> io::Result<()> {
-    let file = Path::new(&folder_name(name)).join("last-ping.txt");
-    root.make_confined(root::EXECUTIONS)?.replace(&file, Keep::PrivateUnflushed, body)
+    let json =
+        serde_json::to_string_pretty(&Written { record, last_run_error, seal: record.seal() })?
+            + "\n";
+    folder.replace(FILE.as_ref(), keep, json.as_bytes())
 }
 
 /// The path, under the root, at which a job should write its record.
@@ -121,19 +112,56 @@ pub(super) struct Records {
     folder: Result<Option<Confined>, InputError>,
     /// Each record's folder, by its name in the form that `folder_name` gives.
     names: HashMap<String, Vec<String>>,
+    budget: Budget,
 }
 
 impl Records {
-    pub(super) fn open(root: &Root) -> Self {
+    pub(super) fn open(context: &Context) -> Self {
+        Self::with(context, Confined::names)
+    }
+
+    /// With only the folders that `list` gives.
+    pub(super) fn with(
+        context: &Context,
+        list: impl Fn(&Confined) -> io::Result<Vec<String>>,
+    ) -> Self {
         let mut names: HashMap<_, Vec<_>> = HashMap::new();
-        let folder = root.confined(root::EXECUTIONS).and_then(|folder| {
-            for name in folder.as_ref().map(Confined::names).transpose()?.into_iter().flatten() {
+        let folder = context.root.confined(root::EXECUTIONS).and_then(|folder| {
+            for name in folder.as_ref().map(list).transpose()?.into_iter().flatten() {
                 names.entry(name.to_lowercase()).or_default().push(name);
             }
             Ok(folder)
         });
         let unreadable = |error: io::Error| InputError::new(root::EXECUTIONS, error.to_string());
-        Self { folder: folder.map_err(unreadable), names }
+        let budget = Budget(if context.home.is_trusted() { 1024 * MIB } else { 32 * MIB }.into());
+        Self { folder: folder.map_err(unreadable), names, budget }
+    }
+
+    /// The folders that are kept under these names, or would be.
+    pub(super) fn folders_for<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<String> {
+        let mut folders = Vec::new();
+        for usual in names.map(folder_name) {
+            folders.extend(self.names.get(&usual).into_iter().flatten().cloned());
+            folders.push(usual);
+        }
+        folders.sort();
+        folders.dedup();
+        folders
+    }
+
+    fn present<'a>(&self, folders: &'a [String]) -> Vec<&'a String> {
+        let is_there = |folder: &&String| {
+            self.names.get(&folder.to_lowercase()).is_some_and(|all| all.contains(folder))
+        };
+        folders.iter().filter(is_there).collect()
+    }
+
+    /// The reports in these folders that are not among `taken`, which they then are.
+    pub(super) fn take_reports(&self, folders: &[String], taken: &mut BTreeSet<String>) -> Waiting {
+        match &self.folder {
+            Ok(Some(records)) => spool::take(records, &self.present(folders), taken, &self.budget),
+            Ok(None) | Err(_) => Waiting::default(),
+        }
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -150,19 +178,13 @@ impl Records {
         others
     }
 
-    /// The freshest record kept under any of these names.
-    pub(super) fn find<'a>(
-        &self,
-        names: impl Iterator<Item = &'a str>,
-    ) -> Option<Result<RunRecord, InputError>> {
+    /// The freshest record in these folders.
+    pub(super) fn find(&self, folders: &[String]) -> Option<Result<RunRecord, InputError>> {
         let records = match &self.folder {
             Ok(folder) => folder.as_ref()?,
             Err(error) => return Some(Err(error.clone())),
         };
-        let mut folders: Vec<_> =
-            names.filter_map(|name| self.names.get(&folder_name(name))).flatten().collect();
-        folders.dedup();
-        let found = folders.into_iter().filter_map(|folder| read(records, folder));
+        let found = self.present(folders).into_iter().filter_map(|folder| read(records, folder));
         found.max_by_key(|record| record.as_ref().ok().map(RunRecord::last_sign_of_life))
     }
 }
@@ -175,7 +197,7 @@ fn read(records: &Confined, folder: &str) -> Option<Result<RunRecord, InputError
 }
 
 /// A name as one harmless path segment. Only names that differ in letter case alone share one.
-fn folder_name(name: &str) -> String {
+pub(crate) fn folder_name(name: &str) -> String {
     let escaped = words::line(name, 200).to_lowercase().replace('%', "%25").replace('/', "%2f");
     match escaped.len() {
         ..=200 if escaped.is_empty() || escaped.starts_with('.') => format!("%{escaped}"),

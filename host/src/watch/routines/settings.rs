@@ -7,6 +7,7 @@ use probehost_core::time::{MINUTE, Seconds};
 
 use super::sources::RoutineSource;
 use crate::platform::input::{InputError, Node};
+use crate::watch::routines::overrides::Overrides;
 
 #[derive(Debug)]
 pub(crate) struct RoutineSettings {
@@ -16,6 +17,7 @@ pub(crate) struct RoutineSettings {
     pub(crate) finds_crontab: bool,
     pub(crate) timezone: Tz,
     pub(crate) overdue_grace: Option<Seconds>,
+    pub(crate) overrides: Overrides,
     /// How often the monitor's own routine runs, if it is to be kept in being.
     pub(crate) self_heal: Option<Seconds>,
     /// Where routines' creators are looked up.
@@ -27,12 +29,14 @@ impl RoutineSettings {
         top: Node<'_>,
         timezone: Tz,
         check_interval: Seconds,
+        mistakes: &mut Vec<InputError>,
     ) -> Result<Self, InputError> {
         Ok(Self {
             sources: Self::read_sources(top)?,
             finds_crontab: false,
             timezone,
             overdue_grace: overdue_grace(top)?,
+            overrides: Overrides::read(top, mistakes)?,
             self_heal: top.field("self_heal_routine")?.unwrap_or(false).then_some(check_interval),
             conversations_db: top.field("conversations_db")?,
         })

@@ -1,11 +1,12 @@
 //! One pass over all routines: list them, gather facts, run the checks, and judge.
 
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use probehost_core::alerts::{Gravity, Notice};
 use probehost_core::routines::{
     Facts, Finding, Judge, Judged, Known, Member, Presence, Roster, Routine, RoutineHealth,
-    Routines, RunOutcome, reconcile,
+    Routines, RunNews, RunOutcome, reconcile,
 };
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
@@ -15,23 +16,34 @@ use rayon::prelude::*;
 use super::facts::Gatherer;
 use super::record::Records;
 use super::sources::Sources;
-use super::{heal, journal, record, skill, sources};
+use super::{Watchlist, heal, journal, record, skill, sources};
 use crate::platform::audit::Log;
-use crate::platform::root::Root;
-use crate::platform::{Work, audit, root};
+use crate::platform::files::Keep;
+use crate::platform::{Context, Work, audit, root};
 use crate::sandbox::{Catalog, Fault, Limits, RoutineCheck};
 use crate::watch::conversations::Transcripts;
 
 const BATCH: usize = 250;
 const STRAYS_NAMED: usize = 10;
+const FULL_DISK: &str =
+    "The disk is full, so neither jobs' runs nor the monitor's own state can be saved on it.";
 const MONITOR_RECORD: &str = "integration-health-check";
 
 pub(crate) struct Surveyor<'a> {
     pub(crate) sources: Sources<'a>,
     pub(crate) catalog: &'a Catalog,
     pub(crate) now: Time,
-    /// Nothing may be written, so the monitor's own routine is left as it is.
-    pub(crate) read_only: bool,
+    pub(crate) purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// Nothing may be written.
+    Glance,
+    /// Something has happened between cycles.
+    Event,
+    /// The monitor's own routine is seen to as well.
+    Cycle,
 }
 
 #[derive(Default)]
@@ -45,12 +57,19 @@ pub(crate) struct Survey {
     /// What was done about the monitor's own routine.
     pub(crate) healing: Option<Notice>,
     pub(crate) warnings: Vec<String>,
+    pub(super) stamp: sources::Stamp,
+    pub(super) disk_is_full: bool,
+    pub(super) has_commands: bool,
 }
 
 impl Surveyor<'_> {
     pub(crate) async fn survey(&self, known: Routines) -> Survey {
-        let mut survey = Survey::default();
-        if !self.read_only
+        let mut survey = Survey { stamp: self.sources.stamp(), ..Survey::default() };
+        let disk_is_full = self.disk_is_full();
+        if disk_is_full == Some(true) {
+            survey.disk_is_full = true;
+            survey.fail("disk", FULL_DISK.into());
+        } else if self.purpose != Purpose::Glance
             && let Err(error) = journal::settle(&self.sources.context.home, self.sources.store)
         {
             survey.fail(
@@ -60,21 +79,88 @@ impl Surveyor<'_> {
         }
         let Roster { mut members, retired, renamed } = self.roster(known, &mut survey).await;
         (survey.retired, survey.renamed) = (retired, renamed);
-        let checked = self.check(&mut members, &mut survey).await;
+        let checked = members.is_empty() || {
+            let gatherer = self.gatherer(Records::open(self.sources.context), disk_is_full);
+            let ids =
+                members.iter().map(|member| member.known.health.short_id.to_lowercase()).collect();
+            self.check(&gatherer, Some(&ids), &mut members, &mut survey).await
+        };
         self.find_creators(&mut members, &mut survey);
         self.record_own_run(&members, &mut survey);
-        let judge = Judge {
+        survey.routines =
+            self.with_judge(checked, |judge| judge.judge(members, &mut survey.warnings));
+        survey
+    }
+
+    /// Judges some routines as they were last listed, with no look at any other. `None`, with nothing
+    /// changed, if that needs a whole survey.
+    pub(crate) async fn revisit(
+        &self,
+        watchlist: &Watchlist,
+        ids: &[String],
+        known: &mut Routines,
+    ) -> Option<Survey> {
+        let listed: Vec<_> =
+            ids.iter().map(|id| watchlist.routine(known.get(id)?)).collect::<Option<_>>()?;
+        let disk_is_full = self.disk_is_full();
+        if disk_is_full != Some(watchlist.disk_was_full) {
+            return None;
+        }
+        let folders = BTreeSet::from_iter(
+            listed.iter().flat_map(|routine| routine.record_folders.iter().cloned()),
+        );
+        let records =
+            Records::with(self.sources.context, |_| Ok(folders.iter().cloned().collect()));
+        let member = |routine: Routine| Member {
+            known: known.remove(&routine.id).unwrap_or_default(),
+            presence: Presence::Listed(routine.into()),
+            is_new: false,
+            news: RunNews::default(),
+        };
+        let (mut members, mut survey) =
+            (Vec::from_iter(listed.into_iter().map(member)), Survey::default());
+        let checked = self
+            .check(&self.gatherer(records, disk_is_full), None, &mut members, &mut survey)
+            .await;
+        survey.routines = self.with_judge(checked, |judge| {
+            let alone = |member: Member| {
+                let downstream = member.known.health.downstream_impact.clone();
+                judge.alone(member, downstream.iter().filter_map(|id| watchlist.affected(id)))
+            };
+            members.into_iter().map(alone).collect()
+        });
+        Some(survey)
+    }
+
+    fn disk_is_full(&self) -> Option<bool> {
+        (self.purpose != Purpose::Glance)
+            .then(|| self.sources.context.root.is_full(&[root::EXECUTIONS, root::STATE]))
+    }
+
+    fn gatherer(&self, records: Records, disk_is_full: Option<bool>) -> Gatherer<'_> {
+        let Sources { context, settings, .. } = self.sources;
+        Gatherer {
+            context,
+            overdue_grace: settings.overdue_grace,
+            records,
+            disk_is_full,
+            now: self.now,
+        }
+    }
+
+    fn with_judge<T>(&self, checked: bool, work: impl FnOnce(&Judge<'_>) -> T) -> T {
+        work(&Judge {
             checked,
             command: &|arguments| self.sources.context.command(arguments),
             now: self.now,
-        };
-        survey.routines = judge.judge(members, &mut survey.warnings);
-        survey
+        })
     }
 
     async fn roster(&self, known: Routines, survey: &mut Survey) -> Roster {
         let mut listings = self.sources.read_all(&known).await;
-        if let Some(interval) = self.sources.settings.self_heal.filter(|_| !self.read_only) {
+        if let Some(interval) =
+            self.sources.settings.self_heal.filter(|_| self.purpose == Purpose::Cycle)
+        {
             match heal::heal(self.sources, interval, &listings, self.now).await {
                 Ok(None) => {}
                 Ok(Some(text)) => {
@@ -93,6 +179,7 @@ impl Surveyor<'_> {
         let mut listed = Vec::new();
         for sources::Listing { source, routines, warnings } in listings {
             survey.warnings.extend(warnings.iter().map(ToString::to_string));
+            survey.has_commands |= source.file().is_none();
             if let Err(error) = &routines {
                 let text = format!(
                     "A list of routines could not be read, so they are not being checked. {error}."
@@ -104,43 +191,42 @@ impl Surveyor<'_> {
         reconcile(listed, known, survey.healing.is_some(), self.now)
     }
 
-    /// Leaves each check's findings with the routines, and says whether the standard one ran.
-    async fn check(&self, members: &mut [Member], survey: &mut Survey) -> bool {
-        if members.is_empty() {
-            return true;
-        }
-        let gatherer = Gatherer {
-            context: self.sources.context,
-            overdue_grace: self.sources.settings.overdue_grace,
-            records: Records::open(&self.sources.context.root),
-            ids: members.iter().map(|member| member.known.health.short_id.to_lowercase()).collect(),
-            now: self.now,
-        };
+    /// Leaves each check's findings with the routines, and says whether the standard one ran. With
+    /// every routine's `ids`, their records are looked for afresh.
+    async fn check(
+        &self,
+        gatherer: &Gatherer<'_>,
+        ids: Option<&HashSet<String>>,
+        members: &mut [Member],
+        survey: &mut Survey,
+    ) -> bool {
         let _admitted = self.sources.context.home.admit(Work::Component).await;
         let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
             // Most of the time goes on opening records. A few routines are not worth the threads.
-            let gather_one = |member| gather(&gatherer, member);
-            let (facts, mut known): (Vec<_>, Vec<_>) = match batch.len() {
+            let gather_one = |member| gather(gatherer, ids, member);
+            let (facts, mut gathered): (Vec<_>, Vec<_>) = match batch.len() {
                 BATCH => batch.par_iter_mut().filter_map(gather_one).unzip(),
                 _ => batch.iter_mut().filter_map(gather_one).unzip(),
             };
-            let mut before: Vec<_> = known
-                .iter_mut()
-                .map(|known| std::mem::take(&mut known.registration.findings))
-                .collect();
+            let findings =
+                |member: &mut &mut Member| std::mem::take(&mut member.known.registration.findings);
+            let before = Vec::from_iter(gathered.iter_mut().map(findings));
             for (id, check) in &mut checks {
                 let found = self.run(check, &facts).await.unwrap_or_else(|| {
                     // A check that has faulted leaves its last findings standing.
                     before
-                        .iter_mut()
-                        .map(|all| all.extract_if(.., |old| old.check == *id).collect())
+                        .iter()
+                        .map(|all| all.iter().filter(|old| old.check == *id).cloned().collect())
                         .collect()
                 });
-                known
-                    .iter_mut()
-                    .zip(found)
-                    .for_each(|(known, found)| known.registration.findings.extend(found));
+                for (member, found) in gathered.iter_mut().zip(found) {
+                    member.known.registration.findings.extend(found);
+                }
+            }
+            for (member, before) in gathered.iter_mut().zip(&before) {
+                let now = member.known.registration.findings.iter().map(|found| &found.cause);
+                member.news.has_other_findings = now.ne(before.iter().map(|found| &found.cause));
             }
         }
         for (id, fault) in checks.iter().filter_map(|(id, check)| Some((id, check.as_ref().err()?)))
@@ -188,14 +274,14 @@ impl Surveyor<'_> {
 
     fn record_own_run(&self, members: &[Member], survey: &mut Survey) {
         let own = members.iter().find(|member| member.listed().is_some_and(Routine::is_monitor));
-        let Some(own) = own.filter(|_| !self.read_only) else { return };
+        let Some(own) = own.filter(|_| self.purpose == Purpose::Cycle) else { return };
         let name = own.known.health.skill_name.as_deref().unwrap_or(MONITOR_RECORD);
-        if let Err(error) = record::update(
-            &self.sources.context.root,
-            &self.sources.context.secrets,
-            name,
-            |record| record.finish(RunOutcome::Ok, None, self.now),
-        ) {
+        let Context { root, secrets, .. } = self.sources.context;
+        let saved = record::open(root, name).and_then(|(folder, mut record)| {
+            record.finish(RunOutcome::Ok, None, self.now);
+            record::save(&folder, &record, secrets, Keep::Flushed)
+        });
+        if let Err(error) = saved {
             survey
                 .warnings
                 .push(format!("The monitor's own execution record was not written: {error}"));
@@ -204,10 +290,19 @@ impl Surveyor<'_> {
 }
 
 /// The facts about a member, if it is one that checks can judge.
-fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts, &'a mut Known)> {
-    let Member { known, presence: Presence::Listed(routine), .. } = member else { return None };
+fn gather<'a>(
+    gatherer: &Gatherer<'_>,
+    ids: Option<&HashSet<String>>,
+    member: &'a mut Member,
+) -> Option<(Facts, &'a mut Member)> {
+    let Member { known, presence: Presence::Listed(routine), news, .. } = member else {
+        return None;
+    };
     known.health.schedule_in_words = routine.timetable.as_ref().ok().map(ToString::to_string);
     known.health.next_due_at = None;
+    if let Some(ids) = ids.filter(|_| routine.active) {
+        gatherer.locate(routine, known, ids);
+    }
     let untimed = Routine::untimed();
     let timetable = match &routine.timetable {
         _ if !routine.active => return None,
@@ -216,7 +311,9 @@ fn gather<'a>(gatherer: &Gatherer<'_>, member: &'a mut Member) -> Option<(Facts,
         // A run that failed is news whatever its schedule.
         Err(_) => &untimed,
     };
-    Some((gatherer.gather(routine, timetable, known), known))
+    let facts;
+    (facts, *news) = gatherer.gather(routine, timetable, known);
+    Some((facts, member))
 }
 
 impl Survey {
@@ -235,9 +332,9 @@ impl Survey {
     }
 
     /// Warns of records that no routine reads, such as a mistyped `host exec` leaves.
-    pub(crate) fn stray_records(&self, root: &Root) -> Vec<String> {
+    pub(crate) fn stray_records(&self, context: &Context) -> Vec<String> {
         // A paused routine's skill is not looked for until it runs.
-        let records = Records::open(root);
+        let records = Records::open(context);
         let listed = self.routines.iter().flat_map(|judged| &judged.routine);
         let dormant: Vec<_> = listed
             .filter(|routine| !routine.active)
@@ -246,7 +343,12 @@ impl Survey {
         let names = self.routines.iter().flat_map(|Judged { known, routine, .. }| {
             let RoutineHealth { short_id, name, skill_name, .. } = &known.health;
             let skill = routine.as_ref().and_then(|routine| routine.skill.as_ref());
-            [short_id, name].into_iter().chain(skill.or(skill_name.as_ref())).map(String::as_str)
+            let listed_name = routine.as_ref().and_then(|routine| routine.listed_name.as_ref());
+            [short_id, name]
+                .into_iter()
+                .chain(listed_name)
+                .chain(skill.or(skill_name.as_ref()))
+                .map(String::as_str)
         });
         let strays = records.others(
             names.clone().chain(dormant.iter().map(String::as_str)).chain([MONITOR_RECORD]),

@@ -24,6 +24,7 @@ fn fired(table: &Timetable, at: Time) -> Facts {
         tracking_added: None,
         output: Output::Unnamed,
         delivered: None,
+        runs: Vec::new(),
     }
 }
 

@@ -41,25 +41,34 @@ pub(super) fn answer(request: &Request, mood: Mood, posted: &mut Vec<Value>) -> 
         (_, "/api/conversations.history") => ok(match request.field("channel").as_str() {
             "C1" => error("not_in_channel"),
             "C2" => json!({"ok": true, "messages": []}),
+            channel if channel.starts_with("C0") => {
+                let is_in_channel = |message: &Value| {
+                    message["thread_ts"].is_null() || message["reply_broadcast"] == true
+                };
+                let mut all = as_read(request, posted, |_, message| is_in_channel(message));
+                all.reverse();
+                json!({"ok": true, "messages": all})
+            }
             _ => error("channel_not_found"),
         }),
         (_, "/api/conversations.replies") => {
-            let (channel, thread) = (request.field("channel"), request.field("ts"));
-            let as_read = |(n, message): (usize, &Value)| {
-                let ts = format!("1.{:06}", n + 1);
-                let here = message["channel"] == channel
-                    && (ts == thread || message["thread_ts"] == thread);
-                let bot = message["user"].is_null().then_some("B1");
-                here.then(|| json!({"type": "message", "ts": ts, "user": message["user"].as_str().unwrap_or("UBOT"), "bot_id": bot, "text": message["text"]}))
-            };
-            ok(
-                json!({"ok": true, "messages": posted.iter().enumerate().filter_map(as_read).collect::<Vec<_>>()}),
-            )
+            let thread = request.field("ts");
+            let all = as_read(request, posted, |ts, message| {
+                ts == thread || message["thread_ts"] == thread
+            });
+            ok(json!({"ok": true, "messages": all}))
         }
         (_, "/api/chat.postMessage") => {
             let message = request.json();
             let length = message["text"].as_str().map_or(0, |text| text.chars().count());
             require((1..=4000).contains(&length), "a text of at most 4,000 characters")?;
+            let metadata = &message["metadata"];
+            let is_valid =
+                metadata["event_type"].is_string() && metadata["event_payload"].is_object();
+            require(
+                metadata.is_null() || is_valid,
+                "metadata with an event_type and an event_payload",
+            )?;
             posted.push(message.clone());
             ok(
                 json!({"ok": true, "channel": message["channel"], "ts": format!("1.{:06}", posted.len())}),
@@ -67,4 +76,23 @@ pub(super) fn answer(request: &Request, mood: Mood, posted: &mut Vec<Value>) -> 
         }
         _ => return no_route(),
     })
+}
+
+/// The chosen messages of the request's channel, oldest first. Their metadata has to be asked for.
+fn as_read(
+    request: &Request,
+    posted: &[Value],
+    chosen: impl Fn(&str, &Value) -> bool,
+) -> Vec<Value> {
+    let read = |(n, message): (usize, &Value)| {
+        let ts = format!("1.{:06}", n + 1);
+        let (user, bot) =
+            (message["user"].as_str().unwrap_or("UBOT"), message["user"].is_null().then_some("B1"));
+        let metadata =
+            Some(&message["metadata"]).filter(|_| request.field("include_all_metadata") == "true");
+        (message["channel"] == request.field("channel") && chosen(&ts, message)).then(|| {
+            json!({"type": "message", "ts": ts, "user": user, "bot_id": bot, "text": message["text"], "metadata": metadata})
+        })
+    };
+    posted.iter().enumerate().filter_map(read).collect()
 }

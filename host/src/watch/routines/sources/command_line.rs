@@ -34,7 +34,8 @@ fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
     while let Some(argument) = arguments.next() {
         match argument {
             "--root" => root = arguments.next(),
-            "--output" | "--now" | "--fail-on" | "--status" | "--error" | "--exit-code" => {
+            "--output" | "--now" | "--fail-on" | "--status" | "--error" | "--exit-code"
+            | "--grace" | "--max-run" | "--ok-exit" => {
                 arguments.next();
             }
             _ if argument.starts_with('-') => root = argument.strip_prefix("--root=").or(root),

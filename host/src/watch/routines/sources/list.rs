@@ -1,11 +1,11 @@
 //! The JSON list of routines that a `file` or `command` source gives.
 
 use chrono_tz::Tz;
-use probehost_core::routines::{Reports, Routine};
+use probehost_core::routines::{Reports, Routine, RunLimits};
 use probehost_core::slack::SlackId;
 
-use crate::platform::input::{InputError, Node};
-use crate::watch::routines::settings::overdue_grace;
+use crate::platform::input::{FromNode, InputError, Node};
+use crate::watch::routines::overrides::LIMIT_KEYS;
 use crate::watch::routines::skill;
 
 /// The keys that the list may be under.
@@ -13,16 +13,8 @@ pub(super) const WRAPPERS: [&str; 2] = ["routines", "reminders"];
 pub(super) const ID_KEYS: [&str; 2] = ["shortId", "id"];
 
 /// Other keys are the scheduler's business, so only a near miss of one of these is warned of.
-const KEYS: [&str; 8] = [
-    "shortId",
-    "content",
-    "trigger",
-    "processedDate",
-    "active",
-    "dependsOn",
-    "creatorSlackId",
-    "overdue_grace_minutes",
-];
+const KEYS: [&str; 7] =
+    ["shortId", "content", "trigger", "processedDate", "active", "dependsOn", "creatorSlackId"];
 
 pub(super) fn read(
     top: Node<'_>,
@@ -30,9 +22,10 @@ pub(super) fn read(
     most: usize,
     warnings: &mut Vec<InputError>,
 ) -> Result<Vec<Routine>, InputError> {
+    let keys = [&KEYS[..], &LIMIT_KEYS].concat();
     let read_one = |(position, node): (usize, Node<'_>)| {
         if warnings.len() < 50 {
-            warnings.extend(node.misspelt_keys(&KEYS));
+            warnings.extend(node.misspelt_keys(&keys));
         }
         entry(node, position, Reports::Fires, |routine| fill(routine, node, zone))
     };
@@ -87,7 +80,7 @@ fn fill(routine: &mut Routine, node: Node<'_>, zone: Tz) -> Result<(), InputErro
         }
     }
     routine.last_fired = node.field("processedDate")?;
-    routine.grace = overdue_grace(node)?;
+    routine.limits = RunLimits::from_node(node)?;
     routine.created_at =
         ["createdAt", "createdDate"].iter().find_map(|key| node.field(key).ok()?);
     routine.creator = node.field::<String>("creatorSlackId")?.and_then(|id| SlackId::new(&id));

@@ -10,6 +10,7 @@ mod settings;
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use probehost_core::routines::{Routine, Routines};
 use probehost_core::size::MIB;
@@ -26,6 +27,8 @@ use crate::store::keys::Keys;
 
 const MAX_SIZE: usize = 128 * MIB;
 const MAX_ROUTINES: usize = 200_000;
+
+pub(crate) type Stamp = Vec<Option<(std::time::SystemTime, u64)>>;
 
 /// What one source gave in one cycle.
 pub(crate) struct Listing {
@@ -69,6 +72,7 @@ impl Sources<'_> {
                 )),
                 Ok(Some(mut routines)) => {
                     self.follow_issued_uuids(&mut routines, known);
+                    routines.iter_mut().for_each(|routine| settings.overrides.apply(routine));
                     Ok(routines)
                 }
                 Ok(None) if expected => {
@@ -97,6 +101,21 @@ impl Sources<'_> {
                 job.id.clone_from(id);
             }
         }
+    }
+
+    /// The files that routines are listed in.
+    pub(crate) fn files(self) -> Vec<PathBuf> {
+        let files = |source: &RoutineSource| {
+            source.file().map(PathBuf::from).into_iter().chain(source.state_file())
+        };
+        let configured =
+            self.settings.sources.as_ref().map(|all| all.iter().flat_map(files).collect());
+        configured.unwrap_or_else(|| vec![root::ROUTINES.into()])
+    }
+
+    /// Differs once one of those has changed.
+    pub(crate) fn stamp(self) -> Stamp {
+        self.files().iter().map(|file| self.context.root.stamp(file)).collect()
     }
 
     /// The routines that can be read now, for a caller with no use for the sources' failures.
@@ -142,12 +161,11 @@ impl RoutineSource {
                 routines
             }
             Format::OpenClaw => {
-                let states = match &self.place {
-                    Place::File(path) => context
-                        .root
-                        .read(root::resolve(&path.with_file_name("jobs-state.json")), MAX_SIZE)?,
-                    _ => None,
-                };
+                let states = self
+                    .state_file()
+                    .map(|file| context.root.read(file, MAX_SIZE))
+                    .transpose()?
+                    .flatten();
                 openclaw::read(&text, states.as_ref(), zone, most + 1)?
             }
         };

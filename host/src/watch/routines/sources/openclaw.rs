@@ -64,6 +64,7 @@ pub(super) fn read(
 
 fn fill(routine: &mut Routine, job: Node<'_>, zone: Tz) -> Result<(), InputError> {
     routine.active = job.field("enabled")?.unwrap_or(true);
+    routine.catches_up = true;
     routine.created_at = job.field("createdAtMs").ok().flatten();
     if let Some(payload) = job.get("payload")? {
         routine.content =
@@ -174,6 +175,9 @@ fn last_run(
         last_successful_run_at: success,
         last_run_status: outcome,
         last_run_error: error.map(Into::into),
+        duration_ms: state
+            .get("lastDurationMs")?
+            .and_then(|ms| Some(ms.number(0.0..=1e15).ok()? as u64)),
         ..RunRecord::default()
     })
 }

@@ -67,6 +67,15 @@ impl RoutineSource {
         if let Place::File(path) = &self.place { Some(root::resolve(path)) } else { None }
     }
 
+    /// The file in which some releases of OpenClaw keep the state of the jobs in another.
+    pub(super) fn state_file(&self) -> Option<PathBuf> {
+        Some(
+            self.file()
+                .filter(|_| self.format == Format::OpenClaw)?
+                .with_file_name("jobs-state.json"),
+        )
+    }
+
     pub(crate) fn is_command(&self) -> bool {
         self.format == Format::List && matches!(self.place, Place::Command(_))
     }

@@ -4,7 +4,11 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::subject::{Status, SubjectId};
-use crate::time::{Seconds, Time};
+use crate::time::{HOUR, Seconds, Time};
+
+mod change;
+
+pub use self::change::{Change, HistoryClock, Unsaved};
 
 /// The subject whose `unknown` spells are the times when no cycle ran.
 pub fn watching() -> SubjectId {
@@ -22,6 +26,9 @@ pub struct Spell {
 }
 
 impl Spell {
+    fn has_verdict(&self) -> bool {
+        !matches!(self.status, Status::Paused | Status::Unknown)
+    }
     fn overlap(&self, from: Time, until: Time) -> Option<(Time, Time)> {
         let (from, until) = (self.from.max(from), self.until.map_or(until, |end| end.min(until)));
         (from < until).then_some((from, until))
@@ -40,9 +47,27 @@ pub fn spells(changes: &[Change]) -> Vec<Spell> {
     changes.iter().zip(ends).map(spell).collect()
 }
 
+/// What is kept of an hour's spells, once a subject has had too many to keep each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Total {
+    pub hour: Time,
+    pub up: Seconds,
+    pub down: Seconds,
+    pub worst: Status,
+}
+
+/// What is stored about one subject, oldest first.
+#[derive(Default)]
+pub struct Past {
+    pub totals: Vec<Total>,
+    pub changes: Vec<Change>,
+}
+
 /// A subject's spells, read only for the times when it was being watched.
 pub struct Timeline<'a> {
     pub spells: Vec<Spell>,
+    /// For the time before them.
+    earlier: Vec<Total>,
     /// The spells of [`watching`].
     pub watching: &'a [Spell],
 }
@@ -60,7 +85,44 @@ pub struct Incident<'a> {
     pub unwatched: Seconds,
 }
 
-impl Timeline<'_> {
+impl<'a> Timeline<'a> {
+    pub fn new(past: Past, watching: &'a [Spell]) -> Self {
+        Self { spells: spells(&past.changes), earlier: past.totals, watching }
+    }
+
+    /// What each of the spells that have ended adds to each hour, from `since` on.
+    pub fn totals(&self, since: Time) -> Vec<Total> {
+        let mut totals = Vec::new();
+        for spell in self.spells.iter().filter(|spell| spell.has_verdict()) {
+            let Some((from, until)) = spell.until.and_then(|end| spell.overlap(since, end)) else {
+                continue;
+            };
+            for hour in (from.epoch() / HOUR..=(until.epoch() - 1) / HOUR)
+                .map(|n| Time::from_epoch(n * HOUR))
+            {
+                let time = self.watched(spell, hour.max(since), hour + HOUR);
+                let (up, down) = match spell.status {
+                    Status::Healthy => (time, 0),
+                    Status::Unverifiable => (0, 0),
+                    _ => (0, time),
+                };
+                totals.extend((time > 0).then_some(Total { hour, up, down, worst: spell.status }));
+            }
+        }
+        totals
+    }
+
+    /// Those whose hour is mostly within a period.
+    fn totals_within(&self, from: Time, until: Time) -> impl Iterator<Item = &Total> {
+        self.earlier.iter().filter(move |total| (from..until).contains(&(total.hour + HOUR / 2)))
+    }
+
+    /// Those that begin or go on within a period.
+    fn spells_within(&self, from: Time, until: Time) -> &[Spell] {
+        let later = &self.spells
+            [self.spells.partition_point(|spell| spell.until.is_some_and(|end| end < from))..];
+        &later[..later.partition_point(|spell| spell.from <= until)]
+    }
     /// Oldest first.
     pub fn incidents(&self) -> Vec<Incident<'_>> {
         let is_bad = |spell: &&Spell| spell.status >= Status::Degraded;
@@ -111,10 +173,10 @@ impl Timeline<'_> {
     /// The worst status in a period, if there was a verdict in it.
     pub fn worst(&self, from: Time, until: Time) -> Option<Status> {
         let began = |spell: &&Spell| (from..=until).contains(&spell.from);
-        let seen =
-            self.spells.iter().filter(|spell| began(spell) || self.watched(spell, from, until) > 0);
+        let spells = self.spells_within(from, until).iter().filter(|spell| spell.has_verdict());
+        let seen = spells.filter(|spell| began(spell) || self.watched(spell, from, until) > 0);
         seen.map(|spell| spell.status)
-            .filter(|status| !matches!(status, Status::Paused | Status::Unknown))
+            .chain(self.totals_within(from, until).map(|total| total.worst))
             .max()
     }
 
@@ -127,8 +189,11 @@ impl Timeline<'_> {
                 .map(|spell| self.watched(spell, from, until))
                 .sum()
         };
-        let (up, down) =
-            (time(|status| status == Status::Healthy), time(|status| status >= Status::Degraded));
+        let earlier = || self.totals_within(from, until);
+        let up = time(|status| status == Status::Healthy)
+            + earlier().map(|total| total.up).sum::<Seconds>();
+        let down = time(|status| status >= Status::Degraded)
+            + earlier().map(|total| total.down).sum::<Seconds>();
         (up + down > 0).then(|| up as f64 / (up + down) as f64)
     }
 
@@ -142,7 +207,9 @@ impl Timeline<'_> {
     }
 
     fn gaps(&self, from: Time, until: Time) -> impl Iterator<Item = (Time, Time)> {
-        let gaps = self.watching.iter().filter(|gap| gap.status == Status::Unknown);
+        let first = self.watching.partition_point(|gap| gap.until.is_some_and(|end| end <= from));
+        let within = self.watching[first..].iter().take_while(move |gap| gap.from < until);
+        let gaps = within.filter(|gap| gap.status == Status::Unknown);
         gaps.filter_map(move |gap| gap.overlap(from, until))
     }
 }
@@ -154,6 +221,8 @@ pub fn percent(share: f64) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn of(changes: &[(i64, Status)]) -> Vec<Spell> {
@@ -172,6 +241,7 @@ mod tests {
         let watching = of(&[(100, Unknown), (500, Healthy)]);
         let timeline = Timeline {
             spells: of(&[(0, Healthy), (700, Broken), (800, Unknown)]),
+            earlier: Vec::new(),
             watching: &watching,
         };
         let at = Time::from_epoch;
@@ -181,25 +251,23 @@ mod tests {
             [None, Some(Healthy), Some(Broken), None]
         );
     }
-}
 
-/// A subject's status became something else.
-#[derive(Clone, Debug)]
-pub struct Change {
-    pub subject: SubjectId,
-    pub at: Time,
-    pub status: Status,
-    pub reason: Option<String>,
-}
+    proptest! {
+    #![proptest_config(crate::testing::seeded())]
 
-impl Change {
-    /// If the subject comes back, the time between is a gap in its history.
-    pub fn removal(subject: SubjectId, at: Time) -> Self {
-        Self {
-            subject,
-            at,
-            status: Status::Paused,
-            reason: Some("It was not being watched.".into()),
-        }
+    #[test]
+    fn turning_spells_into_totals_changes_no_uptime(
+        steps in prop::collection::vec((1..9000_i64, prop::sample::select(&Status::ALL[..])), 2..60),
+        gap in (0..100_000_i64, 1..50_000_i64),
+        kept in any::<prop::sample::Index>(),
+    ) {
+        let mut at = 0;
+        let changes = Vec::from_iter(steps.iter().map(|&(step, status)| { at += step; (at, status) }));
+        let watching = &of(&[(gap.0, Status::Unknown), (gap.0 + gap.1, Status::Healthy)]);
+        let timeline = |changes, earlier| Timeline { spells: of(changes), earlier, watching };
+        let (kept, start, end) = (kept.index(changes.len()), Time::default(), Time::from_epoch(at + HOUR));
+        let totals = timeline(&changes[..=kept], Vec::new()).totals(start);
+        prop_assert_eq!(timeline(&changes[kept..], totals).uptime(start, end), timeline(&changes, Vec::new()).uptime(start, end));
+    }
     }
 }

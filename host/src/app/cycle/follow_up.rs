@@ -1,0 +1,58 @@
+//! What comes after a cycle's deliveries, with no lease: a job may take long, or run `host` itself.
+
+use std::collections::BTreeMap;
+
+use probehost_core::state::{State, Subject};
+use probehost_core::time::Time;
+
+use super::{Cycle, CycleReport, Scope, heartbeat, settings};
+use crate::platform::clock::Clock;
+use crate::watch::system::queue::Queue;
+
+impl Cycle {
+    /// Sends the heartbeat and runs the queue. Adds a warning for each that failed.
+    pub(crate) async fn follow_up(&self, report: &mut CycleReport) {
+        let Self { tenant, .. } = self;
+        if self.dry_run || !matches!(report.scope, Scope::All | Scope::Integrations(_)) {
+            return;
+        }
+        if report.has_lost_destinations {
+            settings::adopt_after_telling(tenant, report.now).await;
+        }
+        if report.scope.is_all() {
+            self.renew_incidents(&report.state, report.now).await;
+            // With no destination and no slip, whatever is left in the queue was given up on purpose.
+            let wants_to_send =
+                tenant.settings.delivery.can_send() || !tenant.settings.warnings.is_empty();
+            let is_unheard = wants_to_send
+                && report.state.alerts.outbox.queue.iter().any(|message| !message.sent);
+            let unfit =
+                report.unfit.or(is_unheard.then_some("a message has reached no destination"));
+            let unsent = heartbeat::send(tenant, unfit).await.err();
+            report.warnings.extend(unsent.map(|why| format!("The heartbeat was not sent: {why}.")));
+        }
+        if let Some(queue) = Queue::of(&tenant.context) {
+            let is_healthy = |id: &str| report.healthy.iter().any(|healthy| healthy == id);
+            let failure = queue.run(is_healthy, Clock::new(self.pretend_time)).await.err();
+            report
+                .warnings
+                .extend(failure.map(|error| format!("The queue could not be run: {error}.")));
+        }
+    }
+
+    async fn renew_incidents(&self, state: &State, now: Time) {
+        for notifier in &self.tenant.settings.delivery.notifiers {
+            if !notifier.route.pages {
+                continue;
+            }
+            let subjects: BTreeMap<_, _> =
+                state.subjects().map(|each| (each.id.clone(), each)).collect();
+            let describe = |id: &_| {
+                let subject: &Subject<'_> = subjects.get(id)?;
+                Some((subject.name.into(), subject.reason.unwrap_or_default().into()))
+            };
+            let open = state.alerts.open_at(&notifier.route, describe, now);
+            notifier.renew(&self.tenant.context, &open).await;
+        }
+    }
+}

@@ -1,0 +1,278 @@
+//! Judging a tenant's routines between its cycles: when a run is reported, a deadline passes or a
+//! list changes.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
+
+use probehost_core::time::Time;
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
+
+use super::deliveries::Deliveries;
+use super::key_watcher::KeyWatcher;
+use super::record_watch::RecordWatch;
+use super::recorder;
+use crate::app::Tenant;
+use crate::app::cycle::{CycleReport, Scope};
+use crate::platform::clock;
+use crate::watch::integrations::Underway;
+use crate::watch::routines::Watchlist;
+
+/// More folders than this are not remembered one by one.
+const MOST_NOTED: usize = 20_000;
+/// How often a scheduler that is a command is asked for news, and how soon for a stray record.
+const ASK_COMMANDS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_secs(10));
+/// The clock may be set, or the machine sleep, while a deadline is waited for.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+/// A list that has just changed may still be being written.
+const SETTLING: Duration = Duration::from_millis(100);
+/// After an alert, so that a crowd of failures becomes a digest.
+const CALM: Duration = Duration::from_millis(400);
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    items: Mutex<Items>,
+    news: Notify,
+}
+
+#[derive(Default)]
+struct Items {
+    /// With when it was made. `None` until the first survey.
+    watchlist: Option<(Arc<Watchlist>, Instant)>,
+    deadlines: BTreeSet<(Time, String)>,
+    deadline_of: HashMap<String, Time>,
+    /// Folders of records.
+    written: BTreeSet<String>,
+    new_folders: BTreeSet<String>,
+    any_folder_may_be_new: bool,
+    needs_survey: bool,
+    /// A record has been written that no known routine reads.
+    has_stray: bool,
+    is_watching: bool,
+}
+
+impl Agenda {
+    pub(super) fn wake(&self) {
+        self.news.notify_one();
+    }
+
+    pub(super) fn note_written(&self, folder: &str) {
+        let mut items = self.items();
+        match items.written.len() < MOST_NOTED {
+            true => _ = items.written.insert(folder.into()),
+            false => items.needs_survey = true,
+        }
+        self.wake();
+    }
+
+    /// The first cycle comes after the first watches, and reads every record.
+    pub(super) fn note_written_unless_starting(&self, folder: &str) {
+        if self.items().is_watching {
+            self.note_written(folder);
+        }
+    }
+
+    /// `None` if it is not known which.
+    pub(super) fn note_new_folder(&self, folder: Option<&str>) {
+        let mut items = self.items();
+        match folder.filter(|_| items.new_folders.len() < MOST_NOTED) {
+            Some(folder) => _ = items.new_folders.insert(folder.into()),
+            None => items.any_folder_may_be_new = true,
+        }
+        self.wake();
+    }
+
+    /// Takes the deadlines of the routines that a step has judged.
+    pub(super) fn note_judged(&self, report: &CycleReport) {
+        let mut items = self.items();
+        // A survey runs beside this loop, so its deadline may be older than the one that is here.
+        let keeps_earlier = report.scope.is_all();
+        for (id, known) in &report.state.routines {
+            let fresh = known
+                .health
+                .deadline
+                .as_ref()
+                .map(|deadline| deadline.at)
+                .filter(|&at| at > report.now);
+            let before = items.deadline_of.remove(id);
+            before.inspect(|&at| _ = items.deadlines.remove(&(at, id.clone())));
+            if let Some(at) = fresh.into_iter().chain(before.filter(|_| keeps_earlier)).min() {
+                items.deadline_of.insert(id.clone(), at);
+                items.deadlines.insert((at, id.clone()));
+            }
+        }
+        items.needs_survey |= report.needs_survey;
+        if let Some(watchlist) = &report.watchlist {
+            items.watchlist = Some((watchlist.clone(), Instant::now()));
+        }
+        self.wake();
+    }
+
+    fn items(&self) -> MutexGuard<'_, Items> {
+        self.items.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn watchlist(&self) -> Option<Arc<Watchlist>> {
+        Some(self.items().watchlist.as_ref()?.0.clone())
+    }
+}
+
+impl Items {
+    /// When a command is next asked for its list.
+    fn next_asking(&self) -> Option<Instant> {
+        let (_, made) = self.watchlist.as_ref().filter(|(watchlist, _)| watchlist.has_commands)?;
+        Some(*made + if self.has_stray { ASK_COMMANDS.1 } else { ASK_COMMANDS.0 })
+    }
+
+    /// `None` if only news can wake it.
+    fn idle_for(&self) -> Option<Duration> {
+        let since_epoch = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let until = |(at, _): &(Time, _)| {
+            Duration::from_secs(at.epoch().unsigned_abs()).saturating_sub(since_epoch)
+        };
+        let asking = self.next_asking().map(|at| at.saturating_duration_since(Instant::now()));
+        self.deadlines
+            .first()
+            .map(|first| until(first).min(LONGEST_SLEEP))
+            .into_iter()
+            .chain(asking)
+            .min()
+    }
+
+    /// What there is to judge now, and whether that is for a deadline.
+    fn take(&mut self, lists_have_changed: bool) -> Option<(Scope, bool)> {
+        let later = self.deadlines.split_off(&(clock::now() + 1, String::new()));
+        let due = Vec::from_iter(
+            std::mem::replace(&mut self.deadlines, later).into_iter().map(|(_, id)| id),
+        );
+        due.iter().for_each(|id| _ = self.deadline_of.remove(id));
+        let written = std::mem::take(&mut self.written);
+        let Some((watchlist, _)) = self.watchlist.clone() else {
+            return (!written.is_empty()).then_some((Scope::Routines, false));
+        };
+        self.has_stray |= written.iter().any(|folder| !watchlist.knows(folder));
+        let is_stale = lists_have_changed
+            || self.needs_survey
+            || self.next_asking().is_some_and(|at| at <= Instant::now());
+        match watchlist.concerned(&written, &due).filter(|_| !is_stale) {
+            Some(ids) if ids.is_empty() => None,
+            Some(ids) => Some((Scope::Runs(watchlist, ids), !due.is_empty())),
+            None => {
+                (self.needs_survey, self.has_stray) = (false, false);
+                Some((Scope::Routines, false))
+            }
+        }
+    }
+}
+
+/// Works through one tenant's agenda.
+pub(super) struct EventLoop {
+    keys: Arc<KeyWatcher>,
+    deliveries: Deliveries,
+    record_watch: RecordWatch,
+}
+
+impl EventLoop {
+    pub(super) async fn start(keys: Arc<KeyWatcher>, deliveries: Deliveries) -> Self {
+        let mut events = Self { keys, deliveries, record_watch: RecordWatch::default() };
+        if let Some(tenant) = events.keys.served.tenant() {
+            events.follow_folders(tenant).await;
+        }
+        events.keys.served.agenda.items().is_watching = true;
+        events
+    }
+
+    /// Returns when the server is stopping.
+    pub(super) async fn run(mut self) {
+        let (served, mut stopping) = (self.keys.served.clone(), self.keys.server.stopping.clone());
+        let mut pause = Duration::ZERO;
+        while !*stopping.borrow() {
+            let wait = async {
+                sleep(pause).await;
+                let idle = served.agenda.items().idle_for();
+                tokio::select! {
+                    () = served.agenda.news.notified() => {}
+                    () = sleep(idle.unwrap_or_default()), if idle.is_some() => {}
+                }
+            };
+            tokio::select! {
+                () = wait => pause = self.turn().await,
+                _ = stopping.changed() => return,
+            }
+        }
+    }
+
+    /// Judges what is waiting, and gives how long to pause after that.
+    async fn turn(&mut self) -> Duration {
+        let served = self.keys.served.clone();
+        let Some(tenant) = served.tenant().filter(|_| !served.root_is_gone()) else {
+            return AFTER_FAILURE;
+        };
+        self.follow_folders(tenant.clone()).await;
+        let before = served.agenda.watchlist();
+        let lists_have_changed =
+            before.as_ref().is_some_and(|before| before.stamp != tenant.sources().stamp());
+        let Some((scope, is_for_deadline)) = served.agenda.items().take(lists_have_changed) else {
+            return Duration::from_millis(if served.account.home.is_trusted() { 0 } else { 20 });
+        };
+        if lists_have_changed {
+            until_unchanged(&tenant).await;
+        } else if is_for_deadline {
+            // A ping that came in time may be only in the journal.
+            let served = served.clone();
+            let _ = tokio::task::spawn_blocking(move || recorder::settle(&served)).await;
+        }
+
+        let (started, cycle) = (Instant::now(), self.keys.server.cycle(&tenant));
+        let report = match cycle.check(scope, &mut Underway::default()).await {
+            Ok(report) => report,
+            Err(error) => {
+                served.log(std::iter::empty(), &[format!("Routines could not be judged: {error}")]);
+                served.agenda.items().needs_survey = true;
+                served.agenda.wake();
+                return AFTER_FAILURE;
+            }
+        };
+        served.agenda.note_judged(&report);
+        if let Some(watchlist) = &report.watchlist {
+            self.keys.open(&report.state.routines);
+            served.note_saved(&report.state);
+            if before.is_some_and(|before| before.failures != watchlist.failures) {
+                served.hurry.notify_one();
+            }
+        }
+        let calm = if report.alerts.is_empty() { Duration::ZERO } else { CALM };
+        served.log(report.messages(), &[]);
+        self.deliveries.after(cycle, report);
+        // However often a tenant's jobs report, it gets only a share of the time.
+        calm.max(started.elapsed() * if served.account.home.is_trusted() { 1 } else { 4 })
+    }
+
+    async fn follow_folders(&mut self, tenant: Arc<Tenant>) {
+        let Some(watch) = self.keys.server.folder_watch.clone() else { return };
+        let (served, mut record_watch) =
+            (self.keys.served.clone(), std::mem::take(&mut self.record_watch));
+        let new_folders = {
+            let mut items = served.agenda.items();
+            let named = std::mem::take(&mut items.new_folders);
+            (!std::mem::take(&mut items.any_folder_may_be_new)).then_some(named)
+        };
+        let follow = move || {
+            record_watch.follow(&watch, &served, &tenant, new_folders);
+            record_watch
+        };
+        self.record_watch = tokio::task::spawn_blocking(follow).await.unwrap_or_default();
+    }
+}
+
+async fn until_unchanged(tenant: &Tenant) {
+    for _ in 0..10 {
+        let before = tenant.sources().stamp();
+        sleep(SETTLING).await;
+        if before == tenant.sources().stamp() {
+            return;
+        }
+    }
+}

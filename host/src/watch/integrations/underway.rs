@@ -1,0 +1,76 @@
+//! The checks that have been started and have not ended. They hold no thread and no lease.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use probehost_core::integrations::Observed;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::{Checker, Entry};
+
+/// For a trusted root. A tenant's checks wait to be admitted.
+const AT_ONCE: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Underway {
+    tasks: JoinSet<Observed>,
+    /// Each one's name, by its id.
+    names: BTreeMap<String, String>,
+    /// Those that were wanted again meanwhile, perhaps with another key.
+    wanted_again: BTreeSet<String>,
+}
+
+impl Underway {
+    /// A check is never cut off for a newer one, since it may be renewing a key.
+    pub(crate) fn start(&mut self, checker: &Checker, entries: Vec<Entry>) {
+        let at_once = if checker.context.home.is_trusted() { AT_ONCE } else { entries.len() };
+        let (places, checker) = (Arc::new(Semaphore::new(at_once)), Arc::new(checker.clone()));
+        for entry in entries {
+            if self
+                .names
+                .insert(entry.id.clone(), entry.name.clone().unwrap_or_else(|| entry.id.clone()))
+                .is_some()
+            {
+                self.wanted_again.insert(entry.id);
+                continue;
+            }
+            let (places, checker, span) =
+                (places.clone(), checker.clone(), tracing::debug_span!("check", id = entry.id));
+            let check = async move {
+                let _place = places.acquire().await;
+                Box::pin(checker.check(entry)).await
+            };
+            self.tasks.spawn(check.instrument(span));
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub(crate) fn names(&self) -> Vec<&String> {
+        self.names.values().collect()
+    }
+
+    /// The next to end. It is safe to cancel.
+    pub(crate) async fn next(&mut self) -> Option<Observed> {
+        let ended = self.tasks.join_next().await?;
+        let observed = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        self.names.remove(&observed.id);
+        Some(observed)
+    }
+
+    /// Adds each to `observed` as it ends. It is safe to cancel.
+    pub(crate) async fn finish(&mut self, observed: &mut Vec<Observed>) {
+        while let Some(next) = self.next().await {
+            observed.push(next);
+        }
+    }
+
+    /// Those that have ended, and were wanted again before they did.
+    pub(crate) fn take_wanted_again(&mut self) -> impl Iterator<Item = String> {
+        self.wanted_again.extract_if(.., |id| !self.names.contains_key(id))
+    }
+}
