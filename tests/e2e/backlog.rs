@@ -132,3 +132,17 @@ fn where_it_cannot_be_looked_for_the_waits_double() {
         [0, 1, 3, 7, 15, 31, 63, 123, 183]
     );
 }
+
+#[test]
+fn a_post_in_doubt_waits_while_slack_cannot_show_whether_it_has_it() {
+    let (mut site, github) = Site::watching("github");
+    let slack = site.slack();
+    slack.answer_once("chat", Reply::json(200, json!({"ok": false, "error": "internal_error"})));
+    slack.answer_once("conversations", Reply::text(429, "").header("retry-after", "60"));
+    github.set(Mood::DeadKey);
+    let posts = [0, 1, 2].map(|minute| {
+        site.try_run(minute);
+        slack.posted().len()
+    });
+    assert_eq!(posts, [0, 0, 1]);
+}

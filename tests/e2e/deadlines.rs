@@ -139,3 +139,33 @@ fn a_scheduler_that_catches_up_is_not_blamed_for_a_machine_that_was_off() {
         site.host(&["run", "--json", "--now", &time(minutes)]).says("a", status, "");
     }
 }
+
+#[test]
+fn a_line_that_reports_to_another_monitor_is_not_expected_to_report_here() {
+    let mut site = Site::new();
+    site.set(json!({"routine_sources": [{"type": "crontab", "path": "crontab"}]}));
+    site.write(
+        "crontab",
+        "0 * * * * host exec a --root /srv/other -- job\n0 * * * * runitor -slug b -- job\n",
+    );
+    site.run(0);
+    site.run(DAY).says("a", "unverifiable", "").says("b", "unverifiable", "");
+}
+
+#[test]
+fn a_long_grace_does_not_let_a_run_hang_past_its_second_due_time() {
+    let site = Site::new();
+    site.routines(&[job("a", "0 * * * *", json!({"overdue_grace_minutes": 100_000}))]);
+    site.stored_pings([("a".into(), json!("start"), "1".into(), 0)]);
+    assert_last_good_minute(&site, 2 * HOUR, "until it has been due twice more");
+}
+
+#[test]
+fn habits_outlast_a_cycle_that_could_not_read_the_database() {
+    let site = having_run("0 0 * * *", json!({}), &[0, DAY]);
+    let other = rusqlite::Connection::open(site.path(crate::harness::DATABASE)).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    site.try_run(DAY + 30).exits(1);
+    drop(other);
+    assert_last_good_minute(&site, 2 * DAY + HOUR, "since its recent runs");
+}

@@ -164,3 +164,15 @@ fn the_page_shows_every_subjects_trouble_without_holding_all_of_it() {
     // One whole copy of this history takes more than 50 MB.
     assert!(peak() - before < 100 * 1024, "from {before} to {} KiB", peak());
 }
+
+#[test]
+fn time_with_no_cycles_is_a_gap_whatever_is_judged_first_after_it() {
+    let (site, _github) = Site::watching("github");
+    site.run(0);
+    site.host(&["check", "github", "--now", &at(3 * DAY)]).exits(0);
+    site.run(3 * DAY + 10);
+    assert_eq!(
+        spells(&site, "github"),
+        expected(&[("healthy", 3 * DAY), ("unknown", 30), ("healthy", 0)])
+    );
+}

@@ -141,3 +141,21 @@ fn what_is_kept_is_scrubbed_and_private() {
     );
     assert!(kept(&site).starts_with("failed\n"));
 }
+
+#[test]
+fn a_signal_ends_it_even_if_its_reader_has_stalled() {
+    let site = site();
+    let mut running = exec(&site, "head -c 100000 /dev/zero; touch full; exec yes")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let _unread = running.stdout.take();
+    wait_until("its pipe is full", || site.path("../full").exists());
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&running),
+        rustix::process::Signal::TERM,
+    )
+    .unwrap();
+    wait_until("it has ended", || running.try_wait().unwrap().is_some());
+    assert_eq!(site.runs("a")[0]["error"], "ended by signal 15");
+}

@@ -38,7 +38,8 @@ fn example(page: &str) -> Value {
 #[test]
 fn the_manuals_examples_fit_the_schemas_and_mistakes_do_not() {
     let sample = |file| serde_json::from_str(&shipped(&format!("examples/root/{file}"))).unwrap();
-    let settings = ["alerts", "intents", "notifiers", "routine-sources", "system", "deadlines"].map(example);
+    let settings =
+        ["alerts", "intents", "notifiers", "routine-sources", "system", "deadlines"].map(example);
     for (name, good, bad) in [
         (
             "health-config",

@@ -237,7 +237,7 @@ fn a_reply_is_not_offered_once_slack_has_refused_to_show_the_threads() {
     site.run(0);
     slack.answer("replies", Reply::json(200, json!({"ok": false, "error": "missing_scope"})));
     assert_has(&site.run(DAY).stderr, &["channels:history"]);
-    assert!(last_post(&slack).contains("to see what to do.\n"));
+    assert!(last_post(&slack).ends_with("to see what to do."));
     assert_eq!(site.run(DAY + 1).stderr, "");
 }
 

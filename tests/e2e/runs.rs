@@ -283,3 +283,63 @@ fn one_subject_can_be_checked_alone() {
     assert_eq!((notion.count(), slack.posted().len()), (0, 2));
     assert_eq!(site.host(&["status", "--json"]).json()["runAt"], Value::from(at(0)));
 }
+
+#[test]
+fn a_run_that_hangs_stays_stuck_while_later_ones_step_aside_and_exit_well() {
+    let site = Site::new();
+    site.routines(&[job("a", "0 * * * *", json!({}))]);
+    let mut hanging = start_long_job(&site, 0);
+    for hour in 1..4 {
+        site.job("a", hour * HOUR, &[], "true");
+        site.run(hour * HOUR + 1).says("a", "degraded", "has not finished");
+    }
+    site.write("../go", "");
+    assert!(hanging.0.wait().unwrap().success());
+    site.run(3 * HOUR + 2).says("a", "healthy", "");
+    assert_eq!(outcomes(&site, "a"), ["ok"; 4]);
+}
+
+#[test]
+fn a_run_that_has_just_begun_is_not_blamed_for_the_times_before_it() {
+    let site = Site::new();
+    site.routines(&[job("a", "0 * * * *", json!({}))]);
+    site.job("a", 0, &["--output", "out"], &format!("echo rows > out; touch -d {} out", at(0)));
+    site.run(1);
+    let look = format!("{HOST} run --json --now {}", at(3 * HOUR));
+    site.job("a", 3 * HOUR, &["--output", "out"], &look).says("a", "healthy", "");
+}
+
+#[test]
+fn a_failure_that_is_pinged_from_inside_a_job_stands_though_the_job_exits_well() {
+    let site = Site::new();
+    site.routines(&[job("a", "@daily", json!({}))]);
+    let mut running = start_long_job(&site, 0);
+    site.write(
+        "brain/integration-health/pings.journal",
+        json!({"routine": "a", "signal": {"exit": 2}, "at": at(0)}).to_string(),
+    );
+    site.run(0);
+    site.write("../go", "");
+    assert!(running.0.wait().unwrap().success());
+    assert_eq!(site.run(1).says("a", "degraded", "exit status 2").alerts(), SILENCE);
+    assert_eq!(outcomes(&site, "a"), ["failed"]);
+}
+
+#[test]
+fn many_jobs_that_failed_and_have_since_worked_share_one_message() {
+    let mut site = Site::new();
+    let slack = site.slack();
+    let ids = ["a", "b", "c", "d", "e", "f"];
+    site.routines(&ids.map(|id| job(id, "@daily", json!({}))));
+    site.stored_pings(
+        ids.iter().flat_map(|&id| {
+            [1, 1, 0].map(|code| (id.into(), json!({"exit": code}), "run".into(), 0))
+        }),
+    );
+    site.run(1);
+    assert_eq!(slack.posted().len(), 1);
+    assert_has(
+        &last_post(&slack),
+        &["These 6 had 12 failed runs between them, and have since worked"],
+    );
+}

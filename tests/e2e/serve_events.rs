@@ -160,3 +160,13 @@ fn a_result_that_comes_late_is_judged_when_it_comes() {
     wait_until("it is told", || hook.count() == 1);
     assert_has(&heard(&hook)[0], &["GitHub has stopped working", "may affect Job sync"]);
 }
+
+#[test]
+fn records_are_watched_again_in_a_folder_that_was_removed_and_made_anew() {
+    let served = Served::with(&[job("a", "@yearly", json!({}))]);
+    for (code, words) in [("1", "needs attention"), ("0", "normally again")] {
+        std::fs::remove_dir_all(served.site.path("brain/org/routine-executions")).unwrap();
+        served.site.host(&["record", "a", "--exit-code", code]);
+        wait_until(words, || heard(&served.hook).last().is_some_and(|last| last.contains(words)));
+    }
+}

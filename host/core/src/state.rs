@@ -11,7 +11,7 @@ use crate::replies::Replies;
 use crate::routines::{Known, Routines};
 use crate::subject::{Census, Kind, Section, Status, SubjectId};
 use crate::system::SystemState;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
 
 /// Everything that one cycle leaves for the next.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -105,8 +105,45 @@ impl State {
         } else if subject.is(Kind::Integration) {
             self.integrations.remove(subject.local());
         }
+        self.note_gap(now);
         self.record(vec![Change::removal(subject.clone(), now)], now);
         self.alerts.raise(&[closed], policy, audience, now);
+    }
+
+    /// Keeps a time with no cycles out of the uptime figures. It comes before anything else is
+    /// recorded at `now`.
+    pub fn note_gap(&mut self, now: Time) {
+        let Some((last, due)) = self.meta.last_run_at.zip(self.meta.next_run_at) else { return };
+        let seen = self.meta.judged_at().unwrap_or(last).max(last);
+        let from = due.max(seen);
+        let is_noted = self.meta.clock.last_gap.is_some_and(|(_, until)| until == now);
+        if !is_noted && now - from > (due - last).max(5 * MINUTE) {
+            let change = |(at, status)| Change {
+                subject: crate::history::watching(),
+                at,
+                status,
+                reason: None,
+            };
+            self.unsaved
+                .changes
+                .extend([(from, Status::Unknown), (now, Status::Healthy)].map(change));
+            (self.meta.clock.last_gap, self.meta.clock.untold_gap) =
+                (Some((seen, now)), Some((seen, now)));
+        }
+    }
+
+    /// Takes what is learned from runs, which the JSON files leave out, from an older copy.
+    pub fn inherit_habits(&mut self, older: Self) {
+        for (id, before) in older.routines {
+            if let Some(known) = self
+                .routines
+                .get_mut(&id)
+                .filter(|known| known.runs.all().count() < before.runs.all().count())
+            {
+                known.runs.inherit(before.runs);
+                known.punctuality = before.punctuality;
+            }
+        }
     }
 
     /// Adds changes of status to the history, with the next commit.

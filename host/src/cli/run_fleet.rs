@@ -9,12 +9,13 @@ use anyhow::Result;
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio::time::sleep;
 
 use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
 use crate::app::cycle::{Cycle, Scope};
 use crate::app::{Account, Fleet, Tenant};
-use crate::platform::clock;
+use crate::platform::{STARTING_FOR, clock, starting_at_once};
 use crate::report::json;
 use crate::sandbox::Sandbox;
 
@@ -40,17 +41,24 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
         complain("warning", format!("{} cannot be kept in order: {error}", fleet.state.display()));
     }
     // Only so many are in memory at once, beside those that wait for a slow vendor.
-    let places = Arc::new(Semaphore::new(fleet.cycles_at_once()));
+    let queues =
+        [fleet.cycles_at_once(), starting_at_once()].map(|places| Arc::new(Semaphore::new(places)));
     for name in names {
-        let place = places.clone().acquire_owned().await?;
+        let place = queues[0].clone().acquire_owned().await?;
+        let starting = queues[1].clone().acquire_owned().await?;
         let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
     let home = account.home.clone();
     let make_room = async {
-        if let Some(fence) = &home.fence {
-            let _ = tokio::time::timeout(TURN, fence.share.held_up()).await;
-        }
-        drop(place);
+        let take_turn = async {
+sleep(2 * STARTING_FOR).await;
+drop(starting);
+sleep(TURN).await;
+};
+if let Some(fence) = &home.fence {
+tokio::select! { () = take_turn => {}, () = fence.share.held_up() => {} }
+}
+drop(place);
         std::future::pending().await
     };
     // In a task of its own, a panic costs only this tenant.

@@ -21,6 +21,8 @@ const PACE: Duration = Duration::from_secs(1);
 const ATTEMPTS: usize = 3;
 /// A longer `Retry-After` is left to a later round.
 const LONGEST_WAIT: i64 = 30;
+/// While Slack cannot show whether it has a message, that waits for up to this long.
+const LONGEST_LOOK: i64 = 10 * MINUTE;
 /// What is left of a destination's backlog then waits for the next round.
 const SHIFT: Duration = Duration::from_secs(90);
 
@@ -116,6 +118,15 @@ impl<L: Ledger> Dispatcher<'_, L> {
         [first, rest].concat()
     }
 
+    /// Keeps all else from being sent to the destination at this place while `work` runs.
+    pub(crate) async fn alone_with(&self, position: usize, work: impl Future<Output = ()>) {
+        let turnstile = self.turnstiles.at(position);
+        let _sending = turnstile.sending.lock().await;
+        if let Some(_claim) = self.ledger.claim(position).await {
+            work.await;
+        }
+    }
+
     async fn visit(
         &self,
         position: usize,
@@ -166,6 +177,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
         next_send: &mut Instant,
     ) -> Attempt {
         let Dispatch { message, thread, parts_sent, in_doubt_since, channel_id } = dispatch;
+        let was_in_doubt = in_doubt_since.is_some();
         let (context, began, mut retries) = (self.context, clock::now(), 1..ATTEMPTS);
         loop {
             sleep_until(*next_send).await;
@@ -173,11 +185,17 @@ impl<L: Ledger> Dispatcher<'_, L> {
             let attempt = match destination {
                 Destination::Slack(slack) => {
                     let mark = slack.mark_of(message);
-                    if let Some(since) = *in_doubt_since
-                        && let Some(posted) =
-                            slack.find(&mark, thread.as_ref(), channel_id.as_deref(), since).await
-                    {
-                        return Attempt::Delivered(Some(posted));
+                    if let Some(since) = *in_doubt_since {
+                        match slack.find(&mark, thread.as_ref(), channel_id.as_deref(), since).await
+                        {
+                            Ok(Some(posted)) => return Attempt::Delivered(Some(posted)),
+                            Err(Attempt::Later { why, wait, .. })
+                                if was_in_doubt && began - since < LONGEST_LOOK =>
+                            {
+                                return Attempt::Later { why, wait, in_doubt: false };
+                            }
+                            Ok(None) | Err(_) => {}
+                        }
                     }
                     let attempt = slack
                         .post(

@@ -11,7 +11,7 @@ use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 /// A cycle that is older than this is waiting for something other than a processor.
-const STARTING_FOR: Duration = Duration::from_millis(66);
+pub(crate) const STARTING_FOR: Duration = Duration::from_millis(66);
 const STARTING_PER_CORE: usize = 4;
 /// So many cycles that have given up waiting for a vendor may queue among the others.
 const MOST_DELAYED: usize = 4;
@@ -19,16 +19,23 @@ const MOST_DELAYED: usize = 4;
 const STALLED_AFTER: Duration = Duration::from_millis(500);
 const MOST_SLOW_ORIGINS: usize = 200;
 
+/// More cycles than this that use a processor would only crowd each other out of the caches.
+pub(crate) fn starting_at_once() -> usize {
+    STARTING_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Shared by all tenants.
 pub(crate) struct Admission {
     cycles: Arc<Semaphore>,
-    /// More of these would only crowd each other out of the caches.
+
     starting_cycles: Arc<Semaphore>,
     delayed_cycles: Arc<Semaphore>,
     events: Arc<Semaphore>,
     /// One permit for each check that could use all the memory it is allowed.
     memory: Arc<Semaphore>,
-    /// Half as many, for checks that were slow the last time.
+    /// Kept out of those, so that no vendor can hold up the judging of routines.
+    routine_checks: Arc<Semaphore>,
+    /// Half as many, for checks of slow origins.
     slow_checks: Arc<Semaphore>,
     origins: Mutex<HashMap<String, Weak<Origin>>>,
     per_origin: usize,
@@ -49,10 +56,12 @@ impl Origin {
 
 impl Admission {
     pub(crate) fn new(cycles: usize, checks: usize, per_origin: usize) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let routine_checks = (checks / 8).max(1);
+        let checks = (checks - routine_checks).max(1);
         Arc::new(Self {
+            routine_checks: Semaphore::new(routine_checks).into(),
             cycles: Semaphore::new(cycles).into(),
-            starting_cycles: Semaphore::new(STARTING_PER_CORE * cores).into(),
+            starting_cycles: Semaphore::new(starting_at_once()).into(),
             delayed_cycles: Semaphore::new(MOST_DELAYED).into(),
             events: Semaphore::new(cycles).into(),
             memory: Semaphore::new(checks).into(),
@@ -94,8 +103,9 @@ pub(crate) enum Work<'a> {
     Event,
     /// A probe's check against one origin.
     Check(&'a str),
-    /// A run of a component that uses no network.
-    Component,
+    /// Loading a dropped-in component.
+    Loading,
+    RoutineChecks,
 }
 
 impl Share {
@@ -118,7 +128,8 @@ impl Share {
             Work::DelayedCycle => &[&all.delayed_cycles, &all.cycles],
             Work::Event => &[&all.events],
             Work::Check(origin) => return self.admit_check(origin).await,
-            Work::Component => &[&self.components, &all.memory],
+            Work::Loading => &[&self.components, &all.memory],
+            Work::RoutineChecks => &[&all.routine_checks],
         };
         for queue in queues {
             admitted.places.push(place_in(queue).await);
@@ -138,15 +149,14 @@ impl Share {
         if lane.origin.is_slow() {
             self.met_slow_origin.notify_one();
         }
-        let slow = locked(&self.slow_origins).contains(origin).then_some(&all.slow_checks);
-        // Memory is taken last, so that checks queued behind a slow vendor hold none.
-        for queue in [&lane.places, &self.checks, &lane.origin.places]
-            .into_iter()
-            .chain(slow)
-            .chain([&all.memory])
-        {
+        for queue in [&lane.places, &self.checks, &lane.origin.places] {
             admitted.places.push(place_in(queue).await);
         }
+        if lane.origin.is_slow() || locked(&self.slow_origins).contains(origin) {
+            admitted.places.push(place_in(&all.slow_checks).await);
+        }
+        // Memory is taken last, so that checks queued behind a slow vendor hold none.
+        admitted.places.push(place_in(&all.memory).await);
         admitted.check = Some((lane, Instant::now()));
         admitted
     }
@@ -242,7 +252,7 @@ mod tests {
         let mut queued =
             Vec::from_iter((0..10).map(|_| Box::pin(share.admit(Work::Check("stuck")))));
         assert!(queued.iter_mut().all(|check| check.now_or_never().is_none()));
-        for work in [Work::Check("quick"), Work::Component, Work::Event] {
+        for work in [Work::Check("quick"), Work::RoutineChecks, Work::Event] {
             assert!(share.admit(work).now_or_never().is_some());
         }
     }

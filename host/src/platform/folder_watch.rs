@@ -14,7 +14,7 @@ pub(crate) enum Event<'a> {
     /// A file of this name has been written, or put in place.
     File(&'a str),
     NewFolder(&'a str),
-    /// Too much happened to be told.
+    /// Too much happened to be told, or the folder has gone and its watch with it.
     Missed,
 }
 
@@ -23,6 +23,7 @@ type Listener = Arc<dyn Fn(Event<'_>) + Send + Sync>;
 /// One is enough for all tenants, and a user may have only a few.
 pub(crate) struct FolderWatch {
     inotify: OwnedFd,
+    limit: usize,
     listeners: Mutex<HashMap<i32, Vec<Listener>>>,
 }
 
@@ -36,8 +37,13 @@ pub(crate) struct Watching {
 impl FolderWatch {
     /// Its thread lasts as long as the process.
     pub(crate) fn start() -> io::Result<Arc<Self>> {
+        let limit = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?
+            .trim()
+            .parse()
+            .map_err(io::Error::other)?;
         let watch = Arc::new(Self {
             inotify: inotify::init(CreateFlags::CLOEXEC)?,
+            limit,
             listeners: Mutex::default(),
         });
         let own = watch.clone();
@@ -46,6 +52,13 @@ impl FolderWatch {
             tracing::warn!("folders are no longer watched: {error}");
         })?;
         Ok(watch)
+    }
+
+    /// How many folders each of so many users of this may watch. Half of what the kernel allows is
+    /// first come, first served, and the other half is shared out.
+    pub(crate) fn share(&self, users: usize) -> usize {
+        let half = self.limit / 2;
+        if users > 1 && self.listeners().len() >= half { half / users } else { usize::MAX }
     }
 
     /// The listener must not block.
@@ -74,6 +87,13 @@ impl FolderWatch {
                 (event.events(), event.file_name().and_then(|name| name.to_str().ok()));
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
                 listeners.values().flatten().for_each(|listener| listener(Event::Missed));
+            }
+            if flags.contains(ReadFlags::IGNORED) {
+                listeners
+                    .get(&event.wd())
+                    .into_iter()
+                    .flatten()
+                    .for_each(|listener| listener(Event::Missed));
             }
             let Some(name) = name else { continue };
             for listener in listeners.get(&event.wd()).into_iter().flatten() {

@@ -15,7 +15,7 @@ pub(crate) mod random;
 pub(crate) mod root;
 pub(crate) mod secrets;
 
-pub(crate) use self::admission::{Admission, Share, Work};
+pub(crate) use self::admission::{Admission, STARTING_FOR, Share, Work, starting_at_once};
 pub(crate) use self::context::{Context, own_binary};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::home::{Fence, Home, Quotas};

@@ -192,7 +192,7 @@ pub(crate) fn read_component(path: &Path) -> Result<Vec<u8>, InputError> {
 }
 
 async fn load_file(context: &Context, sandbox: &Sandbox, file: &str) -> DroppedIn {
-    let _admitted = context.home.admit(Work::Component).await;
+    let _admitted = context.home.admit(Work::Loading).await;
     let loaded = match context.root.read_bytes(Path::new(root::PROBES).join(file), MAX_SIZE) {
         Ok(Some(wasm)) => sandbox.load(wasm, Limits::of(context)).await,
         Ok(None) => Err(Fault::Unloadable("it is a link to nothing".into())),

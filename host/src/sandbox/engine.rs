@@ -96,7 +96,8 @@ fn pooled(size: u32) -> Config {
     pool.max_memory_size(most_memory).table_elements(4096);
     pool.linear_memory_keep_resident(256 * KIB).table_keep_resident(32 * KIB);
     let mut config = config();
-    config.memory_reservation(most_memory as u64).memory_may_move(false).allocation_strategy(pool);
+    // A pool's memories are reserved once, so they can be large enough to need no bounds checks.
+    config.memory_reservation(1 << 32).memory_may_move(false).allocation_strategy(pool);
     config
 }
 

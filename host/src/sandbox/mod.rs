@@ -66,7 +66,7 @@ impl Sandbox {
     /// For a fleet, which admits so many checks at once.
     pub(crate) fn pooled(self, checks_at_once: usize) -> Self {
         // Describing a component takes an instance too, and is not admitted.
-        Self { pool: u32::try_from(checks_at_once + builtin::PROBES.len() + 1).ok(), ..self }
+        Self { pool: u32::try_from(checks_at_once + builtin::PROBES.len() + 2).ok(), ..self }
     }
 
     pub(crate) fn builtin_name(kind: &str) -> &'static str {

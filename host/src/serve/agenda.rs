@@ -15,7 +15,7 @@ use super::record_watch::RecordWatch;
 use super::recorder;
 use crate::app::Tenant;
 use crate::app::cycle::{CycleReport, Scope};
-use crate::platform::clock;
+use crate::platform::{Work, clock};
 use crate::watch::integrations::Underway;
 use crate::watch::routines::Watchlist;
 
@@ -198,7 +198,7 @@ impl EventLoop {
                 }
             };
             tokio::select! {
-                () = wait => pause = self.turn().await,
+                () = wait => pause = Box::pin(self.turn()).await,
                 _ = stopping.changed() => return,
             }
         }
@@ -225,7 +225,7 @@ impl EventLoop {
             let _ = tokio::task::spawn_blocking(move || recorder::settle(&served)).await;
         }
 
-        let (started, cycle) = (Instant::now(), self.keys.server.cycle(&tenant));
+        let cycle = self.keys.server.cycle(&tenant);
         let report = match cycle.check(scope, &mut Underway::default()).await {
             Ok(report) => report,
             Err(error) => {
@@ -236,6 +236,7 @@ impl EventLoop {
             }
         };
         served.agenda.note_judged(&report);
+
         if let Some(watchlist) = &report.watchlist {
             self.keys.open(&report.state.routines);
             served.note_saved(&report.state);
@@ -244,26 +245,36 @@ impl EventLoop {
             }
         }
         let calm = if report.alerts.is_empty() { Duration::ZERO } else { CALM };
+        // However often a tenant's jobs report, it gets only a share of the time.
+        let share = report.took * if served.account.home.is_trusted() { 1 } else { 4 };
         served.log(report.messages(), &[]);
         self.deliveries.after(cycle, report);
-        // However often a tenant's jobs report, it gets only a share of the time.
-        calm.max(started.elapsed() * if served.account.home.is_trusted() { 1 } else { 4 })
+        calm.max(share)
     }
 
     async fn follow_folders(&mut self, tenant: Arc<Tenant>) {
-        let Some(watch) = self.keys.server.folder_watch.clone() else { return };
-        let (served, mut record_watch) =
-            (self.keys.served.clone(), std::mem::take(&mut self.record_watch));
+        let (server, served, mut record_watch) = (
+            self.keys.server.clone(),
+            self.keys.served.clone(),
+            std::mem::take(&mut self.record_watch),
+        );
         let new_folders = {
             let mut items = served.agenda.items();
             let named = std::mem::take(&mut items.new_folders);
             (!std::mem::take(&mut items.any_folder_may_be_new)).then_some(named)
         };
-        let follow = move || {
-            record_watch.follow(&watch, &served, &tenant, new_folders);
+        let follow = async move || {
+            record_watch.follow(&server, &served, &tenant, new_folders);
             record_watch
         };
-        self.record_watch = tokio::task::spawn_blocking(follow).await.unwrap_or_default();
+        self.record_watch = self
+            .keys
+            .served
+            .account
+            .home
+            .on_its_own_thread(Work::Event, follow)
+            .await
+            .unwrap_or_default();
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probehost_core::state::State;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
@@ -35,8 +35,9 @@ pub(super) struct DeliveryLoop {
     served: Arc<ServedTenant>,
     commits: mpsc::UnboundedReceiver<Box<(Cycle, CycleReport)>>,
     tasks: JoinSet<Ended>,
-    /// One follow-up at a time.
-    following_up: Arc<Semaphore>,
+    is_following_up: bool,
+    /// The cycle whose follow-up comes next.
+    postponed: Option<Box<(Cycle, CycleReport)>>,
     /// Something has been saved that is not in the JSON files.
     is_unpublished: bool,
     /// `None` while they are being written.
@@ -61,7 +62,8 @@ impl DeliveryLoop {
             served,
             commits,
             tasks: JoinSet::new(),
-            following_up: Semaphore::new(1).into(),
+            is_following_up: false,
+            postponed: None,
             is_unpublished: false,
             may_publish_at: Some(Instant::now()),
             retry: None,
@@ -76,10 +78,13 @@ impl DeliveryLoop {
             let retry_at = self.retry.as_ref().map(|(at, _)| *at);
             tokio::select! {
                 commit = self.commits.recv() => match commit {
-                    Some(commit) => self.follow(commit.0, commit.1),
+                    Some(commit) => self.follow(commit),
                     None => break,
                 },
-                Some(ended) = self.tasks.join_next() => self.note(ended.unwrap_or(Ended::Publishing(None, RETRY.0))),
+                Some(ended) = self.tasks.join_next() => {
+                    // The watcher is then started afresh.
+                    self.note(ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
+                }
                 () = until(publish_at) => self.publish(),
                 () = until(retry_at) => {
                     let (_, awaited) = self.retry.take().expect("it had a time");
@@ -96,30 +101,47 @@ impl DeliveryLoop {
         }
     }
 
-    fn follow(&mut self, cycle: Cycle, mut report: CycleReport) {
+    fn follow(&mut self, commit: Box<(Cycle, CycleReport)>) {
+        let (cycle, report) = &*commit;
         let needs_follow_up = matches!(report.scope, Scope::All | Scope::Integrations(_));
-        if let Some(Ok(alone)) =
-            needs_follow_up.then(|| self.following_up.clone().try_acquire_owned())
-        {
-            let served = self.served.clone();
-            self.tasks.spawn(async move {
-                (report.alerts, report.warnings) = Default::default();
-                let has_deliveries = cycle.has_deliveries(&report.state);
-                if cycle.deliver(&mut report).await.is_err() {
-                    return Ended::FollowUp(None);
-                } else if has_deliveries {
-                    served.note_saved(&report.state);
-                }
-                cycle.follow_up(&mut report).await;
-                served.log(report.messages(), &report.warnings);
-                drop(alone);
-                Ended::FollowUp(Some(still_awaited(&cycle, &report.state)))
-            });
-        } else if cycle.has_deliveries(&report.state) {
-            self.send(awaited(&report.state.alerts.outbox));
-        } else {
-            self.is_unpublished |= matches!(report.scope, Scope::Runs(..));
+        if needs_follow_up && !self.is_following_up {
+            return self.follow_up(commit);
         }
+        // What was queued before waits for its own time, however often jobs report.
+        let awaited = match report.scope {
+            Scope::Runs(..) | Scope::Routines => {
+                report.messages().flat_map(|message| message.pending.keys().cloned()).collect()
+            }
+            _ => still_awaited(cycle, &report.state),
+        };
+        match awaited.is_empty() {
+            true => {
+                self.is_unpublished |=
+                    matches!(report.scope, Scope::Runs(..)) || cycle.has_deliveries(&report.state)
+            }
+            false => self.send(awaited),
+        }
+        if report.scope.is_all() || (needs_follow_up && self.postponed.is_none()) {
+            self.postponed = Some(commit);
+        }
+    }
+
+    fn follow_up(&mut self, commit: Box<(Cycle, CycleReport)>) {
+        let ((cycle, mut report), served) = (*commit, self.served.clone());
+        self.is_following_up = true;
+        self.tasks.spawn(async move {
+            (report.alerts, report.warnings) = Default::default();
+            let has_deliveries = cycle.has_deliveries(&report.state);
+            if cycle.deliver(&mut report).await.is_err() {
+                return Ended::FollowUp(None);
+            } else if has_deliveries {
+                served.note_saved(&report.state);
+            }
+            served.log(report.messages(), &[]);
+            cycle.follow_up(&mut report).await;
+            served.log(std::iter::empty(), &report.warnings);
+            Ended::FollowUp(Some(still_awaited(&cycle, &report.state)))
+        });
     }
 
     fn send(&mut self, awaited: BTreeSet<String>) {
@@ -147,7 +169,14 @@ impl DeliveryLoop {
     fn note(&mut self, ended: Ended) {
         let awaited = match ended {
             Ended::Sending => None,
-            Ended::FollowUp(awaited) => awaited,
+            Ended::FollowUp(awaited) => {
+                self.is_following_up = false;
+                if let Some(commit) = self.postponed.take().filter(|_| !self.served.root_is_gone())
+                {
+                    self.follow_up(commit);
+                }
+                awaited
+            }
             Ended::Publishing(awaited, took) => {
                 self.may_publish_at = Some(Instant::now() + (took * PUBLISHING_SHARE).min(RETRY.1));
                 awaited

@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Server;
 use super::served::ServedTenant;
 use crate::app::Tenant;
 use crate::platform::folder_watch::{Event, FolderWatch, Watching};
@@ -21,6 +22,8 @@ pub(super) struct RecordWatch {
     /// The folder of all records, by its identity.
     records: Option<(u64, Watching)>,
     folders: HashMap<String, Watching>,
+    /// Those that there was no watch for.
+    unwatched: BTreeSet<String>,
     has_warned: bool,
 }
 
@@ -28,13 +31,17 @@ impl RecordWatch {
     /// Brings the watches up to date. `new_folders` is `None` where any may be new. It blocks.
     pub(super) fn follow(
         &mut self,
-        watch: &Arc<FolderWatch>,
+        server: &Server,
         served: &Arc<ServedTenant>,
         tenant: &Tenant,
         new_folders: Option<BTreeSet<String>>,
     ) {
+        let Some(watch) = &server.folder_watch else { return };
+        if new_folders.is_none() {
+            self.lists = Default::default();
+        }
         self.follow_lists(watch, served, tenant);
-        if let Err(error) = self.follow_records(watch, served, new_folders)
+        if let Err(error) = self.follow_records(watch, served, server.directory.len(), new_folders)
             && !std::mem::replace(&mut self.has_warned, true)
         {
             let warning = format!(
@@ -67,6 +74,7 @@ impl RecordWatch {
                 (Event::File(name) | Event::NewFolder(name), Some(served)) if own == name => {
                     served.agenda.wake()
                 }
+                (Event::Missed, Some(served)) => served.agenda.note_new_folder(None),
                 _ => {}
             };
             watch.add(&folder, listener).ok()
@@ -79,15 +87,24 @@ impl RecordWatch {
         &mut self,
         watch: &Arc<FolderWatch>,
         served: &Arc<ServedTenant>,
+        tenants: usize,
         new_folders: Option<BTreeSet<String>>,
     ) -> io::Result<()> {
         let home = &served.account.home;
-        let Ok(Some(records)) = home.root.confined(root::EXECUTIONS) else { return Ok(()) };
+        let Ok(Some(records)) = home.root.confined(root::EXECUTIONS) else {
+            self.records = None;
+            return Ok(());
+        };
         let identity = records.identity().unwrap_or_default();
         let names = match new_folders
             .filter(|_| self.records.as_ref().is_some_and(|(known, _)| *known == identity))
         {
-            Some(names) => names,
+            Some(names) => {
+                if !names.is_empty() && !self.unwatched.is_empty() {
+                    self.folders.retain(|name, _| records.exists(name.as_ref()));
+                }
+                names
+            }
             None => {
                 self.folders.clear();
                 self.records = Some((identity, watch_for_folders(watch, served, &records)?));
@@ -95,13 +112,18 @@ impl RecordWatch {
             }
         };
         let most = home.fence.as_ref().map_or(MOST_FOLDERS, |fence| 2 * fence.quotas.max_routines);
-        for name in names {
-            let Ok(folder) = records.folder(&name) else { continue };
-            if self.folders.len() >= most {
-                self.folders.retain(|name, _| records.exists(name.as_ref()));
-                if self.folders.len() >= most {
-                    return Err(io::Error::other(format!("there are more than {most}")));
-                }
+        self.unwatched.extend(names);
+        while self.unwatched.len() > most {
+            self.unwatched.pop_last();
+        }
+        while let Some(name) = self.unwatched.first().cloned() {
+            let Ok(folder) = records.folder(&name) else {
+                self.unwatched.remove(&name);
+                continue;
+            };
+            let most = most.min(watch.share(tenants));
+            if self.folders.len() >= most && !self.folders.contains_key(&name) {
+                return Err(io::Error::other(format!("there are more than {most}")));
             }
             let (listening, own) = (Arc::downgrade(served), name.clone());
             let listener = move |event: Event<'_>| {
@@ -110,6 +132,7 @@ impl RecordWatch {
                 }
             };
             self.folders.insert(name.clone(), watch.add(&folder, listener)?);
+            self.unwatched.remove(&name);
             // Its record may have been written before it was watched.
             served.agenda.note_written_unless_starting(&name);
         }

@@ -104,17 +104,18 @@ impl Watcher {
                 }
                 self.expect_cycle(now);
                 self.reload();
-                self.cycle(Scope::All, &deliveries).await;
+                Box::pin(self.cycle(Scope::All, &deliveries)).await;
                 earliest = now + least_gap;
                 due = earliest.max(now + self.interval().mul_f64(share));
                 share = 1.0;
                 self.expect_cycle(due);
             } else if self.local_due.is_some_and(|at| now >= at) {
-                self.cycle(Scope::Local, &deliveries).await;
+                Box::pin(self.cycle(Scope::Local, &deliveries)).await;
             } else if let Some((_, ids)) = self.recheck.take_if(|(at, _)| now >= *at) {
-                self.cycle(Scope::Integrations(ids.into_iter().collect()), &deliveries).await;
+                Box::pin(self.cycle(Scope::Integrations(ids.into_iter().collect()), &deliveries))
+                    .await;
             } else if self.replies_due.take_if(|at| now >= *at).is_some() {
-                self.cycle(Scope::Replies, &deliveries).await;
+                Box::pin(self.cycle(Scope::Replies, &deliveries)).await;
                 // A reply can ask for a check, and a tenant may have only so many of those.
                 next_answer = now + least_gap.min(RETRY.0);
             }
@@ -127,7 +128,7 @@ impl Watcher {
                 .fold(due.min(Instant::now() + self.server.look_every()), Instant::min);
             tokio::select! {
                 () = sleep_until(wake) => {}
-                Some(first) = self.underway.next() => self.judge_late(first, &deliveries).await,
+                Some(first) = self.underway.next() => Box::pin(self.judge_late(first, &deliveries)).await,
                 () = self.served.mail.notified() => self.replies_due = Some(next_answer),
                 () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
                 () = self.served.hurry.notified() => is_hurried = true,
@@ -173,11 +174,11 @@ impl Watcher {
                 if root.is_empty() { "it" } else { root.trim_end_matches('/') }
             );
             self.fail(why.clone());
-            let is_undelivered = self.root_loss.tell(Some(&why)).await;
+            let is_undelivered = Box::pin(self.root_loss.tell(Some(&why))).await;
             self.replies_due = is_undelivered.then(|| Instant::now() + 3 * RETRY.0);
             return;
         }
-        self.root_loss.tell(None).await;
+        Box::pin(self.root_loss.tell(None)).await;
         let Some(cycle) = tenant.map(|tenant| self.server.cycle(&tenant)) else { return };
         let report = cycle.check(scope, &mut self.underway).await;
         if report.as_ref().is_ok_and(|report| report.scope.is_all()) {

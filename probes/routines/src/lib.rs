@@ -78,17 +78,13 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
         let observation = format!("Its last run {how}{error}. {last_success}");
         Some(Finding::degraded("failed", observation).remedy("Read its log, and run it again."))
     };
-    // Runs that overlap are judged by how long the oldest has taken.
-    let overlaps = run
-        .running_since
-        .as_ref()
-        .zip(routine.last_fire.as_ref())
-        .is_some_and(|(oldest, last)| oldest.at < last.at);
+    // Where each run is followed, one that never finishes is found as stuck.
+    let is_followed = || routine.recent_runs().iter().any(|run| run.outcome.is_none());
     match run.outcome {
         Some(Outcome::Failed) => went_wrong("failed"),
         Some(Outcome::Partial) => went_wrong("did not do all of its work"),
-        _ if !overlaps
-            && is_stale(routine, run.last_success.as_ref().unwrap_or(&routine.watched_since)) =>
+        _ if is_stale(routine, run.last_success.as_ref().unwrap_or(&routine.watched_since))
+            && !is_followed() =>
         {
             Some(
                 Finding::degraded("stale", format!("It runs, but does not finish. {last_success}"))
@@ -107,16 +103,16 @@ fn last_run(routine: &Routine, run: &Run) -> Option<Finding> {
             )
             .remedy("Check where its scheduler is told to deliver the result."),
         ),
-        Some(Outcome::Ok) => output(routine),
+        Some(Outcome::Ok) => output(routine, run.running_since.is_some()),
     }
 }
 
-fn output(routine: &Routine) -> Option<Finding> {
+fn output(routine: &Routine, is_running: bool) -> Option<Finding> {
     let finding = match &routine.output {
         Output::Missing => {
             Finding::degraded("output", "It says it finished, but its output file is missing.")
         }
-        Output::Found(file) if is_stale(routine, &file.modified) => {
+        Output::Found(file) if !is_running && is_stale(routine, &file.modified) => {
             let changed = ago(file.modified.at);
             Finding::degraded(
                 "output",

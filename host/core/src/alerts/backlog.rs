@@ -41,13 +41,14 @@ impl Outbox {
         let waiting = Vec::from_iter(waiting);
 
         let mut past = self.past_incidents(destination, &waiting);
-        if past.len() <= MOST_TOLD_IN_FULL && summary.is_none() {
+        let was_away = waiting.iter().any(|&n| self.queue[n].pending[destination].hold.is_some());
+        if summary.is_none() && !(was_away && past.len() > MOST_TOLD_IN_FULL) {
             past.clear();
         }
         let mut folded = BTreeSet::from_iter(past.iter().flatten().copied());
         let rest = Vec::from_iter(waiting.into_iter().filter(|n| !folded.contains(n)));
-        let dropped = &rest[..rest.len().saturating_sub(MOST_QUEUED)];
-        folded.extend(dropped);
+        let dropped = self.oldest_beyond_the_limit(destination, &rest);
+        folded.extend(&dropped);
         let Some(&first) = folded.first() else { return };
 
         let mut message = match summary {
@@ -72,14 +73,34 @@ impl Outbox {
         self.queue.retain(|message| !message.pending.is_empty());
     }
 
+    /// The last word on a subject is kept if it is good news, or a pager would never close its incident.
+    fn oldest_beyond_the_limit(&self, destination: &str, waiting: &[usize]) -> Vec<usize> {
+        let excess = waiting.len().saturating_sub(MOST_QUEUED);
+        if excess == 0 {
+            return Vec::new();
+        }
+        let topics = |n: usize| {
+            self.queue[n]
+                .content_for(destination)
+                .topics
+                .iter()
+                .map(move |topic| (&topic.subject, n))
+        };
+        let last = HashMap::<_, _>::from_iter(waiting.iter().copied().flat_map(topics));
+        let closes =
+            |&n: &usize| self.queue[n].ends && topics(n).any(|(subject, _)| last[subject] == n);
+        waiting.iter().copied().filter(|n| !closes(n)).take(excess).collect()
+    }
+
     /// The positions of the messages of each incident that the destination has heard nothing of, and
     /// that is over.
     fn past_incidents(&self, destination: &str, waiting: &[usize]) -> Vec<Vec<usize>> {
         let (mut open, mut past, mut needed) = (HashMap::new(), Vec::new(), BTreeSet::new());
         for &n in waiting {
             let message = &self.queue[n];
+            let Delivery { hold, parts_sent, .. } = &message.pending[destination];
             let may_have_arrived =
-                message.pending[destination].hold.as_ref().is_some_and(|hold| hold.doubts > 0);
+                *parts_sent > 0 || hold.as_ref().is_some_and(|hold| hold.doubts > 0);
             for Topic { subject, opens, .. } in &message.content_for(destination).topics {
                 if *opens && !may_have_arrived {
                     needed.extend(open.insert(subject, Vec::new()).into_iter().flatten());

@@ -116,11 +116,17 @@ impl AlertBook {
             let content = Content { text: Text::default().plain(text), topics: vec![topic] };
             Message { content, raised_at, ..Message::default() }
         };
+        let queued =
+            self.outbox.queue.iter().filter(|message| message.pending.contains_key(&route.name));
+        let unsent = HashSet::<_>::from_iter(queued.flat_map(Message::subjects));
         let mut open = Vec::new();
         for (subject, state) in
             self.subjects.iter().filter(|(_, state)| state.told.contains(&route.name))
         {
-            let Some((name, reason)) = describe(subject) else { continue };
+            let Some((name, reason)) = describe(subject).filter(|_| !unsent.contains(subject))
+            else {
+                continue;
+            };
             for incident in state.incidents().filter(|incident| incident.last_message_at < now) {
                 let status = incident.status;
                 let topic = Topic { name: name.clone(), status, ..Topic::monitor(subject.clone()) };

@@ -161,7 +161,7 @@ impl Policy {
         };
         state.reason = reason;
         match (before, decision) {
-            // The state stays as it was, so the same decision is reached when the quiet ends.
+            // The state stays as it was, so whatever is still wrong is told when the quiet ends.
             (Some((until, before)), Some(decision)) if !decision.event.closes_incident() => {
                 *state = AlertState { successes: 0, reason: Reason::Silenced { until }, ..before };
                 None

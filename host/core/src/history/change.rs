@@ -56,7 +56,9 @@ pub struct HistoryClock {
     /// The latest time that anything was judged at. No change is stamped before it.
     pub(crate) latest: Option<Time>,
     /// The last time without cycles, which may only have been the clock jumping ahead.
-    pub last_gap: Option<(Time, Time)>,
+    pub(crate) last_gap: Option<(Time, Time)>,
+    /// The same, until a whole cycle has had the chance to tell of it.
+    pub untold_gap: Option<(Time, Time)>,
     /// Follows the clock, but no faster than cycles come. History grows old by this one.
     steady: Option<Time>,
 }

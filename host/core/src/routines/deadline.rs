@@ -131,6 +131,7 @@ impl Deadline {
                     words::span(longest)
                 )
             }
+            Some(set) if max_run < Some(set.seconds()) => "until it has been due twice more".into(),
             Some(set) => format!("{}, as is set", words::span(set.seconds())),
             None if start.due_after[0].is_some() => {
                 "until it is next due, while fewer than three runs have been timed".into()

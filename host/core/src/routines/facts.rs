@@ -28,6 +28,14 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// A long grace does not let a run keep its routine from firing twice.
+    pub fn end_run_by_second_due_time(&mut self) {
+        if let Execution::Found(RunFacts { running_since: Some(start), .. }) = &self.execution
+            && let Some(Moment { due_after: [_, Some(second)], .. }) = self.last_fire
+        {
+            self.max_run = self.max_run.map(|most| most.min(second - start.at));
+        }
+    }
     /// If the run after its last fire is due before `due`, judges it as if it were due then.
     pub fn postpone(&mut self, due: Option<Time>, timetable: &Timetable) {
         if let Some(Moment { due_after: [Some(first), second], .. }) = &mut self.last_fire

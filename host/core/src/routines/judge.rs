@@ -140,6 +140,9 @@ impl Judge<'_> {
                 ..Observation::new(SubjectId::routine(&health.short_id), &health.name, verdict)
             }
         });
+        if observation.is_none() {
+            known.runs.untold += news.failures;
+        }
         let changes = self.changes(&known, before, &news);
         let routine = if let Presence::Listed(routine) = presence { Some(routine) } else { None };
         let is_news = !changes.is_empty()

@@ -77,6 +77,10 @@ impl Ping {
         }
         // An id on its end alone does not part it from a start that had none.
         let id = run_id.filter(|_| started.is_none() || record.run_id.is_some());
+        // From inside `host exec`, that leaves the outcome to the ping.
+        if id.is_none() && !another_run {
+            record.run_id = None;
+        }
         Some(RunReport {
             id,
             run: Run { exit_code, ..Run::ended(outcome, at) },

@@ -21,6 +21,8 @@ pub struct RecentRuns {
     entries: Vec<Entry>,
     last_number: i64,
     failed_in_a_row: u32,
+    /// Failures that came while the routine could not be judged.
+    pub(super) untold: u32,
     /// The id of the last run that was read from a record, and not reported.
     last_inferred: Option<String>,
     /// The files of reports that have been taken in, and may still be there.
@@ -84,6 +86,8 @@ pub struct Intake<'a> {
     pub stuck_at: &'a dyn Fn(Time) -> Time,
     /// The routine has been reported as stuck.
     pub was_stuck: bool,
+    /// The ids of runs that are known to be going on, however long they have been.
+    pub running: &'a [String],
     pub redactor: &'a Redactor,
     pub now: Time,
 }
@@ -105,7 +109,7 @@ impl RecentRuns {
         inferred: Option<RunReport>,
         intake: &Intake<'_>,
     ) -> RunNews {
-        let mut news = RunNews::default();
+        let mut news = RunNews { failures: std::mem::take(&mut self.untold), ..RunNews::default() };
         for report in reports {
             self.take(report, intake, &mut news);
         }
@@ -118,6 +122,7 @@ impl RecentRuns {
                 self.take(report, intake, &mut news);
             }
         }
+        self.give_up_on_earlier(intake, &mut news);
         news.is_borne = (1..intake.limits.failures_needed()).contains(&self.failed_in_a_row);
         news
     }
@@ -131,7 +136,7 @@ impl RecentRuns {
             record.running_since = open.filter_map(|run| run.started_at).min();
         }
         let successes = self.all().filter(|run| run.outcome == Some(RunOutcome::Ok));
-        let last_success = successes.filter_map(|run| run.ended_at).next_back();
+        let last_success = successes.filter_map(|run| run.ended_at).max();
         record.last_successful_run_at = record.last_successful_run_at.max(last_success);
         if let Some(last) = reported().rfind(|entry| entry.run.ended_at.is_some()) {
             record.last_run_status = last.run.outcome;
@@ -140,6 +145,17 @@ impl RecentRuns {
             }
             record.last_run_error.take_if(|_| !last.run.has_failed());
         }
+    }
+
+    /// Puts the runs that ended in an older copy before these.
+    pub(crate) fn inherit(&mut self, older: Self) {
+        let is_lost = |entry: &Entry| {
+            !entry.run.is_open()
+                && self.entries.iter().all(|own| own.run != entry.run && own.number != entry.number)
+        };
+        let lost = Vec::from_iter(older.entries.into_iter().filter(is_lost));
+        let excess = (lost.len() + self.entries.len()).saturating_sub(REMEMBERED);
+        self.entries.splice(..0, lost.into_iter().skip(excess));
     }
 
     /// For when their ends may not have been recorded.
@@ -175,9 +191,6 @@ impl RecentRuns {
         }
         entry.run = run;
 
-        if run.outcome == Some(RunOutcome::Ok) {
-            self.give_up_on_earlier(&run, intake, news);
-        }
         if run.ended_at.is_some() && (before.is_open() || before.has_failed() != run.has_failed()) {
             self.count(&run, intake.limits, news);
         }
@@ -220,10 +233,13 @@ impl RecentRuns {
     }
 
     /// A run that was stuck when a good one began will not be heard of again.
-    fn give_up_on_earlier(&mut self, good: &Run, intake: &Intake<'_>, news: &mut RunNews) {
-        for Entry { number, run, .. } in self.entries.iter_mut().filter(|entry| entry.run.is_open())
+    fn give_up_on_earlier(&mut self, intake: &Intake<'_>, news: &mut RunNews) {
+        let good = news.runs.iter().filter(|kept| kept.run.outcome == Some(RunOutcome::Ok));
+        let last_good = good.filter_map(|kept| kept.run.time()).max();
+        for Entry { number, id, run } in self.entries.iter_mut().filter(|entry| entry.run.is_open())
         {
-            if run.started_at.map(intake.stuck_at) < good.time() {
+            let is_alive = id.as_ref().is_some_and(|id| intake.running.contains(id));
+            if !is_alive && last_good.is_some() && run.started_at.map(intake.stuck_at) < last_good {
                 run.outcome = Some(RunOutcome::Failed);
                 news.failures +=
                     u32::from(!intake.was_stuck && intake.limits.failures_needed() == 1);
@@ -295,6 +311,7 @@ mod tests {
             limits: &RunLimits { failed_runs_before_alert: Some(needed), ..RunLimits::default() },
             stuck_at: &|_| Time::LATEST,
             was_stuck: false,
+            running: &[],
             redactor: &Redactor::default(),
             now: Time::from_epoch(1 << 31),
         };

@@ -46,6 +46,8 @@ pub struct CronLine {
     pub wrapped: bool,
     /// It already pings.
     pub pings: bool,
+    /// It does one of those, and not plainly for another monitor.
+    pub reports_here: bool,
     /// Whom a system file runs it as.
     pub user: Option<String>,
     /// All that comes before the command.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use probehost_core::alerts::Message;
+use probehost_core::alerts::{Message, Outbox};
 use probehost_core::state::State;
 
 use super::saving::Saving;
@@ -40,12 +40,14 @@ impl Cycle {
 
     /// Gives the messages that were tried.
     pub(crate) async fn send(&self, awaited: &BTreeSet<String>) -> Vec<Message> {
+        Box::pin(self.dispatcher().run(awaited)).await
+    }
+
+    pub(super) fn dispatcher(&self) -> Dispatcher<'_, Self> {
         let Self { tenant, pretend_time, .. } = self;
         let (context, settings, turnstiles) =
             (&*tenant.context, &tenant.settings.delivery, &tenant.account.turnstiles);
         Dispatcher { context, settings, ledger: self, turnstiles, pretend_time: *pretend_time }
-            .run(awaited)
-            .await
     }
 
     /// Brings the JSON files up to date with what has been saved since, and gives the whole state.
@@ -80,13 +82,17 @@ impl Cycle {
         }
     }
 
+    /// Under `serve`, a queue that no destination has refused anything of is on its way.
+    pub(super) fn is_stuck(&self, outbox: &Outbox) -> bool {
+        !self.is_serving() || outbox.queue.iter().any(|message| message.holds().next().is_some())
+    }
+
     fn note_backlog(&self, state: &mut State) {
         let outbox = &state.alerts.outbox;
-        // Under `serve`, a message that nobody has refused is on its way.
-        let is_stuck = !self.is_serving()
-            || outbox.queue.iter().any(|message| message.holds().next().is_some());
         state.meta.note_backlog(
-            outbox.backlog().filter(|_| is_stuck && self.tenant.settings.delivery.can_send()),
+            outbox
+                .backlog()
+                .filter(|_| self.is_stuck(outbox) && self.tenant.settings.delivery.can_send()),
         );
     }
 }

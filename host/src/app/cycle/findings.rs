@@ -7,9 +7,9 @@ use probehost_core::check::{Checked, Checks};
 use probehost_core::history::Change;
 use probehost_core::integrations::{IntegrationHealth, Observed, assess_users, judge, name_users};
 use probehost_core::routines::Judged;
-use probehost_core::state::{Meta, State};
+use probehost_core::state::State;
 use probehost_core::subject::{Kind, Section, Status, SubjectId};
-use probehost_core::time::{MINUTE, Seconds, Time};
+use probehost_core::time::{Seconds, Time};
 use probehost_core::{history, words};
 
 use crate::app::settings::Settings;
@@ -37,37 +37,15 @@ impl Findings {
         announces_gap: bool,
         now: Time,
     ) {
-        self.note_gap(&mut state.meta, announces_gap, now);
+        let gap = state.meta.clock.untold_gap.take().filter(|_| announces_gap);
+        self.notices.extend(gap.map(|(from, until)| {
+let text = format!(
+"The monitor was not watching for {}, from {}. Anything that failed and recovered in that time may have been missed.",
+words::span(until - from), from.readable());
+Notice { subject: history::watching(), text, gravity: Gravity::News, causes: 1 }
+}));
         (state.meta.failures, state.meta.backlog) = Default::default();
         (state.meta.last_run_at, state.meta.next_run_at) = (Some(now), Some(now + interval));
-    }
-
-    /// Keeps a time with no cycles out of the uptime figures and, if asked, says how long it was.
-    fn note_gap(&mut self, meta: &mut Meta, announce: bool, now: Time) {
-        let Some((last, due)) = meta.last_run_at.zip(meta.next_run_at) else { return };
-        if now - due <= (due - last).max(5 * MINUTE) {
-            return;
-        }
-        // A clock that was behind for a while, and has come back, has missed nothing.
-        let judged_at = meta.judged_at().unwrap_or(last);
-        if now - judged_at <= due - last {
-            return;
-        }
-        meta.clock.last_gap = Some((judged_at, now));
-        let change =
-            |(at, status)| Change { subject: history::watching(), at, status, reason: None };
-        self.changes.extend([(due, Status::Unknown), (now, Status::Healthy)].map(change));
-        let text = format!(
-            "The monitor was not watching for {}, from {}. Anything that failed and recovered in that time was missed.",
-            words::span(now - last),
-            last.readable()
-        );
-        self.notices.extend(announce.then(|| Notice {
-            subject: history::watching(),
-            text,
-            gravity: Gravity::News,
-            causes: 1,
-        }));
     }
 
     /// With `listed`, those that it lacks are removed. One with no result stays as it is.

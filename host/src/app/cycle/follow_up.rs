@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use probehost_core::alerts::{Message, Route};
 use probehost_core::state::{State, Subject};
 use probehost_core::time::Time;
 
 use super::{Cycle, CycleReport, Scope, heartbeat, settings};
+use crate::deliver::Destination;
+use crate::platform::Work;
 use crate::platform::clock::Clock;
 use crate::watch::system::queue::Queue;
 
@@ -24,8 +27,10 @@ impl Cycle {
             // With no destination and no slip, whatever is left in the queue was given up on purpose.
             let wants_to_send =
                 tenant.settings.delivery.can_send() || !tenant.settings.warnings.is_empty();
-            let is_unheard = wants_to_send
-                && report.state.alerts.outbox.queue.iter().any(|message| !message.sent);
+            let outbox = &report.state.alerts.outbox;
+            let is_stuck = self.is_stuck(outbox) || !tenant.settings.delivery.can_send();
+            let is_unheard =
+                wants_to_send && is_stuck && outbox.queue.iter().any(|message| !message.sent);
             let unfit =
                 report.unfit.or(is_unheard.then_some("a message has reached no destination"));
             let unsent = heartbeat::send(tenant, unfit).await.err();
@@ -41,18 +46,29 @@ impl Cycle {
     }
 
     async fn renew_incidents(&self, state: &State, now: Time) {
-        for notifier in &self.tenant.settings.delivery.notifiers {
-            if !notifier.route.pages {
+        for (position, destination) in self.tenant.destinations().into_iter().enumerate() {
+            let Destination::Notifier(notifier) = destination else { continue };
+            if !notifier.route.pages || open_at(&notifier.route, state, now).is_empty() {
                 continue;
             }
-            let subjects: BTreeMap<_, _> =
-                state.subjects().map(|each| (each.id.clone(), each)).collect();
-            let describe = |id: &_| {
-                let subject: &Subject<'_> = subjects.get(id)?;
-                Some((subject.name.into(), subject.reason.unwrap_or_default().into()))
+            // Read again, since renewing an incident that has just been closed there would reopen it.
+            let renew = async {
+                let route = notifier.route.clone();
+                let read =
+                    async move |cycle: &Self| Ok(open_at(&route, &cycle.tenant.state()?, now));
+                let open = self.on_its_own_thread(Work::Event, read).await.unwrap_or_default();
+                notifier.renew(&self.tenant.context, &open).await;
             };
-            let open = state.alerts.open_at(&notifier.route, describe, now);
-            notifier.renew(&self.tenant.context, &open).await;
+            self.dispatcher().alone_with(position, renew).await;
         }
     }
+}
+
+fn open_at(route: &Route, state: &State, now: Time) -> Vec<Message> {
+    let subjects: BTreeMap<_, _> = state.subjects().map(|each| (each.id.clone(), each)).collect();
+    let describe = |id: &_| {
+        let subject: &Subject<'_> = subjects.get(id)?;
+        Some((subject.name.into(), subject.reason.unwrap_or_default().into()))
+    };
+    state.alerts.open_at(route, describe, now)
 }

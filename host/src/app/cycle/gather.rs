@@ -7,13 +7,14 @@ use anyhow::Result;
 use futures_util::future::{join, join_all};
 use probehost_core::integrations::{IntegrationHealth, Observed};
 use probehost_core::replies::Replies;
+use probehost_core::state::State;
 use probehost_core::words;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Cycle, Scope};
 use crate::app::replies::{IncomingReplies, asks_for_check};
-use crate::platform::Work;
 use crate::platform::input::InputError;
+use crate::platform::{Work, root};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::Part;
 use crate::watch::integrations::{Checker, Entry, Listing, Underway};
@@ -80,7 +81,15 @@ impl Cycle {
 
     async fn plan(&self, scope: Scope) -> Result<(Gathered, Plan)> {
         let (tenant, is_whole) = (&self.tenant, scope.is_all() && !self.dry_run);
-        let state = tenant.account.store.peek(&Part::NO_ROUTINES)?;
+        // A tenant that lists its integrations, and has no replies to hear, needs nothing from it yet.
+        let needs_state = tenant.context.home.is_trusted()
+            || tenant.settings.delivery.slack.channel.is_some()
+            || !tenant.context.root.exists(root::INTEGRATIONS);
+        let state = if needs_state {
+            tenant.account.store.peek(&Part::NO_ROUTINES)?
+        } else {
+            State::default()
+        };
         if is_whole && !self.is_serving() {
             self.run_due_projects().await;
         }

@@ -14,6 +14,7 @@ mod settings;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use probehost_core::alerts::{Audience, Gravity, Message, MessageId};
@@ -91,6 +92,8 @@ impl Scope {
 pub(crate) struct CycleReport {
     pub(crate) scope: Scope,
     pub(crate) now: Time,
+    /// For how long it had the lease.
+    pub(crate) took: Duration,
     /// After [`Scope::Runs`], only a part of it.
     pub(crate) state: State,
     /// The messages that it raised or tried, as they last stood.
@@ -157,12 +160,14 @@ impl Cycle {
         let (mut saving, mut state) = Saving::open(self, &scope.part()).await?;
         // Read only now, since loading may have waited for another cycle.
         let now = self.now();
+        let began = Instant::now();
+        state.note_gap(now);
+        let mut incoming = gathered.incoming.take();
+        incoming.iter_mut().for_each(|incoming| incoming.note_in(&mut state, now));
         let audience = &tenant.audience(tenant.reads_replies(&state, self.is_serving()));
 
         let mut handler = ReplyHandler::new(Actions { tenant, sandbox, audience, now });
-        let mut incoming = gathered.incoming.take();
-        if let Some(incoming) = &mut incoming {
-            incoming.note_in(&mut state, now);
+        if let Some(incoming) = &incoming {
             handler.take_all(self.typed.as_deref(), &incoming.said, &mut state).await;
         }
         let mut raised = std::mem::take(&mut handler.raised);
@@ -204,6 +209,7 @@ impl Cycle {
         Ok(CycleReport {
             scope,
             now,
+            took: began.elapsed(),
             state,
             alerts: raised.into_iter().map(|message| (message.id, message)).collect(),
             answer: handler.answer,

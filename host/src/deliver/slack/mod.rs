@@ -123,14 +123,14 @@ impl<'a> Slack<'a> {
         ))
     }
 
-    /// Where the message with this mark is, if it was posted after `since` and Slack lets us look.
+    /// Where the message with this mark is, if it was posted after `since`. The error is never `Delivered`.
     pub(crate) async fn find(
         &self,
         mark: &str,
         thread: Option<&Thread>,
         channel_id: Option<&str>,
         since: Time,
-    ) -> Option<Thread> {
+    ) -> Result<Option<Thread>, Attempt> {
         let channel =
             thread.map(|thread| thread.channel.as_str()).or(channel_id).unwrap_or(self.channel);
         let method =
@@ -148,19 +148,22 @@ impl<'a> Slack<'a> {
                 .extend_pairs(thread.map(|thread| ("ts", &thread.ts)))
                 .extend_pairs(cursor.map(|cursor| ("cursor", cursor)))
                 .finish();
-            let page = self.call(method, FORM, form).await.ok()?;
+            let page = self.call(method, FORM, form).await?;
             if let Some(ours) =
                 page.messages.into_iter().find(|each| each.metadata["event_payload"]["id"] == mark)
             {
-                return Some(Thread {
+                return Ok(Some(Thread {
                     configured: self.channel.into(),
                     channel: channel.into(),
                     ts: ours.ts,
-                });
+                }));
             }
-            cursor = Some(page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty())?);
+            cursor = page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty());
+            if cursor.is_none() {
+                break;
+            }
         }
-        None
+        Ok(None)
     }
 
     /// With `broadcast`, a message in a thread is shown in the channel too. With a `mark`, it can be

@@ -24,7 +24,8 @@ pub(crate) async fn run_job(
 ) -> io::Result<(ExitStatus, Option<Unscrubbed>)> {
     let tee = Tee::new();
     let status = run_through(&tee, program, arguments).await?;
-    Ok((status, tee.finish()))
+    // Whoever ended the job does not want to wait for a reader that has stalled.
+    Ok((status, tee.finish(std::os::unix::process::ExitStatusExt::signal(&status).is_some())))
 }
 
 async fn run_through(

@@ -10,8 +10,9 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::{self};
+use std::time::Duration;
 
 use probehost_core::routines::OUTPUT_KEPT;
 use probehost_core::scrub::Unscrubbed;
@@ -39,7 +40,7 @@ enum Tap {
     Pipe {
         for_job: PipeWriter,
         job_is_running: PipeWriter,
-        pump: JoinHandle<()>,
+        pump: mpsc::Receiver<()>,
     },
 }
 
@@ -66,9 +67,9 @@ impl Tee {
     }
 
     /// For when the job has ended. Passes on the rest, and gives the end of it all.
-    pub(super) fn finish(self) -> Option<Unscrubbed> {
-        let before = self.stdout.finish();
-        let after = self.stderr.map(Tap::finish).unwrap_or_default();
+    pub(super) fn finish(self, is_hurried: bool) -> Option<Unscrubbed> {
+        let before = self.stdout.finish(is_hurried);
+        let after = self.stderr.map(|tap| tap.finish(is_hurried)).unwrap_or_default();
         let piped = std::mem::take(&mut *self.tail.lock().unwrap_or_else(PoisonError::into_inner));
         let all = [before, piped.into(), after].concat();
         match all.len().checked_sub(READ) {
@@ -95,18 +96,27 @@ impl Tap {
         }
         let ((from_job, for_job), (job_has_ended, job_is_running)) = (io::pipe()?, io::pipe()?);
         let pump = Pump { from_job, target, tail: tail.clone() };
-        let pump = thread::Builder::new().spawn(move || pump.run(&job_has_ended))?;
-        Ok(Self::Pipe { for_job, job_is_running, pump })
+        let (is_pumping, has_pumped) = mpsc::channel();
+        thread::Builder::new().spawn(move || {
+            pump.run(&job_has_ended);
+            drop(is_pumping);
+        })?;
+        Ok(Self::Pipe { for_job, job_is_running, pump: has_pumped })
     }
 
     /// Gives the end of what a file has gained.
-    fn finish(self) -> Vec<u8> {
+    fn finish(self, is_hurried: bool) -> Vec<u8> {
         match self {
             Self::Untouched => Vec::new(),
             Self::File(target, before) => read_back(&target, before).unwrap_or_default(),
             Self::Pipe { for_job, job_is_running, pump } => {
                 drop((for_job, job_is_running));
-                let _ = pump.join();
+                // Nothing is ever sent: the wait ends when the pump drops its end.
+                let _ = pump.recv_timeout(if is_hurried {
+                    Duration::from_secs(1)
+                } else {
+                    Duration::MAX
+                });
                 Vec::new()
             }
         }

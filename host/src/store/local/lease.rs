@@ -45,7 +45,11 @@ pub(super) fn peek(home: &Home, fallback: &Fallback, part: &Part) -> Result<Stat
 
 /// At the same revision the fallback's copy is taken, since the JSON files leave some things out.
 fn newest(recorded: State, copy: Option<State>) -> State {
-    copy.filter(|copy| copy.meta.revision >= recorded.meta.revision).unwrap_or(recorded).upgraded()
+    let Some(mut copy) = copy.filter(|copy| copy.meta.revision >= recorded.meta.revision) else {
+        return recorded.upgraded();
+    };
+    copy.inherit_habits(recorded);
+    copy.upgraded()
 }
 
 impl Lease for LocalLease {
@@ -201,7 +205,10 @@ fn caught_up(home: &Home, Loaded { state, damaged, .. }: Loaded) -> State {
         false => state.meta.revision.max(1),
     };
     match import::from_views(&home.root) {
-        (views, _) if views.meta.revision >= least_revision => views,
+        (mut views, _) if views.meta.revision >= least_revision => {
+            views.inherit_habits(state);
+            views
+        }
         _ => state,
     }
 }

@@ -47,13 +47,13 @@ impl Gatherer<'_> {
         known: &mut Known,
     ) -> (Facts, RunNews) {
         let mut record = self.record(routine);
-        let mut found = record.as_mut().and_then(|record| record.as_mut().ok());
+        let found = record.as_mut().and_then(|record| record.as_mut().ok());
         let limits = routine.limits.or(&RunLimits {
             grace: found.as_ref().and_then(|record| record.grace_seconds),
             max_run: found.as_ref().and_then(|record| record.max_run_seconds),
             ..RunLimits::default()
         });
-        let news = self.take_runs(routine, timetable, &limits, found.as_deref_mut(), known);
+        let news = self.take_runs(routine, timetable, &limits, found, known);
         (self.facts(routine, timetable, &limits, record, &news, known), news)
     }
 
@@ -76,13 +76,14 @@ impl Gatherer<'_> {
             Allowance::run_time(limits, runs).map(Allowance::seconds)
         };
         let was_stuck = registration.findings.iter().any(|found| found.cause == "unfinished");
-        let Waiting { reports, has_more } =
+        let Waiting { reports, has_more, running } =
             self.records.take_reports(&routine.record_folders, &mut runs.files_taken);
         let inferred = record.as_ref().and_then(|record| record.unreported_run(routine.last_fired));
         let intake = Intake {
             limits,
             stuck_at: &|start| stuck_at(&timetable.clone().anchored(start).moment(start), max_run),
             was_stuck,
+            running: &running,
             redactor: &self.context.secrets.redactor(),
             now: self.now,
         };
@@ -161,7 +162,7 @@ impl Gatherer<'_> {
             self.summarise(record, &health.execution_record, last_fire)
         });
         if let Some(line) = &routine.line {
-            let is_expected = (line.wrapped || line.pings) && health.next_due_at.is_some();
+            let is_expected = line.reports_here && health.next_due_at.is_some();
             registration.tracking_added_at =
                 is_expected.then(|| registration.tracking_added_at.unwrap_or(now));
         }
@@ -218,6 +219,9 @@ impl Gatherer<'_> {
                 clock::booted_at().filter(|boot| (registration.first_seen..=now).contains(boot)),
                 &timetable,
             );
+        }
+        if limits.max_run.is_none() && limits.grace.is_some() {
+            facts.end_run_by_second_due_time();
         }
         health.deadline = Deadline::of(&facts, grace, run_time).filter(|_| !routine.is_monitor());
         facts

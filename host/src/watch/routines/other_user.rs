@@ -53,7 +53,12 @@ pub(super) fn access(user: Option<&str>, binary: PathBuf, root: &Root, routine: 
     let mut own = root.path(record::path(routine));
     own.pop();
     if !own.metadata().is_ok_and(|found| Some(found.uid()) == uid) {
-        access.steps.push(format!("install -d -m 755 -o {user} {}", word(&own)));
+        // The monitor removes the reports that it has saved.
+        let mode = match rustix::process::geteuid().is_root() {
+            true => "755".into(),
+            false => format!("775 -g {}", rustix::process::getegid().as_raw()),
+        };
+        access.steps.push(format!("install -d -m {mode} -o {user} {}", word(&own)));
     }
     access
 }

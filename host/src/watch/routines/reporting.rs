@@ -130,13 +130,16 @@ impl Reporter {
     }
 }
 
+/// The id and start of a run, if this is the name of the file that its `host exec` holds.
+pub(super) fn running(name: &str) -> Option<(&str, Time)> {
+    let (id, start) = name.strip_prefix(RUNNING)?.split_once('-')?;
+    Some((id, Time::from_epoch(start.parse().ok()?)))
+}
+
 /// The end of a run whose `host exec` has gone, if `name` is the file that it held.
 fn killed_run(folder: &Confined, name: &str) -> Option<RunReport> {
-    let (id, start) = name.strip_prefix(RUNNING)?.split_once('-')?;
-    let run = Run {
-        outcome: Some(RunOutcome::Failed),
-        ..Run::started(Time::from_epoch(start.parse().ok()?))
-    };
+    let (id, start) = running(name)?;
+    let run = Run { outcome: Some(RunOutcome::Failed), ..Run::started(start) };
     folder.remove_abandoned(name).then(|| RunReport {
         id: Some(id.into()),
         run,

@@ -93,6 +93,8 @@ impl Budget {
 pub(super) struct Waiting {
     /// Oldest first.
     pub(super) reports: Vec<RunReport>,
+    /// The ids of the runs whose `host exec` has not ended.
+    pub(super) running: Vec<String>,
     /// More are left for a later step.
     pub(super) has_more: bool,
 }
@@ -111,6 +113,8 @@ pub(super) fn take(
         else {
             return Waiting { has_more: true, ..waiting };
         };
+        let running = names.iter().flatten().filter_map(|name| super::reporting::running(name));
+        waiting.running.extend(running.map(|(id, _)| id.into()));
         let reports = names.into_iter().flatten().filter(|name| is_report(name));
         present.extend(reports.map(|name| (name, *folder)));
     }

@@ -65,7 +65,9 @@ pub(crate) struct Survey {
 impl Surveyor<'_> {
     pub(crate) async fn survey(&self, known: Routines) -> Survey {
         let mut survey = Survey { stamp: self.sources.stamp(), ..Survey::default() };
-        let disk_is_full = self.disk_is_full();
+        // The host's own disk is not a tenant's concern, unless its jobs report on it.
+        let is_concerned = self.sources.context.home.is_trusted() || !known.is_empty();
+        let disk_is_full = if is_concerned { self.disk_is_full() } else { None };
         if disk_is_full == Some(true) {
             survey.disk_is_full = true;
             survey.fail("disk", FULL_DISK.into());
@@ -200,7 +202,7 @@ impl Surveyor<'_> {
         members: &mut [Member],
         survey: &mut Survey,
     ) -> bool {
-        let _admitted = self.sources.context.home.admit(Work::Component).await;
+        let _admitted = self.sources.context.home.admit(Work::RoutineChecks).await;
         let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
             // Most of the time goes on opening records. A few routines are not worth the threads.

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use probehost_core::scrub::looks_like_a_key;
 use probehost_core::{names, pattern, words};
 
-use crate::platform::own_binary;
+use crate::platform::{files, own_binary};
 
 /// Programs that only lead up to the one that does the work.
 const PRELUDES: [&str; 9] =
@@ -93,6 +93,12 @@ pub(super) fn pinged_as(command: &str) -> Option<PingName> {
         true => Some(PingName::Uuid(name.to_ascii_lowercase())),
         false => is_slug.then_some(PingName::Slug(name)),
     }
+}
+
+pub(super) fn names_another_root(all: &[String], root: &Path) -> bool {
+    let named = host_command(all).and_then(|(_, named)| named).map(Path::new);
+    named
+        .is_some_and(|named| named.is_absolute() && files::resolved(named) != files::resolved(root))
 }
 
 pub(super) fn runs_monitor(all: &[String], root: &Path) -> bool {

@@ -10,7 +10,8 @@ use probehost_core::{names, pattern};
 use regex::Captures;
 
 use super::command_line::{
-    PingName, pinged_as, program, recorded_as, runs_monitor, shell_words, wrapper,
+    PingName, names_another_root, pinged_as, program, recorded_as, runs_monitor, shell_words,
+    wrapper,
 };
 
 /// Starts the id of a job that has not been given one.
@@ -74,6 +75,7 @@ impl Crontab<'_> {
             number,
             wrapped: false,
             pings: false,
+            reports_here: false,
             user: user.first().map(|&user| user.into()),
             head,
             command: command.into(),
@@ -133,6 +135,11 @@ impl Crontab<'_> {
         let all = shell_words(&command);
         let (wrapper, ping) = (wrapper(&all), pinged_as(&self.expand(&command)));
         (line.wrapped, line.pings) = (wrapper.is_some(), ping.is_some());
+        // Unless it is told otherwise, `runitor` pings Healthchecks' own server.
+        let pings_elsewhere =
+            !self.expand(&command).contains("/ping") && !self.variables.contains_key("HC_API_URL");
+        line.reports_here = (line.wrapped && !names_another_root(&all, self.root))
+            || (line.pings && !pings_elsewhere);
         let (id, name, former_id) = match wrapper {
             Some((id, inner)) if id.starts_with(HASHED) => (id, program(&inner), None),
             Some((id, inner)) => {
