@@ -41,7 +41,7 @@ fn a_job_that_has_been_seen_once_has_a_day_or_until_it_is_due_again() {
     assert_last_good_minute(
         &having_run("0 0 * * 1", json!({}), &[0]),
         8 * DAY,
-        "until two of its runs have been seen",
+        "until two of its scheduled runs",
     );
     assert_last_good_minute(
         &having_run("*/10 * * * *", json!({}), &[0]),

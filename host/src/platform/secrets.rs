@@ -1,6 +1,6 @@
 //! A tenant's secrets: where they come from, and keeping them out of everything else.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::{Arc, Mutex, Once, PoisonError, RwLock, RwLockReadGuard};
 
@@ -91,6 +91,8 @@ pub(crate) struct Secrets {
     /// Every secret that has been handed out.
     seen: RwLock<Redactor>,
     all_read: Once,
+    /// The files that those came from.
+    files_read: Mutex<HashSet<String>>,
     /// By each refresh token's fingerprint.
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
 }
@@ -101,8 +103,8 @@ impl Secrets {
     }
 
     fn in_places(root: Option<Root>, environment: Environment) -> Self {
-        let (seen, turns) = Default::default();
-        Self { root, environment, seen, all_read: Once::new(), turns }
+        let (seen, files_read, turns) = Default::default();
+        Self { root, environment, seen, files_read, all_read: Once::new(), turns }
     }
 
     pub(crate) fn none() -> Self {
@@ -218,7 +220,11 @@ impl Secrets {
             let Some(root) = &self.root else { return };
             let names = root.names_in(root::SECRETS).unwrap_or_default();
             let (most_files, mut bytes_left) = MOST_MASKED;
-            for name in names.iter().filter_map(|name| SecretName::new(name)).take(most_files) {
+            let read = std::mem::take(
+                &mut *self.files_read.lock().unwrap_or_else(PoisonError::into_inner),
+            );
+            let names = names.iter().filter_map(|name| SecretName::new(name)).take(most_files);
+            for name in names.filter(|name| !read.contains(&name.file())) {
                 let Ok(Some(secret)) = self.read(&name.file()) else { continue };
                 match bytes_left.checked_sub(secret.expose().len()) {
                     Some(left) => bytes_left = left,
@@ -231,6 +237,9 @@ impl Secrets {
     fn read(&self, file: &str) -> Result<Option<Secret>, InputError> {
         let Some(root) = &self.root else { return Ok(None) };
         let source = root.read(file, MAX_SIZE)?.filter(|source| !source.is_blank());
+        if source.is_some() && !self.all_read.is_completed() {
+            self.files_read.lock().unwrap_or_else(PoisonError::into_inner).insert(file.into());
+        }
         Ok(source.map(|source| self.adopt(source.text())))
     }
 }

@@ -111,7 +111,7 @@ impl Deadline {
             Allowance::Learned(_, latest) => {
                 format!("since its recent runs were at most {} late", words::span(latest))
             }
-            Allowance::Usual(_) => "until two of its runs have been seen".into(),
+            Allowance::Usual(_) => "until two of its scheduled runs have been seen".into(),
         };
         let why =
             format!("it is due at {due}, and has {} to begin, {source}", words::span(facts.grace?));

@@ -28,6 +28,8 @@ pub(super) struct LocalLease {
     warnings: Vec<String>,
     /// Where only a part was loaded, the subjects whose alert state was in it.
     part: Option<Vec<SubjectId>>,
+    /// The database has missed a commit.
+    is_behind: bool,
     _lock: Option<std::fs::File>,
 }
 
@@ -65,10 +67,13 @@ impl Lease for LocalLease {
         }
         let Err(error) = saved else {
             state.unsaved = Unsaved::default();
-            self.fallback.remove();
-            let _ = self.home.state.remove(BEHIND);
+            if std::mem::take(&mut self.is_behind) {
+                self.fallback.remove();
+                let _ = self.home.state.remove(BEHIND);
+            }
             return Ok(());
         };
+        self.is_behind = true;
         state.unsaved.drop_oldest();
         let _ = self.home.state.create(BEHIND, Keep::Shared, "");
         let instead = match (self.fallback.write(state), self.home.is_trusted()) {
@@ -106,14 +111,12 @@ impl LocalLease {
             fallback: fallback.clone(),
             warnings: Vec::new(),
             part: None,
+            is_behind: false,
             _lock,
         };
         let copy = fallback.read()?;
-        let loaded = store.connect(if copy.is_some() || home.state.exists(BEHIND) {
-            &Part::Whole
-        } else {
-            part
-        })?;
+        store.is_behind = copy.is_some() || home.state.exists(BEHIND);
+        let loaded = store.connect(if store.is_behind { &Part::Whole } else { part })?;
         let partial = loaded.as_ref().filter(|loaded| loaded.is_part);
         store.part = partial.map(|loaded| loaded.state.alerts.subjects.keys().cloned().collect());
         let recorded = loaded.map(|recorded| caught_up(home, recorded));

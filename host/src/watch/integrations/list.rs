@@ -89,7 +89,6 @@ impl Listing {
     /// Reads the keys on this thread. Checks run on threads that all tenants share, and one that
     /// waited there for the disk would hold up the others.
     pub(crate) async fn read_keys(&mut self, secrets: &Secrets, catalog: &Catalog) {
-        secrets.read_all();
         for entry in self.entries.iter_mut().filter(|entry| entry.monitored) {
             if let Ok(connection) = &mut entry.connection
                 && let Ok(probe) = catalog.probe(&entry.kind).await
@@ -98,6 +97,7 @@ impl Listing {
                     connection.key_name(&probe.description).map(|name| secrets.get(name));
             }
         }
+        secrets.read_all();
     }
 }
 

@@ -46,7 +46,9 @@ struct Override {
 
 impl FromNode for Override {
     fn from_node(node: Node<'_>) -> Result<Self, InputError> {
-        node.only_keys(&[&LIMIT_KEYS[..], &["dependsOn", "name", "ignore"]].concat())?;
+        if !node.is_object() {
+            return Err(node.expected("an object", r#"{"max_run_minutes": 120}"#));
+        }
         Ok(Self {
             limits: RunLimits::from_node(node)?,
             depends_on: node.field("dependsOn")?,
@@ -70,6 +72,9 @@ impl Overrides {
                 .expected("an object, by id or name", r#"{"backup": {"max_run_minutes": 120}}"#));
         }
         for entry in node.all_members()? {
+            mistakes.extend(
+                entry.unknown_keys(&[&LIMIT_KEYS[..], &["dependsOn", "name", "ignore"]].concat()),
+            );
             match Override::from_node(entry) {
                 Ok(_) if all.len() == MOST_OVERRIDES => {
                     return Err(node.error(format!(
