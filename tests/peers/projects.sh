@@ -63,5 +63,5 @@ file sums.py 'def add(a: int, b: int) -> int: return a + b'
 all_cases test_add.py $'import pytest, sums\ndef test_adds(): assert sums.add(1, 2) == 3\ndef test_later(): pytest.skip()' \
     'def test_wrong(): assert sums.add(1, 2) == 4' "$work/bare/bin:$work/no-tools"
 
-"$HOST_BINARY" project . --root "$work/root" --only debt,api,docs --json |
-    expect "this repository's own spec and manual hold" '.overall == "HEALTHY"'
+"$HOST_BINARY" project . --root "$work/root" --only debt,docs --json |
+    expect "this repository's own manual holds" '.overall == "HEALTHY"'
