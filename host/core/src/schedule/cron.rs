@@ -12,6 +12,7 @@ use chrono_tz::Tz;
 use cron::TimeUnitSpec;
 
 use super::ScheduleError;
+use super::relative::RelativeDay;
 use crate::time::{HOUR, Time};
 
 pub(super) const MONTHS: [&str; 12] = [
@@ -39,6 +40,7 @@ const SEARCH_YEARS: i32 = 41;
 pub(super) struct Set(u64);
 
 impl Set {
+    pub(super) const EMPTY: Self = Self(0);
     fn of(field: &impl TimeUnitSpec) -> Self {
         Self(field.iter().fold(0, |bits, number| bits | 1 << number))
     }
@@ -65,6 +67,9 @@ pub struct Cron {
     pub(super) months: Set,
     /// Sunday is 0.
     pub(super) weekdays: Set,
+    /// What each day field names beside its numbers.
+    pub(super) relative_days: Vec<RelativeDay>,
+    pub(super) relative_weekdays: Vec<RelativeDay>,
     /// Neither day field starts with `*`, so a day need match only one of them.
     pub(super) either_day: bool,
     /// It names times of day, so it runs once at a clock change and is never skipped.
@@ -84,32 +89,45 @@ impl FromStr for Cron {
             return Err(ScheduleError::Shape);
         };
 
+        let (plain_days, relative_days) = take_relative(day, RelativeDay::of_month);
+        let (plain_weekdays, relative_weekdays) = take_relative(weekday, RelativeDay::of_week);
         let dates = read([
             ("second", in_numbers(second, &[], 0, 59)),
             ("minute", in_numbers(minute, &[], 0, 59)),
             ("hour", in_numbers(hour, &[], 0, 23)),
-            ("day of the month", in_numbers(day, &[], 1, 31)),
+            ("day of the month", in_numbers(plain_days.as_deref().unwrap_or("*"), &[], 1, 31)),
             ("month", in_numbers(month, &MONTHS, 1, 12)),
         ])?;
-        let weekdays = weekdays(weekday)?;
+        let weekdays = plain_weekdays.as_deref().map_or(Ok(Set::EMPTY), weekdays)?;
         let cron = Self {
             seconds: Set::of(dates.seconds()),
             minutes: Set::of(dates.minutes()),
             hours: Set::of(dates.hours()),
-            days: Set::of(dates.days_of_month()),
+            days: plain_days.map_or(Set::EMPTY, |_| Set::of(dates.days_of_month())),
             months: Set::of(dates.months()),
             weekdays,
+            relative_days,
+            relative_weekdays,
             either_day: !day.starts_with('*') && !weekday.starts_with('*'),
             fixed_time: !minute.starts_with('*') && !hour.starts_with('*'),
         };
-        let in_a_leap_year = |month| {
-            cron.days.from(0).any(|day| NaiveDate::from_ymd_opt(2000, month, day).is_some())
-        };
-        match cron.either_day || cron.months.from(0).any(in_a_leap_year) {
+        // These years hold each of the 14 calendars.
+        let first = NaiveDate::from_ymd_opt(2000, 1, 1).unwrap_or_default();
+        let mut dates = first.iter_days().take_while(|date| date.year() < 2028);
+        match dates.any(|date| cron.runs_on(date)) {
             true => Ok(cron),
             false => Err(ScheduleError::NeverFires),
         }
     }
+}
+
+/// A day field's other terms, if it has any, and its relative days.
+fn take_relative(
+    field: &str,
+    parse: fn(&str) -> Option<RelativeDay>,
+) -> (Option<String>, Vec<RelativeDay>) {
+    let plain: Vec<_> = field.split(',').filter(|term| parse(term).is_none()).collect();
+    ((!plain.is_empty()).then(|| plain.join(",")), field.split(',').filter_map(parse).collect())
 }
 
 fn weekdays(field: &str) -> Result<Set, ScheduleError> {
@@ -168,6 +186,9 @@ fn in_numbers(field: &str, names: &[&str], least: u32, most: u32) -> String {
 }
 
 impl Cron {
+    pub(super) fn has_relative_days(&self) -> bool {
+        !self.relative_days.is_empty() || !self.relative_weekdays.is_empty()
+    }
     pub(super) fn next_after(&self, after: Time, zone: Tz) -> Option<Time> {
         let wall_clock = |offset_at: Time| {
             let offset = zone.offset_from_utc_datetime(&offset_at.utc().naive_utc()).fix();
@@ -207,10 +228,14 @@ impl Cron {
     }
 
     fn runs_on(&self, date: NaiveDate) -> bool {
-        let (day, weekday) =
-            (self.days.has(date.day()), self.weekdays.has(date.weekday().num_days_from_sunday()));
-        self.months.has(date.month())
-            && if self.either_day { day || weekday } else { day && weekday }
+        if !self.months.has(date.month()) {
+            return false;
+        }
+        let any = |days: &[RelativeDay]| days.iter().any(|day| day.falls_on(date));
+        let day = self.days.has(date.day()) || any(&self.relative_days);
+        let weekday = self.weekdays.has(date.weekday().num_days_from_sunday())
+            || any(&self.relative_weekdays);
+        if self.either_day { day || weekday } else { day && weekday }
     }
 
     fn first_time_from(&self, earliest: NaiveTime) -> Option<NaiveTime> {

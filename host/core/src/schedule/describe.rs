@@ -67,7 +67,7 @@ fn times(cron: &Cron) -> (String, bool) {
 
 fn days(cron: &Cron) -> String {
     let [days, months, weekdays] = [cron.days, cron.months, cron.weekdays].map(all);
-    let by_weekday = match weekdays[..] {
+    let mut by_weekday = match weekdays[..] {
         [1, 2, 3, 4, 5] => "weekday".into(),
         _ => ranges(&weekdays, |day| WEEKDAYS[day as usize].into()),
     };
@@ -75,7 +75,24 @@ fn days(cron: &Cron) -> String {
         12 => "each month".into(),
         _ => ranges(&months, |month| MONTHS[month as usize - 1].into()),
     };
-    let by_date = format!("on day {} of {month}", ranges(&days, number));
+    let mut dates =
+        Vec::from_iter((!days.is_empty()).then(|| format!("day {}", ranges(&days, number))));
+    dates.extend(cron.relative_days.iter().map(ToString::to_string));
+    let by_date = format!("on {} of {month}", words::list(&dates, 60));
+    if !cron.relative_weekdays.is_empty() && weekdays.len() < 7 {
+        let mut named =
+            Vec::from_iter((!weekdays.is_empty()).then(|| format!("every {by_weekday}")));
+        named.extend(cron.relative_weekdays.iter().map(ToString::to_string));
+        by_weekday = words::list(&named, 60);
+        return match (days.len() == 31, cron.either_day) {
+            (true, true) => format!("every day of {month}"),
+            (true, false) => format!("on {by_weekday} of {month}"),
+            (false, true) => format!("{by_date}, and on {by_weekday}"),
+            (false, false) => {
+                format!("{by_date}, if that is {}", by_weekday.replace(" and ", " or "))
+            }
+        };
+    }
     let in_months = if months.len() == 12 { String::new() } else { format!(" in {month}") };
     match (days.len() == 31, weekdays.len() == 7, cron.either_day) {
         (true, true, _) | (true, _, true) | (_, true, true) => format!("every day{in_months}"),

@@ -2,6 +2,7 @@
 
 mod cron;
 mod describe;
+mod relative;
 #[cfg(test)]
 mod tests;
 
@@ -65,6 +66,13 @@ impl FromStr for Schedule {
             .parse()
             .map(Self::Cron)
             .or_else(|error| text.parse().map(Self::Once).map_err(|_| error))
+    }
+}
+
+impl Schedule {
+    /// It uses `L`, `W` or `#`, which a machine's own cron does not take.
+    pub fn has_relative_days(&self) -> bool {
+        matches!(self, Self::Cron(cron) if cron.has_relative_days())
     }
 }
 
