@@ -49,7 +49,7 @@ fn a_system_crontab_has_a_user_column() {
     let mut site = Site::new();
     site.write("etc/cron.d/jobs", "17 * * * * root cd / && run-parts /etc/cron.hourly\n");
     site.set(json!({"routine_sources": [{"type": "crontab", "path": "etc/cron.d/jobs", "timezone": "UTC"}]}));
-    assert_eq!(listed(&site.run(0)), ["run-parts: 17 * * * * UTC"]);
+    assert_eq!(listed(&site.run(0)), ["cron.hourly: 17 * * * * UTC"]);
 }
 
 #[test]
@@ -216,4 +216,68 @@ fn openclaw_jobs_can_come_from_its_command() {
     let job = json!({"id": "j1", "schedule": {"kind": "cron", "expr": "0 7 * * *", "tz": "UTC"}});
     site.program("openclaw", &format!("echo '{}'", json!({"jobs": [job]})));
     assert_eq!(listed(&site.run(0)), ["j1: 0 7 * * * UTC"]);
+}
+
+fn crontab_site(path: &str, lines: &str) -> Site {
+    let mut site = Site::new();
+    site.write(path, lines);
+    site.set(json!({"routine_sources": [{"type": "crontab", "path": path, "timezone": "UTC"}]}));
+    site
+}
+
+#[test]
+fn jobs_with_one_program_and_schedule_have_their_own_names_and_keep_them_when_edited() {
+    let site = crontab_site("tab", "0 2 * * * php /srv/shop a\n0 2 * * * php /srv/shop b\n");
+    let names = ["shop (0 2 * * *) #2: 0 2 * * * UTC", "shop (0 2 * * *): 0 2 * * * UTC"];
+    assert_eq!(listed(&site.run(0)), names);
+    site.write("tab", "0 2 * * * php /srv/shop a\n0 2 * * * php /srv/shop b --all\n");
+    assert_eq!(listed(&site.run(1)), names);
+}
+
+#[test]
+fn a_random_time_is_late_only_after_its_whole_range() {
+    let site = crontab_site("tab", "0~30 1~4 * * * host exec copy --grace 10m -- /opt/copy\n");
+    site.job("copy", 0, &["--grace", "10m"], "true");
+    site.run(0);
+    site.run(4 * 60 + 39).says("copy", "healthy", "");
+    assert_eq!(site.run(4 * 60 + 42).alerts(), ["first routine:copy"]);
+}
+
+#[test]
+fn the_last_day_of_the_month_is_a_schedule_except_in_a_system_crontab() {
+    let ran = crontab_site("tab", "0 18 L * * host exec close -- /opt/close\n").run(0);
+    assert_eq!(ran.routine("close")["nextDueAt"], "2026-05-31T18:00:00Z");
+    crontab_site("cron.d/tab", "0 18 L * * root host exec close -- /opt/close\n").run(0).says(
+        "close",
+        "unverifiable",
+        "which cron does not take",
+    );
+}
+
+#[test]
+fn a_hermes_job_is_judged_by_its_state_and_shows_no_part_of_a_secret() {
+    let mut site = Site::new();
+    site.set(json!({"routine_sources": [{"type": "hermes", "path": "hermes/cron/jobs.json"}]}));
+    site.write("hermes/.env", "HERMES_TIMEZONE=Asia/Tokyo\n");
+    let job = |id: &str, more| {
+        let schedule = json!({"kind": "cron", "expr": "0 9 * * *"});
+        let usual =
+            json!({"id": id, "schedule": schedule, "last_run_at": at(0), "last_status": "ok"});
+        merged(usual, more)
+    };
+    let prompt = "Read the day's orders from https://shop:hunter2hunter2@example.com and sum them.";
+    let jobs = [
+        job("stuck", json!({"state": "error", "last_error": "no croniter"})),
+        job("reader", json!({"context_from": ["stuck"]})),
+        job("unnamed", json!({"name": &prompt[..50], "prompt": prompt})),
+    ];
+    site.write("hermes/cron/jobs.json", json!({"jobs": jobs}).to_string());
+    let ran = site.run(5);
+    ran.says("stuck", "broken", "when to run it next (no croniter)").says(
+        "reader",
+        "broken",
+        "It depends on stuck",
+    );
+    assert_eq!(ran.routine("unnamed")["name"], "Read the day's orders from…");
+    assert_eq!(ran.routine("unnamed")["nextDueAt"], "2026-05-05T00:00:00Z");
 }

@@ -121,6 +121,8 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
             json!({"type": "openclaw", "list": ["openclaw", "cron", "list", "--all", "--json"]}),
         );
     }
+    candidates
+        .extend(hermes_jobs(tenant).iter().map(|path| json!({"type": "hermes", "path": path})));
     if tenant.settings.absent {
         candidates.push(json!({"type": "crontab"}));
     }
@@ -145,6 +147,17 @@ async fn set_up_sources(out: &mut impl Write, tenant: &Tenant) -> Result<()> {
         create(out, tenant, root::SOURCES, &format!("{:#}\n", json!({"routine_sources": found})))?;
     }
     Ok(())
+}
+
+/// Where Hermes would keep its jobs, and those of each of its profiles.
+fn hermes_jobs(tenant: &Tenant) -> Vec<String> {
+    let environment = &tenant.context.home.environment;
+    let usual = || Some(environment.path("HOME")?.join(".hermes"));
+    let Some(home) = environment.path("HERMES_HOME").or_else(usual) else { return Vec::new() };
+    let profiles = std::fs::read_dir(home.join("profiles")).into_iter().flatten().flatten();
+    let mut homes: Vec<_> = profiles.map(|profile| profile.path()).chain([home]).collect();
+    homes.sort();
+    homes.iter().map(|home| home.join("cron/jobs.json").display().to_string()).collect()
 }
 
 fn create(out: &mut impl Write, tenant: &Tenant, file: &str, content: &str) -> Result<()> {

@@ -248,7 +248,7 @@ fn register(
     (registration.last_seen, registration.dropped_at) = (now, None);
     (registration.active, registration.anonymous, registration.source) =
         (routine.active, routine.anonymous, source);
-    registration.finished_at = routine.one_off().map(|at| at - MINUTE);
+    registration.finished_at = routine.one_off().or(routine.last_due).map(|at| at - MINUTE);
     registration.uuid.clone_from(&routine.uuid);
     registration.creator = routine.creator.clone().or(registration.creator.take());
 

@@ -43,6 +43,8 @@ pub struct Routine {
     pub stagger: Seconds,
     /// Its scheduler says that nothing was due before this.
     pub excused_until: Option<Time>,
+    /// Its scheduler deletes it after the run that is due then.
+    pub last_due: Option<Time>,
     /// Its scheduler has given up on it.
     pub halt: Option<Box<Halt>>,
     /// It was to run once and has, or it is ignored. What depends on it lacks nothing.
@@ -97,6 +99,7 @@ impl Routine {
             listed_name: None,
             stagger: 0,
             excused_until: None,
+            last_due: None,
             halt: None,
             is_done: false,
             skill: None,

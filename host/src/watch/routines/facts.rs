@@ -153,8 +153,8 @@ impl Gatherer<'_> {
             |time: Time| Moment { at: time.min(now), ..timetable.moment(time.min(now) + slack) };
 
         if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
-            registration.drift =
-                timetable.hours_off(fire).map(|hours| Drift::after(registration.drift, hours));
+            let hours = timetable.hours_off(fire).filter(|_| routine.stagger < HOUR);
+            registration.drift = hours.map(|hours| Drift::after(registration.drift, hours));
         }
         health.last_fired_at = last_fire;
         health.next_due_at = timetable.next_after(now);

@@ -1,4 +1,4 @@
-//! What can safely be learned from a shell command line: its program, and its use of `host`.
+//! What can safely be learned from a shell command line about its use of `host`, and its pings.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -8,14 +8,6 @@ use probehost_core::scrub::looks_like_a_key;
 use probehost_core::{names, pattern, words};
 
 use crate::platform::{files, own_binary};
-
-/// Programs that only lead up to the one that does the work.
-const PRELUDES: [&str; 9] =
-    ["exit", "cd", "test", "[", "command", "sleep", ".", "source", "export"];
-const LAUNCHERS: &[&str] = &[
-    "bash", "chronic", "env", "exec", "flock", "ionice", "nice", "node", "nohup", "perl", "php",
-    "python", "python3", "ruby", "sh", "sudo", "timeout",
-];
 
 pub(super) fn shell_words(command: &str) -> Vec<String> {
     shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(Into::into).collect())
@@ -105,39 +97,4 @@ pub(super) fn runs_monitor(all: &[String], root: &Path) -> bool {
     host_command(all).is_some_and(|(plain, named)| {
         plain.first() == Some(&"run") && named.is_none_or(|named| Path::new(named) == root)
     })
-}
-
-/// The name of the program, or of the script, that does a command line's work.
-pub(super) fn program(all: &[String]) -> String {
-    let file_name =
-        |word: &str| word.rsplit('/').next().unwrap_or_default().trim_end_matches(';').to_owned();
-    let steps = all
-        .split_inclusive(|word| word.ends_with(';') || ["&&", "||", "|"].contains(&word.as_str()));
-    let mut names = steps.filter_map(|step| {
-        let mut step = step
-            .iter()
-            .filter(|word| !word.contains('=') && !["{", "}", "(", "&&"].contains(&word.as_str()));
-        let mut name = file_name(step.next()?);
-        // Only the word that a launcher runs is taken. Any later one could be a secret.
-        while LAUNCHERS.contains(&name.as_str()) {
-            let mut operands = step
-                .by_ref()
-                .filter(|word| !word.starts_with(|c: char| c == '-' || c.is_ascii_digit()));
-            let Some(next) =
-                operands.nth(usize::from(name == "flock")).filter(|word| !word.contains(' '))
-            else {
-                break;
-            };
-            name = file_name(next);
-        }
-        (!PRELUDES.contains(&name.as_str())).then_some(name)
-    });
-    // Splitting into words does not follow a substitution, so its inside could pass for the program.
-    let substituted =
-        all.iter().take_while(|word| word.contains('=')).any(|word| word.contains(['(', '`']));
-    let plain = |name: &String| {
-        (1..=40).contains(&name.len())
-            && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
-    };
-    names.next().filter(|name| plain(name) && !substituted).unwrap_or_else(|| "cron job".into())
 }

@@ -6,13 +6,14 @@ use std::path::Path;
 
 use chrono_tz::Tz;
 use probehost_core::routines::{CronLine, MONITOR, Reports, Routine};
-use probehost_core::{names, pattern};
+use probehost_core::time::{DAY, HOUR, MINUTE, Seconds};
+use probehost_core::{names, pattern, words};
 use regex::Captures;
 
 use super::command_line::{
-    PingName, names_another_root, pinged_as, program, recorded_as, runs_monitor, shell_words,
-    wrapper,
+    PingName, names_another_root, pinged_as, recorded_as, runs_monitor, shell_words, wrapper,
 };
+use super::job_name::program;
 
 /// Starts the id of a job that has not been given one.
 const HASHED: &str = "cron-";
@@ -62,7 +63,7 @@ impl Crontab<'_> {
         let (_, rest) = take_words(rest, options.count());
         let (command, input) = rest.split_at(first_bare_percent(rest));
         if command.is_empty()
-            || !undashed.starts_with(|c: char| c.is_ascii_digit() || "*@".contains(c))
+            || !undashed.starts_with(|c: char| c.is_ascii_digit() || "*@~".contains(c))
         {
             let id = format!("{HASHED}{:.8}", names::fingerprint(text));
             let unread = Routine::new(id, format!("Crontab line {number}"), Reports::Nothing);
@@ -88,8 +89,12 @@ impl Crontab<'_> {
             [with_seconds @ .., "*"] if fields.len() == 7 => with_seconds,
             _ => &fields,
         };
-        routine.schedule(&schedule.join(" "), zone.unwrap_or(self.zone.name()));
-        if fields.len() > 5 && schedule.len() == fields.len() {
+        let (earliest, stagger) = earliest_times(schedule);
+        routine.schedule(&earliest, zone.unwrap_or(self.zone.name()));
+        (routine.expression, routine.stagger) = (words::line(&schedule.join(" "), 500), stagger);
+        if self.system && routine.timetable.as_ref().is_ok_and(|t| t.schedule.has_relative_days()) {
+            routine.timetable = Err("Its schedule has L, W or #, which cron does not take.".into());
+        } else if fields.len() > 5 && schedule.len() == fields.len() {
             let why =
                 "Its schedule has a sixth field or a year, which crons read in different ways.";
             routine.timetable = Err(why.into());
@@ -182,6 +187,28 @@ impl Crontab<'_> {
     }
 }
 
+/// In a range such as `0~30`, cronie picks a value at random. This gives the schedule at its
+/// earliest, and how much later it may be.
+fn earliest_times(fields: &[&str]) -> (String, Seconds) {
+    const FIELDS: [(Seconds, Seconds, Seconds); 5] =
+        [(0, 59, MINUTE), (0, 23, HOUR), (1, 31, DAY), (1, 12, 31 * DAY), (0, 6, DAY)];
+    if fields.len() != FIELDS.len() {
+        return (fields.join(" "), 0);
+    }
+    let (mut earliest, mut stagger) = (Vec::new(), 0);
+    for (field, (least, most, unit)) in fields.iter().zip(FIELDS) {
+        let mut widest = 0;
+        let random = pattern!(r"(^|,)([0-9]{0,2})~([0-9]{0,2})");
+        earliest.push(random.replace_all(field, |found: &Captures<'_>| {
+            let first = found[2].parse().unwrap_or(least);
+            widest = widest.max(found[3].parse().unwrap_or(most) - first);
+            format!("{}{first}", &found[1])
+        }));
+        stagger += widest * unit;
+    }
+    (earliest.join(" "), stagger)
+}
+
 fn hashed(user: Option<&str>, command: &[String], input: &str) -> String {
     let (user, command) = (user.unwrap_or_default(), command.join(" "));
     format!("{HASHED}{:.8}", names::fingerprint(format!("{user} {command}{input}")))
@@ -218,6 +245,17 @@ fn tell_apart(routines: &mut [Routine]) {
     {
         routine.name = format!("{} ({})", routine.name, routine.expression);
     }
+    // Numbers follow the order of the lines, so that a line keeps its name when it is edited.
+    let mut jobs: Vec<_> = routines.iter_mut().filter(|routine| !routine.is_monitor()).collect();
+    jobs.sort_by_key(|job| job.line.as_ref().map(|line| line.number));
+    names.clear();
+    for job in jobs {
+        let number = names.entry(job.name.clone()).or_default();
+        *number += 1;
+        if *number > 1 {
+            job.name = format!("{} #{number}", job.name);
+        }
+    }
 }
 
 /// A crontab has no closing mark, but one that stops in the middle of a line was cut.
@@ -237,18 +275,8 @@ mod tests {
     }
 
     #[test]
-    fn a_job_is_named_after_its_program_and_nothing_else() {
+    fn a_line_that_runs_host_is_named_for_what_it_asks() {
         for (command, name) in [
-            ("/usr/local/bin/backup.sh --password hunter2", "backup.sh"),
-            ("KEY=hunter2 curl -fsS https://example.com/hunter2", "curl"),
-            ("cd /srv/app && /usr/bin/python3 -u jobs/sync.py hunter2", "sync.py"),
-            ("test -x /usr/sbin/anacron || { cd / && run-parts /etc/cron.daily; }", "run-parts"),
-            ("flock -n /tmp/x.lock timeout 60 /opt/report", "report"),
-            ("timeout 600 mysqldump -phunter2.x shop", "mysqldump"),
-            ("python3 -m sync --token ya29.hunter2", "sync"),
-            ("KEY=$(echo hunter2 | base64) job", "cron job"),
-            ("bash -c 'echo hunter2.x'", "bash"),
-            ("$(cat /run/hunter2) go", "cron job"),
             ("/opt/bin/host exec nightly --root /agent -- backup.sh", "nightly"),
             ("/opt/bin/host run --quiet --root /agent", MONITOR),
             ("/opt/bin/host run --root /another", "host"),

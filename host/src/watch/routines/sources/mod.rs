@@ -1,8 +1,10 @@
-//! Where routines are listed: a file, a scheduler's command, a crontab or OpenClaw.
+//! Where routines are listed: a file, a scheduler's command, a crontab, OpenClaw or Hermes.
 
 mod command_line;
 pub(crate) mod crontab;
 mod edit;
+mod hermes;
+mod job_name;
 mod list;
 mod noise;
 mod openclaw;
@@ -141,10 +143,7 @@ impl RoutineSource {
         if text.is_blank() {
             return Err(InputError::new(self.label(context), "it is empty"));
         }
-        let zone = self.timezone.unwrap_or_else(|| match self.format {
-            Format::List => usual_zone,
-            Format::Crontab { .. } | Format::OpenClaw => context.home.environment.machine_zone(),
-        });
+        let zone = self.zone(&context.home, usual_zone)?;
         // One more than the limit is read, to tell that there are too many.
         let most = most_routines(context);
         let mut routines = match self.format {
@@ -160,6 +159,7 @@ impl RoutineSource {
                 }
                 routines
             }
+            Format::Hermes => text.json(|top| hermes::read(top, zone, most + 1))?,
             Format::OpenClaw => {
                 let states = self
                     .state_file()
@@ -179,6 +179,16 @@ impl RoutineSource {
         }
     }
 
+    /// For routines that name none.
+    fn zone(&self, home: &Home, usual: chrono_tz::Tz) -> Result<chrono_tz::Tz, InputError> {
+        let set = match (self.timezone, self.format, self.file()) {
+            (None, Format::List, _) => Some(usual),
+            (None, Format::Hermes, Some(jobs)) => hermes::zone(home, jobs)?,
+            (own, ..) => own,
+        };
+        Ok(set.unwrap_or_else(|| home.environment.machine_zone()))
+    }
+
     async fn fetch(&self, context: &Context) -> Result<Option<Source>, InputError> {
         let own_crontab = ["crontab".into(), "-l".into()];
         let arguments = match &self.place {
@@ -193,7 +203,7 @@ impl RoutineSource {
                 let list = match self.format {
                     Format::List => noise::list_in(output.text(), &list::WRAPPERS),
                     Format::OpenClaw => noise::list_in(output.text(), &openclaw::WRAPPERS),
-                    Format::Crontab { .. } => None,
+                    Format::Crontab { .. } | Format::Hermes => None,
                 };
                 Ok(Some(list.map_or(output, |list| Source::new(self.label(context), list.into()))))
             }

@@ -32,6 +32,7 @@ pub(super) enum Format {
         system: bool,
     },
     OpenClaw,
+    Hermes,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -111,10 +112,11 @@ impl FromNode for RoutineSource {
             }
             ("openclaw", Some(path), None) => Self::new(Format::OpenClaw, Place::File(path)),
             ("openclaw", None, Some(list)) => Self::new(Format::OpenClaw, Place::Command(list)),
+            ("hermes", Some(path), None) => Self::new(Format::Hermes, Place::File(path)),
             _ => {
                 return Err(node.error(
                     "each of routine_sources must have the type file or crontab (with an optional path), \
-                     command (with list), or openclaw (with path or list). \
+                     command (with list), openclaw (with path or list), or hermes (with path). \
                      Example: {\"type\": \"command\", \"list\": [\"reminder\", \"list\"]}",
                 ));
             }
