@@ -238,7 +238,8 @@ fn jobs_with_one_program_and_schedule_have_their_own_names_and_keep_them_when_ed
 fn a_random_time_is_late_only_after_its_whole_range() {
     let site = crontab_site("tab", "0~30 1~4 * * * host exec copy --grace 10m -- /opt/copy\n");
     site.job("copy", 0, &["--grace", "10m"], "true");
-    site.run(0);
+    let words = site.run(0).routine("copy")["scheduleInWords"].take();
+    assert_has(text(&words), &["at 01:00 UTC, or up to "]);
     site.run(4 * 60 + 39).says("copy", "healthy", "");
     assert_eq!(site.run(4 * 60 + 42).alerts(), ["first routine:copy"]);
 }
@@ -269,7 +270,7 @@ fn a_hermes_job_is_judged_by_its_state_and_shows_no_part_of_a_secret() {
     let jobs = [
         job("stuck", json!({"state": "error", "last_error": "no croniter"})),
         job("reader", json!({"context_from": ["stuck"]})),
-        job("unnamed", json!({"name": &prompt[..50], "prompt": prompt})),
+        job("unnamed", json!({"name": &prompt[..50], "prompt": "It has been edited."})),
     ];
     site.write("hermes/cron/jobs.json", json!({"jobs": jobs}).to_string());
     let ran = site.run(5);

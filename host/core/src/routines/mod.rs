@@ -5,6 +5,7 @@ mod dependencies;
 mod facts;
 mod graph;
 mod health;
+mod job_name;
 mod judge;
 mod limits;
 mod mentions;
@@ -22,6 +23,7 @@ pub use self::facts::{Execution, Facts, Finding, Output, RunFacts};
 pub use self::health::{
     Drift, ExecutionRecord, Known, OutputSizes, Registration, RoutineHealth, Routines,
 };
+pub use self::job_name::job_name;
 pub use self::judge::{Judge, Judged};
 pub use self::limits::RunLimits;
 pub use self::mentions::Mentions;

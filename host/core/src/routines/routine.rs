@@ -33,6 +33,8 @@ pub struct Routine {
     pub created_at: Option<Time>,
     pub reports: Reports,
     pub last_fired: Option<Time>,
+    /// Its scheduler gives a run's end as the time of its fire.
+    pub fires_are_ends: bool,
     /// What the scheduler says of the last run.
     pub last_run: Option<Box<RunRecord>>,
     pub delivered: Option<bool>,
@@ -92,6 +94,7 @@ impl Routine {
             created_at: None,
             reports,
             last_fired: None,
+            fires_are_ends: false,
             last_run: None,
             delivered: None,
             limits: RunLimits::default(),
@@ -146,6 +149,16 @@ impl Routine {
             halt.what +=
                 &format!(" ({})", words::line(&redactor.scrub(error), 150).trim_end_matches('.'));
         }
+    }
+
+    pub fn schedule_in_words(&self) -> Option<String> {
+        let timetable = self.timetable.as_ref().ok()?;
+        Some(match self.stagger {
+            1.. if self.line.is_some() => {
+                format!("{timetable}, or up to {} later", words::span(self.stagger))
+            }
+            _ => timetable.to_string(),
+        })
     }
 
     pub fn is_monitor(&self) -> bool {

@@ -153,7 +153,8 @@ impl Gatherer<'_> {
             |time: Time| Moment { at: time.min(now), ..timetable.moment(time.min(now) + slack) };
 
         if let Some(fire) = last_fire.filter(|_| last_fire != health.last_fired_at) {
-            let hours = timetable.hours_off(fire).filter(|_| routine.stagger < HOUR);
+            let is_exact = routine.stagger < HOUR && !routine.fires_are_ends;
+            let hours = timetable.hours_off(fire).filter(|_| is_exact);
             registration.drift = hours.map(|hours| Drift::after(registration.drift, hours));
         }
         health.last_fired_at = last_fire;

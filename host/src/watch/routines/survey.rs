@@ -300,7 +300,7 @@ fn gather<'a>(
     let Member { known, presence: Presence::Listed(routine), news, .. } = member else {
         return None;
     };
-    known.health.schedule_in_words = routine.timetable.as_ref().ok().map(ToString::to_string);
+    known.health.schedule_in_words = routine.schedule_in_words();
     known.health.next_due_at = None;
     if let Some(ids) = ids.filter(|_| routine.active) {
         gatherer.locate(routine, known, ids);

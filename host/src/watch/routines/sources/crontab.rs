@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use chrono_tz::Tz;
-use probehost_core::routines::{CronLine, MONITOR, Reports, Routine};
+use probehost_core::routines::{CronLine, MONITOR, Reports, Routine, job_name};
 use probehost_core::time::{DAY, HOUR, MINUTE, Seconds};
 use probehost_core::{names, pattern, words};
 use regex::Captures;
@@ -13,7 +13,6 @@ use regex::Captures;
 use super::command_line::{
     PingName, names_another_root, pinged_as, recorded_as, runs_monitor, shell_words, wrapper,
 };
-use super::job_name::program;
 
 /// Starts the id of a job that has not been given one.
 const HASHED: &str = "cron-";
@@ -146,12 +145,15 @@ impl Crontab<'_> {
         line.reports_here = (line.wrapped && !names_another_root(&all, self.root))
             || (line.pings && !pings_elsewhere);
         let (id, name, former_id) = match wrapper {
-            Some((id, inner)) if id.starts_with(HASHED) => (id, program(&inner), None),
+            Some((id, _)) if id.starts_with(HASHED) => {
+                let (_, job) = command.split_once(" -- ").unwrap_or_default();
+                (id, job_name(job), None)
+            }
             Some((id, inner)) => {
                 (id.clone(), id, Some(hashed(line.user.as_deref(), &inner, &line.input)))
             }
             None if runs_monitor(&all, self.root) => (hash, MONITOR.into(), None),
-            None => (hash, program(&all), None),
+            None => (hash, job_name(&command), None),
         };
         let mut routine = Routine {
             content: command,

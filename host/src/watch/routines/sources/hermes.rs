@@ -69,12 +69,12 @@ fn fill(routine: &mut Routine, job: Node<'_>, zone: Tz) -> Result<(), InputError
 /// An unnamed job is called by the first 50 characters of its prompt. They may end in part of a
 /// secret, which would not be recognised as one.
 fn trim_cut_name(routine: &mut Routine) {
-    let rest = routine.content.strip_prefix(&routine.name).unwrap_or_default();
-    if routine.name.chars().count() == 50 && rest.starts_with(|c: char| !c.is_whitespace()) {
-        routine.name = match routine.name.rsplit_once(char::is_whitespace) {
-            Some((whole_words, _)) => format!("{whole_words}…"),
-            None => routine.id.clone(),
-        };
+    let (whole_words, last) = routine.name.rsplit_once(' ').unwrap_or(("", &routine.name));
+    let may_be_cut = (40..=50).contains(&routine.name.chars().count())
+        && !last.chars().all(char::is_alphabetic)
+        && !routine.content.split_whitespace().any(|word| word == last);
+    if may_be_cut {
+        routine.name = format!("{whole_words}…");
     }
 }
 
@@ -115,8 +115,7 @@ fn from_croniter(expression: &str) -> String {
 }
 
 fn fill_last_run(routine: &mut Routine, job: Node<'_>) -> Result<(), InputError> {
-    // Hermes keeps only the time at which a run ended.
-    routine.last_fired = job.field("last_run_at")?;
+    (routine.last_fired, routine.fires_are_ends) = (job.field("last_run_at")?, true);
     let Some(outcome) = job.field::<RunOutcome>("last_status")? else { return Ok(()) };
     let has_worked = outcome == RunOutcome::Ok;
     let error: Option<String> =

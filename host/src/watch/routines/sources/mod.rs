@@ -4,7 +4,6 @@ mod command_line;
 pub(crate) mod crontab;
 mod edit;
 mod hermes;
-mod job_name;
 mod list;
 mod noise;
 mod openclaw;
