@@ -343,3 +343,23 @@ fn many_jobs_that_failed_and_have_since_worked_share_one_message() {
         &["These 6 had 12 failed runs between them, and have since worked"],
     );
 }
+
+#[test]
+fn a_run_that_a_cycle_saves_while_another_command_looks_is_still_seen() {
+    let mut site = Site::new();
+    site.set(json!({"routine_sources": [{"type": "command", "list": ["scheduler"]}]}));
+    let (list, now) = (json!([job("copy", "@reboot", json!({}))]), at(6));
+    let cycle = format!("{HOST} run --now {now} >/dev/null");
+    site.program(
+        "scheduler",
+        &format!("rm once 2>/dev/null && PATH=${{0%/*}} {cycle}; echo '{list}'"),
+    );
+    site.job("copy", 0, &[], "true");
+    site.run(1);
+
+    site.job("copy", 5, &[], "exit 1");
+    site.write("once", "");
+    site.host(&["run", "--json", "--dry-run", "--now", &now]).says("copy", "degraded", "");
+    assert!(!site.path("once").exists());
+    assert_eq!(site.host(&["status", "--json"]).routine("copy")["status"], "degraded");
+}

@@ -237,7 +237,7 @@ impl Actions<'_> {
     /// Read afresh, because a crontab's lines are never stored.
     async fn survey(&self, state: &State) -> Survey {
         let catalog = self.tenant.catalog(self.sandbox, false).await;
-        self.tenant.glance(&catalog, state.routines.clone(), self.now).await
+        self.tenant.glance(&catalog, self.now).survey(state.routines.clone()).await
     }
 
     fn retire(&self, closed: Observation, state: &mut State) {

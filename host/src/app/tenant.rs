@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use probehost_core::alerts::Audience;
-use probehost_core::routines::Routines;
 use probehost_core::size::MIB;
 use probehost_core::state::State;
 use probehost_core::time::Time;
@@ -22,7 +21,7 @@ use crate::watch::integrations;
 use crate::watch::integrations::{Checker, Listing};
 use crate::watch::intents::IntentScan;
 use crate::watch::routines::sources::Sources;
-use crate::watch::routines::{Purpose, Survey, Surveyor};
+use crate::watch::routines::{Purpose, Surveyor};
 use crate::watch::system::Vault;
 
 /// Each may be as large as the quota on files allows.
@@ -196,10 +195,8 @@ impl Tenant {
     }
 
     /// Looks at the routines as they are now, and changes nothing.
-    pub(crate) async fn glance(&self, catalog: &Catalog, known: Routines, now: Time) -> Survey {
+    pub(crate) fn glance<'a>(&'a self, catalog: &'a Catalog, now: Time) -> Surveyor<'a> {
         Surveyor { sources: self.sources(), catalog, now, purpose: Purpose::Glance }
-            .survey(known)
-            .await
     }
 
     pub(crate) fn intent_scan<'a>(

@@ -45,7 +45,7 @@ impl Validation {
         );
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
-        found.routines(&tenant.glance(&catalog, known.routines, now).await, &tenant);
+        found.routines(&tenant.glance(&catalog, now).survey(known.routines).await, &tenant);
         found.destinations(&tenant);
         found.warn(gaps::unwatched_keys(&tenant, &checker).await);
         let adds_routines =

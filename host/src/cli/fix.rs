@@ -14,7 +14,7 @@ pub(super) async fn run(session: &Session, args: NameAndTime) -> Result<Exit> {
     let now = args.now.unwrap_or_else(clock::now);
     let mut state = tenant.state()?;
     // Read afresh, so that a routine need not have been through a cycle.
-    let survey = tenant.glance(&catalog, state.routines, now).await;
+    let survey = tenant.glance(&catalog, now).survey_saved().await?;
     state.routines = survey
         .routines
         .iter()

@@ -93,7 +93,14 @@ impl Cycle {
             findings.needs_survey = revisited.is_none();
             revisited.unwrap_or_default()
         } else {
-            let survey = surveyor.survey(std::mem::take(&mut state.routines)).await;
+            let known = std::mem::take(&mut state.routines);
+            let survey = if self.dry_run
+                && let Ok(survey) = surveyor.survey_saved().await
+            {
+                survey
+            } else {
+                surveyor.survey(known).await
+            };
             findings.watchlist = self.is_serving().then(|| Watchlist::of(&survey).into());
             find_users(&mut state.integrations, &survey.routines);
             state.meta.own_routine = None;

@@ -126,7 +126,7 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
 }
 
 async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
-    let survey = tenant.glance(catalog, tenant.state()?.routines, now).await;
+    let survey = tenant.glance(catalog, now).survey_saved().await?;
     print(|out| {
         for judged in &survey.routines {
             for found in judged.known.registration.findings.iter().filter(|found| found.check == id)

@@ -21,9 +21,11 @@ use crate::platform::audit::Log;
 use crate::platform::files::Keep;
 use crate::platform::{Context, Work, audit, root};
 use crate::sandbox::{Catalog, Fault, Limits, RoutineCheck};
+use crate::store::OpenError;
 use crate::watch::conversations::Transcripts;
 
 const BATCH: usize = 250;
+const TRIES_WITHOUT_LEASE: usize = 3;
 const STRAYS_NAMED: usize = 10;
 const FULL_DISK: &str =
     "The disk is full, so neither jobs' runs nor the monitor's own state can be saved on it.";
@@ -92,6 +94,20 @@ impl Surveyor<'_> {
         survey.routines =
             self.with_judge(checked, |judge| judge.judge(members, &mut survey.warnings));
         survey
+    }
+
+    /// Surveys from the saved state, for a caller with no lease. A cycle may save runs and clear
+    /// their reports after that state was read, so it starts again if one has saved meanwhile.
+    pub(crate) async fn survey_saved(&self) -> Result<Survey, OpenError> {
+        let (store, mut tries_left) = (self.sources.store, TRIES_WITHOUT_LEASE);
+        loop {
+            let version = store.version();
+            let survey = self.survey(store.state()?.routines).await;
+            tries_left -= 1;
+            if tries_left == 0 || store.version() == version {
+                return Ok(survey);
+            }
+        }
     }
 
     /// Judges some routines as they were last listed, with no look at any other. `None`, with nothing
