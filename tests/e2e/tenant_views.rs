@@ -135,7 +135,18 @@ fn tenants_whose_folder_has_gone_show_as_stalled_until_it_is_back() {
     wait_until("it is checked", || first_tenant(&serving)["lastRunAt"].is_string());
     std::fs::rename(site.path("../root"), site.path("../away")).unwrap();
     wait_until("it has stalled", || first_tenant(&serving)["stalled"] == true);
-    assert!(!site.path("../root").exists());
+    assert!(!site.path("acme").exists());
+
+    // A cycle that is saving at that moment makes the folder for state again.
+    for entry in site.path("../away").read_dir().unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if name.starts_with('.') {
+            std::fs::create_dir_all(site.path(&name)).unwrap();
+        }
+    }
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    assert_eq!(first_tenant(&serving)["stalled"], true);
+    std::fs::remove_dir_all(site.path("../root")).unwrap();
     std::fs::rename(site.path("../away"), site.path("../root")).unwrap();
     wait_until("it goes on", || first_tenant(&serving)["stalled"] == false);
 }

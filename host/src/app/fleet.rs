@@ -1,6 +1,7 @@
 //! Untrusted tenants: a folder of them, or one root that an agent can write.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -70,6 +71,11 @@ impl Fleet {
         }
         names.sort();
         Ok(names)
+    }
+
+    /// Differs for a folder that has taken the place of the tenants' own.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        self.folder.metadata().ok().map(|folder| (folder.dev(), folder.ino()))
     }
 
     /// Notes which tenants are not among `names`, and keeps a newcomer from inheriting the keys and

@@ -128,6 +128,8 @@ impl Server {
 struct Watchers {
     tasks: JoinSet<()>,
     by_name: BTreeMap<String, AbortHandle>,
+    /// The device and inode of the folder in which tenants were last found.
+    found_in: Option<(u64, u64)>,
 }
 
 impl Watchers {
@@ -140,7 +142,16 @@ impl Watchers {
                 return;
             }
             Served::Many { fleet, .. } => match fleet.names() {
+                // A cycle that was saving as the disk went has made a folder in its place.
+                Ok(names)
+                    if names.is_empty()
+                        && self.found_in.is_some()
+                        && self.found_in != fleet.identity() =>
+                {
+                    return;
+                }
                 Ok(names) => {
+                    self.found_in = fleet.identity().filter(|_| !names.is_empty());
                     if let Err(error) = fleet.follow_departures(&names, clock::now()) {
                         tracing::warn!(
                             "{} cannot be kept in order: {error}",
