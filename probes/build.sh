@@ -19,7 +19,8 @@ build() {
         folders+=("$(dirname "$manifest")")
         packages+=(--package "probe-$(basename "${folders[-1]}")")
     done
-    guest_cargo build --locked --profile component --target "$guest_target" "${packages[@]}"
+    guest_cargo build --locked --profile component --target "$guest_target" "${packages[@]}" \
+        --features "${guest_features:-}"
     for name in "${folders[@]##*/}"; do
         cp "$guest_output/component/probe_${name//-/_}.wasm" "$built/$name.wasm"
     done
@@ -41,6 +42,8 @@ build() {
 }
 
 # A built-in component's memory is cleared for every run, and the usual stack is 1 MiB of it. This
-# one holds the deepest JSON that the SDK parses, and shares one page with most probes' data.
-guest_flags="-Clink-arg=-zstack-size=40960" build host/builtin probes/*/Cargo.toml
+# one holds the deepest JSON that the SDK parses, and shares one page with most probes' data. The
+# heap is enough for a usual check, which then never has to grow its memory.
+guest_flags="-Clink-arg=-zstack-size=40960 -Clink-arg=--initial-heap=131072" \
+    guest_features=probehost-sdk/initial-heap build host/builtin probes/*/Cargo.toml
 build tests/components/built tests/components/*/Cargo.toml examples/probes/*/Cargo.toml

@@ -10,6 +10,11 @@ use self::routine::exports::probehost::probe::routines;
 use crate::routine::RoutineCheck;
 use crate::{About, Check, Probe, Settings};
 
+/// The standard library's own copy of it grows the memory at once, which is a call to the kernel.
+#[cfg(all(target_arch = "wasm32", feature = "initial-heap"))]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 // One crate cannot generate the same export twice, so the two worlds are bound in three parts.
 pub mod about {
     wit_bindgen::generate!({

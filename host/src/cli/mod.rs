@@ -32,6 +32,7 @@ mod validate;
 use std::io;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
+use std::thread::available_parallelism;
 
 use clap::{Parser, Subcommand};
 use indicatif::ProgressBar;
@@ -39,6 +40,7 @@ use probehost_core::alerts::Silence;
 use probehost_core::time::Time;
 use probehost_core::words;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -177,9 +179,7 @@ pub fn main() -> ExitCode {
     };
     start_logging(cli.verbose);
     let session = Session::new(cli.place, Environment::capture());
-    let workers = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8));
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(workers).enable_all().build();
+    let runtime = runtime_for(&cli.command).enable_all().build();
     if let Err(error) = &runtime {
         exec::run_unrecorded(&arguments, &error.to_string());
     }
@@ -196,6 +196,16 @@ pub fn main() -> ExitCode {
         let usage = error.is::<Usage>() || error.is::<InputError>() || newer || refused;
         (if usage { Exit::BadUsage } else { Exit::PartlyFailed }) as u8
     }))
+}
+
+fn runtime_for(command: &Command) -> Builder {
+    // These wait for one job at most.
+    if matches!(command, Command::Exec(_) | Command::Record(_)) {
+        return Builder::new_current_thread();
+    }
+    let mut builder = Builder::new_multi_thread();
+    builder.worker_threads(available_parallelism().map_or(1, |cores| cores.get().min(8)));
+    builder
 }
 
 async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow::Result<u8> {

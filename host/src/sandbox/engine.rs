@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use probehost_core::size::{KIB, MIB};
 use wasmtime::component::{HasSelf, Linker};
-use wasmtime::{Config, PoolingAllocationConfig};
+use wasmtime::{Config, OptLevel, PoolingAllocationConfig};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
@@ -43,7 +43,15 @@ pub(super) struct Ticking {
 
 impl Engine {
     pub(super) fn new(kind: Guests) -> wasmtime::Result<Self> {
-        let on_demand = || wasmtime::Engine::new(&config());
+        let on_demand = || {
+            let mut config = config();
+            // Outside a fleet a probe runs too seldom to repay optimising what LLVM already has.
+            config.cranelift_opt_level(match kind {
+                Guests::BuiltIn { .. } => OptLevel::None,
+                Guests::DroppedIn => OptLevel::Speed,
+            });
+            wasmtime::Engine::new(&config)
+        };
         let inner = match kind {
             // A pool reserves its address space at once, which a limit on that may refuse.
             Guests::BuiltIn { pool: Some(size) } => {

@@ -17,6 +17,7 @@ use wasmtime_wasi::{HostWallClock, WasiCtx, WasiCtxView, WasiView};
 use super::engine::{Engine, Ticking};
 use super::gateway::Gateway;
 use super::limits::{Budget, Fault, Limits};
+use super::memo::Memo;
 
 /// What the host keeps for a guest, and all that the imports can reach.
 pub(super) struct Guest {
@@ -26,7 +27,7 @@ pub(super) struct Guest {
     pub(super) sent: Budget,
     /// Present only while a probe checks. Before that it has no network.
     pub(super) gateway: Option<Gateway>,
-    pub(super) memo: Option<String>,
+    pub(super) memo: Memo,
     memory: Budget,
     /// Made on first use. Components built with the SDK never ask for it.
     wasi: Option<WasiCtx>,
@@ -75,7 +76,7 @@ impl Run {
             output: Budget::new(limits.output, Fault::Output),
             sent: Budget::new(limits.sent, Fault::Sent),
             gateway: None,
-            memo: None,
+            memo: Memo::default(),
             memory: Budget::new(limits.memory, Fault::Memory),
             wasi: None,
         };

@@ -42,7 +42,7 @@ impl key::Host for Guest {
 
 impl memo::Host for Guest {
     fn get(&mut self) -> Result<Option<String>> {
-        Ok(self.memo.clone())
+        Ok(self.memo.get())
     }
 
     fn set(&mut self, text: String) -> Result<()> {
@@ -50,7 +50,7 @@ impl memo::Host for Guest {
         if text.len() > KIB {
             return Err(Fault::Denied("a memo of over 1 KiB".into()).into());
         }
-        self.memo = Some(text);
+        self.memo.set(text);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use probehost_core::names;
+use tokio::sync::Mutex;
 use wasmtime::component::Component;
 
 use super::cache::{Cache, CacheUse};
@@ -15,8 +16,8 @@ use super::limits::Fault;
 pub(super) struct Loader {
     pub(super) engine: Arc<Engine>,
     cache: Cache,
-    /// Held while a child process compiles.
-    compiling: tokio::sync::Mutex<()>,
+    /// Held during a compilation. Each uses every core, so more at once would only take more memory.
+    compiling: Mutex<()>,
 }
 
 impl Loader {
@@ -36,6 +37,7 @@ impl Loader {
         if let Some(cached) = self.cache.load(&engine, &fingerprint) {
             return Ok(cached);
         }
+        let _turn = self.compiling.lock().await;
         let compiled = tokio::task::spawn_blocking(move || engine.precompile_component(wasm)).await;
         self.adopt(&fingerprint, &compiled.map_err(Fault::unloadable)?.map_err(Fault::unloadable)?)
     }

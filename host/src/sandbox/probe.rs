@@ -15,6 +15,7 @@ use super::engine::{Engine, Guests};
 use super::gateway::Gateway;
 use super::guest::{Guest, Run};
 use super::limits::{Fault, Limits};
+use super::memo::Memo;
 
 /// A compiled probe, ready to start.
 pub(crate) struct Probe {
@@ -102,16 +103,16 @@ impl Instance {
         mut self,
         settings: &str,
         gateway: Gateway,
-        memo: &mut Option<String>,
+        memo: &mut Memo,
     ) -> Result<Report, Fault> {
-        self.run.store.data_mut().memo = memo.take();
+        std::mem::swap(memo, &mut self.run.store.data_mut().memo);
         self.run.store.data_mut().gateway = Some(gateway);
         let exports = self.exports.probehost_probe_integration();
         let outcome = self
             .run
             .fill(async |store, report| exports.call_check(store, settings, report).await)
             .await;
-        *memo = self.run.store.data_mut().memo.take();
+        std::mem::swap(memo, &mut self.run.store.data_mut().memo);
         match self.run.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
             Some(denial) => Err(Fault::Denied(denial)),
             None => outcome.map(|(report, ())| report),

@@ -2,15 +2,14 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::{Captures, Regex, RegexBuilder};
 
-const NAMES: &str = "(?i-u:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|credential|_(?:key|pass|pwd)\\b)";
+const NAMES: &str = "(?i:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|credential|_(?:key|pass|pwd)\\b)";
 
 /// Whether a variable's name and value say that it is secret.
 pub fn holds_a_secret(name: &str, value: &str) -> bool {
-    static SECRET: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(NAMES).expect("it is written above"));
-    value.len() >= 8 && !value.starts_with('/') && SECRET.is_match(name)
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| ascii_pattern(NAMES));
+    value.len() >= 8 && !value.starts_with('/') && SECRET.is_match(name.as_bytes())
 }
 
 /// People paste a key where something else belongs, and it must not be shown back. Keys have a
@@ -22,11 +21,9 @@ pub fn looks_like_a_key(text: &str) -> bool {
 
 /// Whether a header's or a parameter's name says that it carries a secret.
 pub fn names_a_secret(name: &str) -> bool {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(&format!("{NAMES}|(?i-u:auth|access|cookie|key$|sig)"))
-            .expect("it is written above")
-    });
-    SECRET.is_match(name)
+    static SECRET: LazyLock<Regex> =
+        LazyLock::new(|| ascii_pattern(&format!("{NAMES}|(?i:auth|access|cookie|key$|sig)")));
+    SECRET.is_match(name.as_bytes())
 }
 
 pub fn mask(text: &str) -> String {
@@ -34,32 +31,37 @@ pub fn mask(text: &str) -> String {
         let shapes = [
             r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
             // A key starts a word, or follows an escape in text that is quoted.
-            r"(?<escape>\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2}|(?-u:\b))(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-|[sr]k_live_|ntn_|lin_api_|lin_oauth_|npm_|pypi-|AKIA|AIza)[A-Za-z0-9_-]{16,}",
-            r"(?-u:\b)(?:(?:hf_|sl\.|sl\.u\.|ya29\.|SG\.)[A-Za-z0-9._-]{30,}|(?:api|sdk)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
+            r"(?<escape>\\[nrt]|\[[0-9;]*m|%[0-9A-F]{2}|\b)(?:gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|sk-|[sr]k_live_|ntn_|lin_api_|lin_oauth_|npm_|pypi-|AKIA|AIza)[A-Za-z0-9_-]{16,}",
+            r"\b(?:(?:hf_|sl\.|sl\.u\.|ya29\.|SG\.)[A-Za-z0-9._-]{30,}|(?:api|sdk)-[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
             // Telegram's keys, and webhooks whose address is their key.
             r"[0-9]{8,10}:AA[A-Za-z0-9_-]{30,}",
             r"(?<hook>hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/)[A-Za-z0-9/_-]{16,}",
             r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+",
-            r"(?<bearer>(?i-u:bearer|authorization: basic) )[A-Za-z0-9._~+/=-]{8,}",
+            r"(?<bearer>(?i:bearer|authorization: basic) )[A-Za-z0-9._~+/=-]{8,}",
             // A password may hold @ or /, but what starts as a port and a path is not one.
             r#"(?<login>://[^\s/:\[]*:)(?:[^\s/0-9][^\s"']*|[^\s/]+)(?<at>@)"#,
             r"(?<syntax>[Uu]nexpected token)",
             &format!(r"(?<flag>--[a-z-]*{NAMES} )[^\s-]\S{{5,}}"),
             &format!(r#"(?<name>{NAMES}["']? ?[=:] ?["']?)[^\s"',;&:][^\s"',;&]{{5,}}"#),
         ];
-        Regex::new(&shapes.join("|")).expect("they are written above")
+        ascii_pattern(&shapes.join("|"))
     });
-    let masked = |found: &regex::Captures<'_>| {
-        let mut text = String::new();
+    let masked = |found: &Captures<'_>| {
+        let mut text = Vec::new();
         let form = if found.name("syntax").is_some() {
             "$0"
         } else {
             "${escape}${hook}${bearer}${login}${flag}${name}[redacted]${at}"
         };
-        found.expand(form, &mut text);
+        found.expand(form.as_bytes(), &mut text);
         text
     };
-    SHAPES.replace_all(text, masked).into()
+    String::from_utf8_lossy(&SHAPES.replace_all(text.as_bytes(), masked)).into()
+}
+
+/// Keys and what ends them are ASCII, and Unicode's classes take far longer to compile.
+fn ascii_pattern(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("it is written in this file")
 }
 
 #[cfg(test)]

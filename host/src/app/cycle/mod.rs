@@ -179,8 +179,8 @@ impl Cycle {
         raised.extend(handler.raised);
 
         let ages_history = scope.is_all() && self.pretend_time.is_none();
-        let prune_at =
-            ages_history.then(|| state.meta.clock.tick(tenant.settings.check_interval, now));
+        let interval = tenant.settings.check_interval;
+        let prune_at = if ages_history { state.meta.clock.tick(interval, now) } else { None };
         state.record(findings.changes, now);
         self.prepare_outbox(&scope, &mut state);
         saving.commit(&mut state, prune_at);

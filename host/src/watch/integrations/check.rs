@@ -17,7 +17,8 @@ use crate::platform::input::InputError;
 use crate::platform::secrets::{Secret, SecretName};
 use crate::platform::{Context, Work};
 use crate::sandbox::{
-    Catalog, Credential, Description, Fault, Gateway, Instance, Limits, Origin, Trace, Unusable,
+    Catalog, Credential, Description, Fault, Gateway, Instance, Limits, Memo, Origin, Trace,
+    Unusable,
 };
 use crate::store::{Document, Store};
 
@@ -261,14 +262,14 @@ impl Checker {
             None => connection.credential.clone().unwrap_or_default(),
         };
         let memo_key = memo_key(entry, connection, &origin);
-        let earlier: Option<String> = self.store.json(Document::Memo(&memo_key)).ok().flatten();
-        let mut memo = earlier.clone();
+        let (store, key) = (self.store.clone(), memo_key.clone());
+        let mut memo = Memo::new(move || store.json(Document::Memo(&key)).ok().flatten());
         let (network, limits) = (self.context.network.clone(), Limits::of(&self.context));
         let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
         gateway.trace.clone_from(&self.trace);
         let report = instance.check(&connection.settings, gateway, &mut memo).await;
-        if memo != earlier && !self.dry_run {
-            let saved = self.store.write_json(Document::Memo(&memo_key), &memo);
+        if let Some(text) = memo.change().filter(|_| !self.dry_run) {
+            let saved = self.store.write_json(Document::Memo(&memo_key), text);
             saved.unwrap_or_else(|error| {
                 tracing::warn!("the memo of {} is lost: {error}", entry.id)
             });
