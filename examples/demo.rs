@@ -48,7 +48,8 @@ fn main() -> Result<ExitCode> {
             .env_clear()
             .envs(std::env::vars_os().filter(|(name, _)| name == "TERM" || name == "NO_COLOR"))
             .env("HOST_ROOT", folder.path().join("root"))
-            .env("XDG_CACHE_HOME", folder.path())
+            // This machine's own jobs are no part of the story.
+            .envs(["XDG_CACHE_HOME", "HOST_SYSROOT", "PATH"].map(|name| (name, folder.path())))
             .envs(TYPES.map(|(_, secret)| (secret, KEY)))
             .status()?;
         slack.posted()[before..].iter().for_each(show);

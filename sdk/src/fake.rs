@@ -5,6 +5,7 @@
 use std::cell::RefCell;
 
 use crate::routine::{ExecutionRecord, Finding, Moment, Output, Routine, RoutineCheck};
+use crate::source::{Job, Source};
 use crate::{Check, Probe, Settings};
 
 thread_local! {
@@ -87,6 +88,20 @@ impl Host {
         }
         self.install();
         Check::run::<P>(settings)
+    }
+
+    /// Runs a source with these settings, given as JSON.
+    ///
+    /// # Panics
+    ///
+    /// If the source refuses the settings.
+    pub fn list<S: Source>(self, settings: &str) -> Result<Vec<Job>, crate::Finding> {
+        let settings = Settings::parse(settings);
+        if let Err(why) = S::grant(&settings) {
+            panic!("the source refused its settings: {why}");
+        }
+        self.install();
+        S::list(&settings)
     }
 
     /// Runs a routine check on one routine.

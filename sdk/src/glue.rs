@@ -7,7 +7,9 @@ use self::about::exports::probehost::probe::metadata;
 use self::probe::exports::probehost::probe::integration;
 use self::probe::probehost::probe::{grants, reports};
 use self::routine::exports::probehost::probe::routines;
+use self::source::exports::probehost::probe::source as lister;
 use crate::routine::RoutineCheck;
+use crate::source::Source;
 use crate::{About, Check, Probe, Settings};
 
 /// The standard library's own copy of it grows the memory at once, which is a call to the kernel.
@@ -15,7 +17,7 @@ use crate::{About, Check, Probe, Settings};
 #[global_allocator]
 static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
-// One crate cannot generate the same export twice, so the two worlds are bound in three parts.
+// One crate cannot generate the same export twice, so the three worlds are bound in four parts.
 pub mod about {
     wit_bindgen::generate!({
         path: "wit",
@@ -53,6 +55,30 @@ pub mod routine {
         pub_export_macro: true,
         export_macro_name: "export_routine_world",
     });
+}
+
+pub mod source {
+    wit_bindgen::generate!({
+        path: "wit",
+        inline: "package probehost:sdk; world source { export probehost:probe/source@1.0.0; }",
+        world: "probehost:sdk/source",
+        with: {
+            "probehost:probe/clock@1.0.0": super::probe::probehost::probe::clock,
+            "probehost:probe/grants@1.0.0": super::probe::probehost::probe::grants,
+            "probehost:probe/reports@1.0.0": super::probe::probehost::probe::reports,
+        },
+        generate_all,
+        pub_export_macro: true,
+        export_macro_name: "export_source_world",
+    });
+}
+
+/// Makes the crate a component that exports this [`Source`].
+#[macro_export]
+macro_rules! export_source {
+    ($source:ty) => {
+        $crate::export_world!(ExportedSource<$source>, source::export_source_world);
+    };
 }
 
 /// Makes the crate a component that exports this [`Probe`].
@@ -99,6 +125,13 @@ impl From<About> for metadata::Description {
     }
 }
 
+impl From<crate::Finding> for reports::Finding {
+    fn from(found: crate::Finding) -> Self {
+        let crate::Finding { status, cause, passing, detail, observation, remedy } = found;
+        Self { status, cause, passing, detail, observation, remedy }
+    }
+}
+
 pub struct ExportedProbe<P>(PhantomData<P>);
 
 impl<P: Probe> ExportedProbe<P> {
@@ -119,14 +152,35 @@ impl<P: Probe> integration::Guest for ExportedProbe<P> {
     fn check(settings: String, report: &reports::Report) {
         let check = Check::run::<P>(&settings);
         for (layer, found) in check.findings {
-            let crate::Finding { status, cause, passing, detail, observation, remedy } = found;
-            let finding = reports::Finding { status, cause, passing, detail, observation, remedy };
-            report.layer(layer, &finding);
+            report.layer(layer, &found.into());
         }
         check.capabilities.iter().for_each(|name| report.capability(name));
         if let Some(at) = check.expiry {
             report.expires(at);
         }
+    }
+}
+
+pub struct ExportedSource<S>(PhantomData<S>);
+
+impl<S: Source> ExportedSource<S> {
+    pub const ABOUT: About = S::ABOUT;
+}
+
+impl<S: Source> metadata::Guest for ExportedSource<S> {
+    fn describe() -> metadata::Description {
+        Self::ABOUT.into()
+    }
+}
+
+impl<S: Source> lister::Guest for ExportedSource<S> {
+    fn ask(settings: String, grant: &grants::Grant) -> Result<(), String> {
+        S::grant(&Settings::parse(&settings)).map(|wanted| wanted.tell(grant))
+    }
+
+    fn list(settings: String, listing: &lister::Listing) -> Result<(), reports::Finding> {
+        S::list(&Settings::parse(&settings))?.iter().for_each(|job| listing.add(job));
+        Ok(())
     }
 }
 

@@ -29,6 +29,16 @@ impl Json {
         self.value(pointer)?.as_array().map(Vec::as_slice).ok_or_else(|| missing(pointer))
     }
 
+    /// The items of such a list, each to be read in the same way.
+    pub fn items(&self, pointer: &str) -> Result<impl Iterator<Item = Self> + use<'_>, Finding> {
+        Ok(self.list(pointer)?.iter().cloned().map(Self))
+    }
+
+    /// An RFC 3339 time that may be absent, in seconds since 1970.
+    pub fn time(&self, pointer: &str) -> Option<i64> {
+        Some(chrono::DateTime::parse_from_rfc3339(self.find(pointer)?).ok()?.timestamp())
+    }
+
     /// Any value that the vendor always sends.
     pub fn value(&self, pointer: &str) -> Result<&Value, Finding> {
         self.0.pointer(pointer).ok_or_else(|| missing(pointer))

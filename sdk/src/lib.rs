@@ -1,4 +1,4 @@
-//! Write integration probes and routine checks for probehost.
+//! Write integration probes, [routine sources](source) and [routine checks](routine) for probehost.
 //!
 //! A probe says who it is, asks for the requests that it needs, and walks down the layers. The
 //! host attaches the key and checks the first layer, that there is one.
@@ -43,6 +43,7 @@ mod json;
 pub mod mcp;
 pub mod routine;
 mod settings;
+pub mod source;
 
 pub use check::{Check, Probe};
 pub use finding::Finding;

@@ -128,7 +128,10 @@ fn init_writes_a_root_that_its_cron_line_can_run() {
     site.variable("GITHUB_TOKEN", KEY);
     assert_has(&site.host(&["init"]).exits(0).stdout, &["GITHUB_TOKEN", "They were not saved"]);
     assert!(!site.path("secrets/GITHUB_TOKEN").exists());
-    assert_eq!(site.read_json(LIST), json!({"integrations": [{"id": "github", "name": "GitHub"}]}));
+    assert_eq!(
+        site.read_json(LIST),
+        json!({"discover": true, "integrations": [{"id": "github", "name": "GitHub"}]})
+    );
 
     let output = site.host(&["init", "--yes"]).exits(0).stdout;
     assert_eq!(
@@ -140,7 +143,8 @@ fn init_writes_a_root_that_its_cron_line_can_run() {
     let github = stand_ins::Vendor::start("github");
     site.write(LIST, json!([{"id": "github", "base_url": github.url()}]).to_string());
     let command = output.lines().last().unwrap().strip_prefix("*/30 * * * * ").unwrap();
-    site.environment.retain(|name, _| name == "XDG_CACHE_HOME" || name == "PATH");
+    site.environment
+        .retain(|name, _| ["XDG_CACHE_HOME", "PATH", "HOST_SYSROOT"].contains(&&**name));
     let ran = Ran::from(site.command("/bin/sh").args(["-c", command]).output().unwrap()).exits(0);
     assert_eq!(
         (ran.stdout.as_str(), &site.read_json(HEALTH)["integrations"]["github"]["status"]),

@@ -44,6 +44,7 @@ impl Site {
             ("HOST_ROOT", folder("root")),
             ("TMPDIR", folder("tmp")),
             ("PATH", folder("bin")),
+            ("HOST_SYSROOT", folder("machine")),
             ("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR").into()),
         ];
         let environment =

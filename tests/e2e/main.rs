@@ -1,6 +1,7 @@
 //! End-to-end tests: the real binary and the real components, against loopback servers.
 
 mod alerts;
+mod api_sources;
 mod audit;
 mod backlog;
 mod calm;
@@ -13,6 +14,7 @@ mod delivery;
 mod drop_in;
 mod fairness;
 mod faults;
+mod first_run;
 mod found_keys;
 mod generic_probes;
 mod harness;
@@ -21,6 +23,7 @@ mod inputs;
 mod intents;
 mod job_output;
 mod layers;
+mod machine_cron;
 mod manual;
 mod mcp_servers;
 mod network;
@@ -51,6 +54,7 @@ mod stored;
 mod system;
 mod system_errors;
 mod system_site;
+mod systemd;
 mod tenant_views;
 mod tenants;
 mod vendor_details;

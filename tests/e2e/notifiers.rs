@@ -156,7 +156,10 @@ fn a_limited_notifier_hears_only_its_part_of_a_digest_and_hears_it_out() {
     site.routines(&Vec::from_iter((1..=6).map(|n| routine(&format!("r{n}"), json!({})))));
     // The rest, which neither takes, are printed.
     assert_eq!(site.run(0).alerts().len(), 2);
-    let [broken, one] = &server.requests()[..] else { panic!() };
+    // They are sent side by side.
+    let mut requests = server.requests();
+    requests.sort_by(|a, b| a.path.cmp(&b.path));
+    let [broken, one] = &requests[..] else { panic!() };
     assert_eq!(
         (&broken.json()["subjects"], &one.json()["subjects"]),
         (&json!(["integration:github"]), &json!(["routine:r3"]))

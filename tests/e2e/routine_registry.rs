@@ -201,10 +201,11 @@ fn routines_are_listed_in_words_and_drawn_with_their_names_as_text() {
         routine("b", json!({"dependsOn": "a"})),
     ]);
     let listed = "\
-Name       Id  Schedule                             Next due              Status
-Job b      b   every hour                           2026-05-04T01:00:00Z  healthy
-Say \"<b>\"  a   every weekday at 08:30 Europe/Paris  2026-05-04T06:30:00Z  healthy
+Name       Id  Schedule                             Next due              Status   Defined in
+Job b      b   every hour                           2026-05-04T01:00:00Z  healthy  FILE
+Say \"<b>\"  a   every weekday at 08:30 Europe/Paris  2026-05-04T06:30:00Z  healthy  FILE
 ";
+    let listed = listed.replace("FILE", site.path(ROUTINES).to_str().unwrap());
     assert_eq!(site.host(&["routines", "--now", &at(0)]).exits(0).stdout, listed);
     assert_has(
         &site.host(&["routines", "graph"]).stdout,

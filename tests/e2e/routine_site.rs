@@ -88,6 +88,16 @@ impl Site {
         hook
     }
 
+    /// Gives the user a crontab, which the `crontab` command prints and replaces. It is `../crontab`.
+    pub(crate) fn crontab(&self, text: &str) {
+        self.write("../crontab", text);
+        let file = self.path("../crontab").display().to_string();
+        self.program(
+            "crontab",
+            &format!(r#"if [ "$1" = -l ]; then cat {file}; else cat >{file}; fi"#),
+        );
+    }
+
     /// Puts a shell script on the site's `PATH`.
     pub(crate) fn program(&self, name: &str, script: &str) {
         // Written by a child, since a file that this process holds open cannot be executed.
@@ -109,6 +119,20 @@ pub(crate) fn record_path(name: &str) -> String {
 impl Ran {
     pub(crate) fn routine(&self, id: &str) -> Value {
         self.json()["routines"][id].take()
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Value {
+        let all = self.json()["routines"].take();
+        let found = all.as_object().unwrap().values().find(|routine| routine["name"] == name);
+        found.unwrap_or_else(|| panic!("{name} is not in {all:#}")).clone()
+    }
+
+    /// The text of all of its messages.
+    pub(crate) fn told(&self) -> String {
+        Vec::from_iter(
+            self.json()["alerts"].as_array().unwrap().iter().map(|alert| text(&alert["text"])),
+        )
+        .join("\n")
     }
 
     /// Checks a routine's status, and that its reason says something, in plain words.

@@ -83,7 +83,9 @@ fn a_wrong_source_is_a_settings_error() {
     for (source, said) in [
         (json!({"type": "command", "list": "reminder list"}), "list must be a list of a program"),
         (json!({"type": "crontab", "pth": "x"}), "the nearest known key is \"path\""),
-        (json!({"type": "systemd"}), "must have the type"),
+        (json!({"type": "systemd", "path": "x"}), "must have the type"),
+        (json!({"type": "crontab", "dialect": "vixie"}), "debian, cronie, busybox"),
+        (json!({"type": "n8n", "url": "https://n8n.example"}), "url"),
     ] {
         let mut site = Site::new();
         site.set(json!({"routine_sources": [source]}));
@@ -251,7 +253,7 @@ fn the_last_day_of_the_month_is_a_schedule_except_in_a_system_crontab() {
     crontab_site("cron.d/tab", "0 18 L * * root host exec close -- /opt/close\n").run(0).says(
         "close",
         "unverifiable",
-        "which cron does not take",
+        "which its scheduler does not take",
     );
 }
 

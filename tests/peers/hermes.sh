@@ -23,7 +23,7 @@ ran() {
 
 # routines [WHEN]: runs a cycle, now or at a time such as "3 days", and prints its routines by name.
 routines() {
-    host run --json --now "$(date --utc --date "${1:-now}" +%FT%TZ)" | jq '.routines | INDEX(.name)'
+    host run --json --now "$(from_now "${1:-now}")" | jq '.routines | INDEX(.name)'
 }
 
 for schedule in "30 9 * * *" "0 9 */2 * 1" "15 7 1 * * 20" "0 22 * * */3"; do
@@ -34,7 +34,7 @@ for name in fine lost failing paused removed; do
 done
 hermes "jobs.create_job('Tidy up.', 'every 1m', name='counted', repeat=1)"
 
-env -i PATH="$work" XDG_CACHE_HOME="$work" HERMES_HOME="$HERMES_HOME" \
+env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_SYSROOT="$work" HERMES_HOME="$HERMES_HOME" \
     "$HOST_BINARY" init --root "$work/root" </dev/null >/dev/null
 expect "init finds the jobs" ".routine_sources == [{type: \"hermes\", path: \"$jobs\"}]" \
     <"$work/root/brain/integration-health/routine-sources.json"

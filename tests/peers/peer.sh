@@ -2,6 +2,7 @@
 # What the checks against other people's servers share: a scratch root, and servers that end
 # with the script. Set HOST_BINARY to check a binary that is already built.
 . .ci/tools.sh
+. tests/peers/expect.sh
 
 work=$(mktemp -d)
 servers=()
@@ -13,7 +14,7 @@ if [ -z "${HOST_BINARY:-}" ]; then
     HOST_BINARY=$CARGO_TARGET_DIR/debug/host
 fi
 
-host_command=(env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_ROOT="$work/root" "$HOST_BINARY")
+host_command=(env -i PATH="$work" XDG_CACHE_HOME="$work" HOST_SYSROOT="$work" HOST_ROOT="$work/root" "$HOST_BINARY")
 host() {
     "${host_command[@]}" "$@"
 }
@@ -22,17 +23,6 @@ host() {
 put() {
     mkdir -p "$(dirname "$work/root/$1")"
     printf '%s\n' "$2" >"$work/root/$1"
-}
-
-# expect WHAT CONDITION: fails unless the JSON on stdin meets a jq condition.
-expect() {
-    local json
-    json=$(cat)
-    if ! jq --exit-status "$2" <<<"${json:-null}" >/dev/null; then
-        printf 'FAILED: %s\n%s\n' "$1" "$json" >&2
-        return 1
-    fi
-    echo "ok: $1"
 }
 
 # apt_install PACKAGE...: installs those of Debian's packages that are missing.

@@ -21,6 +21,15 @@ host probes new "$work/acme"
     passes "$guest_output/release/probe_acme.wasm" replies.json
 )
 
+host probes new --source "$work/timetable"
+(
+    cd "$work/timetable"
+    cp "$top/Cargo.lock" .
+    guest_cargo test --quiet
+    guest_cargo build --quiet --release --target "$guest_target"
+    passes "$guest_output/release/probe_timetable.wasm" replies.json
+)
+
 pip_install componentize-py==0.25.1 mypy==2.5.0 ruff==0.17.8
 example=examples/probes/huggingface
 "$python_tools/ruff" check --no-cache

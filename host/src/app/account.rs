@@ -9,12 +9,14 @@ use crate::platform::Home;
 use crate::platform::input::InputError;
 use crate::store::keys::Keys;
 use crate::store::{LocalStore, Store};
+use crate::watch::routines::sources::Answers;
 
 pub(crate) struct Account {
     pub(crate) home: Arc<Home>,
     pub(crate) store: Arc<dyn Store>,
     pub(super) last_good: Mutex<Option<LastGood>>,
     pub(super) turnstiles: Turnstiles,
+    pub(crate) answers: Answers,
     /// Held while a delivery is noted, so that many destinations take one thread between them.
     pub(super) noting: tokio::sync::Mutex<()>,
 }
@@ -27,6 +29,7 @@ impl Account {
             store,
             last_good: Mutex::default(),
             turnstiles: Turnstiles::default(),
+            answers: Answers::default(),
             noting: Default::default(),
         })
     }

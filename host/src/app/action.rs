@@ -10,13 +10,13 @@ use probehost_core::subject::SubjectId;
 use probehost_core::time::{Seconds, Time};
 use probehost_core::words;
 
-use crate::app::tenant::Tenant;
+use crate::app::Tenant;
 use crate::platform::audit::{Log, Record};
 use crate::platform::root;
 use crate::sandbox::Sandbox;
 use crate::store::Part;
 use crate::watch::routines::fix::Fixed;
-use crate::watch::routines::{Survey, fix};
+use crate::watch::routines::{Survey, fix, fix_all};
 
 pub(crate) enum Action {
     Silence {
@@ -30,6 +30,10 @@ pub(crate) enum Action {
     Check(Option<SubjectId>),
     /// Makes a routine report its runs.
     Fix(SubjectId),
+    /// Shows how to do so for every crontab line that does not, and with `install` does it.
+    FixAll {
+        install: bool,
+    },
     /// Stops watching what has been removed on purpose.
     Forget(SubjectId),
     /// Removes a routine that the intent scan created.
@@ -146,6 +150,17 @@ impl Actions<'_> {
             }
             Action::Check(subject) => Ok(Done::CheckDue(subject)),
             Action::Fix(subject) => self.fix(&subject, actor, state).await,
+            Action::FixAll { .. } if actor.user().is_some() => {
+                Err(Refusal::NotAllowed("a terminal can show a crontab"))
+            }
+            Action::FixAll { install } => {
+                let survey = self.survey(state).await;
+                let fixed =
+                    fix_all::wrap_all(self.tenant.sources(), &survey, install, self.now).await;
+                fixed
+                    .map(|text| Done::Advised(Text::default().plain(text)))
+                    .map_err(Refusal::Failed)
+            }
             Action::Forget(subject) => self.forget(subject, state).await,
         };
         if let Err(refusal @ Refusal::NotAllowed(_)) = &applied {
@@ -237,7 +252,7 @@ impl Actions<'_> {
     /// Read afresh, because a crontab's lines are never stored.
     async fn survey(&self, state: &State) -> Survey {
         let catalog = self.tenant.catalog(self.sandbox, false).await;
-        self.tenant.glance(&catalog, self.now).survey(state.routines.clone()).await
+        self.tenant.glance(&catalog, self.now).await.survey(state.routines.clone()).await
     }
 
     fn retire(&self, closed: Observation, state: &mut State) {

@@ -1,12 +1,15 @@
-//! What a root lacks that no file is wrong about: keys that nobody watches, and nobody to tag.
+//! What a root lacks that no file is wrong about: keys and jobs that nobody watches, and nobody to tag.
 
+use probehost_core::routines::Routines;
+use probehost_core::words;
 use serde_json::json;
 
-use crate::app::tenant::Tenant;
+use crate::app::Tenant;
 use crate::platform::root;
 use crate::watch::integrations;
-use crate::watch::integrations::{Checker, Entry, FoundKey};
+use crate::watch::integrations::{Checker, FoundKey};
 use crate::watch::routines::sources::RoutineSource;
+use crate::watch::routines::sources::discovery::Found;
 
 /// The entry that would watch a key, with any address that the environment has for it.
 pub(crate) async fn entry_for(checker: &Checker, key: &FoundKey) -> serde_json::Value {
@@ -22,13 +25,7 @@ pub(crate) async fn unwatched_keys(tenant: &Tenant, checker: &Checker) -> Vec<St
     let Ok(Some(listing)) = tenant.integrations() else { return Vec::new() };
     let mut sentences = Vec::new();
     for key in integrations::discover(&tenant.context.secrets, &checker.catalog).await {
-        let is_for_alerts = tenant.settings.delivery.can_send()
-            && tenant.settings.delivery.secrets().any(|name| key.secrets.contains(name));
-        let uses_it = |entry: &Entry| {
-            let mut named = entry.connection.iter().flat_map(|connection| connection.secrets());
-            entry.kind == key.kind || named.any(|name| key.secrets.contains(name))
-        };
-        if !is_for_alerts && !listing.entries.iter().any(uses_it) {
+        if !listing.discovers && listing.leaves_out(&key, &tenant.settings.integrations) {
             sentences.push(format!(
                 "There is a key for {}, but it is not being watched. To watch it, add {} to {}.",
                 key.name,
@@ -38,6 +35,28 @@ pub(crate) async fn unwatched_keys(tenant: &Tenant, checker: &Checker) -> Vec<St
         }
     }
     sentences
+}
+
+/// A sentence for each scheduler with jobs, in a root whose settings leave it out.
+pub(crate) async fn unwatched_schedulers(tenant: &Tenant, known: &Routines) -> Vec<String> {
+    if tenant.settings.routines.discovers {
+        return Vec::new();
+    }
+    let sentence = |Found { label, entry, jobs, .. }| {
+        format!(
+            "Not being watched: {} in {label}. Add {entry} to routine_sources, \
+             or \"discover\": true to the settings.",
+            words::count(jobs, "job")
+        )
+    };
+    tenant
+        .sources()
+        .unlisted(known)
+        .await
+        .into_iter()
+        .filter(|found| found.jobs > 0)
+        .map(sentence)
+        .collect()
 }
 
 pub(crate) fn nobody_to_tag(tenant: &Tenant) -> Option<String> {

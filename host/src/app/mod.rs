@@ -7,7 +7,7 @@ mod fleet;
 pub(crate) mod gaps;
 mod policy;
 pub(crate) mod replies;
-mod settings;
+pub(crate) mod settings;
 mod tenant;
 pub(crate) mod validation;
 

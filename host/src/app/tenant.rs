@@ -12,15 +12,17 @@ use crate::app::account::Account;
 use crate::app::settings::{LastGood, Settings, SettingsFiles};
 use crate::app::{policy, settings};
 use crate::deliver::Destination;
+use crate::platform::env_files::EnvFiles;
 use crate::platform::input::{InputError, Source};
 use crate::platform::net::{Network, Proxies};
+use crate::platform::secrets::Secrets;
 use crate::platform::{Context, net, root};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::OpenError;
 use crate::watch::integrations;
 use crate::watch::integrations::{Checker, Listing};
 use crate::watch::intents::IntentScan;
-use crate::watch::routines::sources::Sources;
+use crate::watch::routines::sources::{Ask, Sources};
 use crate::watch::routines::{Purpose, Surveyor};
 use crate::watch::system::Vault;
 
@@ -33,6 +35,7 @@ pub(crate) struct Tenant {
     pub(crate) settings: Settings,
     /// What the settings were read from.
     pub(crate) files: SettingsFiles,
+    pub(crate) env_files: EnvFiles,
     /// What is wrong with the present files, where the last good ones stand in.
     pub(crate) bad_files: Vec<InputError>,
 }
@@ -103,10 +106,14 @@ impl Tenant {
             }
             None => Arc::new(Network::new(Proxies::from(&home.environment), Vec::new())),
         };
+        let env_files = EnvFiles::read(home, &settings.env_files);
         let context = Arc::new(Context {
             home: home.clone(),
             root: home.root.clone(),
-            secrets: home.secrets(),
+            secrets: Secrets::new(
+                home.root.clone(),
+                home.environment.with(env_files.variables.all()),
+            ),
             network,
             audit_log: settings
                 .system
@@ -114,15 +121,22 @@ impl Tenant {
                 .map(|system| Vault::new(&home.root, system).audit()),
             time_limit: settings.probe_timeout,
         });
-        Ok(Self { account: account.clone(), context, settings, files, bad_files: Vec::new() })
+        Ok(Self {
+            account: account.clone(),
+            context,
+            settings,
+            files,
+            env_files,
+            bad_files: Vec::new(),
+        })
     }
 
     fn add_authorities(&mut self) -> Result<(), InputError> {
         let home = &self.account.home;
         if let Some(file) = self.settings.ca_file.as_ref().filter(|_| home.is_trusted()) {
             let extra = net::read_authorities(&home.root.path(file))?;
-            let network = Network::new(Proxies::from(&home.environment), extra);
-            self.context = self.context.with(home.secrets(), network.into());
+            let network = self.context.network.trusting(extra);
+            self.context = self.context.with(self.context.secrets.afresh(), network.into());
         }
         Ok(())
     }
@@ -131,6 +145,13 @@ impl Tenant {
     pub(crate) fn settings_trouble(&self) -> Option<String> {
         let errors = Vec::from_iter(self.bad_files.iter().map(ToString::to_string));
         let start = "The settings are no longer valid, so the last good ones stay in use";
+        (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
+    }
+
+    /// What to say while a key may not be the one that the jobs use.
+    pub(crate) fn env_files_trouble(&self) -> Option<String> {
+        let errors = Vec::from_iter(self.env_files.unread.iter().map(ToString::to_string));
+        let start = "One of env_files cannot be read, so its keys are not being checked";
         (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
     }
 
@@ -191,11 +212,30 @@ impl Tenant {
             context: &self.context,
             store: &*self.account.store,
             settings: &self.settings.routines,
+            answers: &self.account.answers,
         }
     }
 
+    /// Has the schedulers that are behind an API list their jobs. Says whether there were any.
+    pub(crate) async fn ask_schedulers(
+        &self,
+        sandbox: &Arc<Sandbox>,
+        which: Ask,
+        now: Time,
+        dry_run: bool,
+    ) -> bool {
+        let answers = &self.account.answers;
+        let sources = answers.due(self.sources().apis(), which);
+        if !sources.is_empty() {
+            let catalog = self.catalog(sandbox, false).await;
+            answers.ask(&sources, &self.checker(&catalog, now, dry_run)).await;
+        }
+        !sources.is_empty()
+    }
+
     /// Looks at the routines as they are now, and changes nothing.
-    pub(crate) fn glance<'a>(&'a self, catalog: &'a Catalog, now: Time) -> Surveyor<'a> {
+    pub(crate) async fn glance<'a>(&'a self, catalog: &'a Catalog, now: Time) -> Surveyor<'a> {
+        self.ask_schedulers(&catalog.sandbox, Ask::Unasked, now, true).await;
         Surveyor { sources: self.sources(), catalog, now, purpose: Purpose::Glance }
     }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use probehost_core::integrations::{Integrations, LayerStatus};
+use probehost_core::subject::SubjectId;
 
 use crate::app::account::Account;
-use crate::app::gaps;
 use crate::app::settings::Settings;
-use crate::app::tenant::Tenant;
+use crate::app::{Tenant, gaps};
 use crate::deliver::DeliverySettings;
 use crate::platform::clock;
 use crate::platform::root::Root;
@@ -15,7 +15,7 @@ use crate::sandbox::Sandbox;
 use crate::watch::conversations::Transcripts;
 use crate::watch::integrations::{Checker, Listing};
 use crate::watch::project::scheduled::Project;
-use crate::watch::routines::Survey;
+use crate::watch::routines::{Purpose, Survey, Surveyor};
 
 #[derive(Default)]
 pub(crate) struct Validation {
@@ -45,7 +45,20 @@ impl Validation {
         );
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
-        found.routines(&tenant.glance(&catalog, now).survey(known.routines).await, &tenant);
+        found.fail(&tenant.env_files.unread);
+        found.warn(gaps::unwatched_schedulers(&tenant, &known.routines).await);
+        // It sends nothing, so a scheduler behind an API is not asked.
+        let surveyor = Surveyor {
+            sources: tenant.sources(),
+            catalog: &catalog,
+            now,
+            purpose: Purpose::Glance,
+        };
+        let survey = surveyor.survey(known.routines).await;
+        let unasked = Vec::from_iter(
+            tenant.sources().apis().iter().map(|api| SubjectId::monitor(&api.key())),
+        );
+        found.routines(&survey, &tenant, &unasked);
         found.destinations(&tenant);
         found.warn(gaps::unwatched_keys(&tenant, &checker).await);
         let adds_routines =
@@ -73,7 +86,7 @@ impl Validation {
 
     async fn integrations(&mut self, checker: &Checker, known: &Integrations) {
         let listing = Listing::load(checker, known).await;
-        let Listing { entries, warnings } =
+        let Listing { entries, warnings, .. } =
             listing.map_err(|error| self.fail([error])).unwrap_or_default();
         self.warn(warnings);
         for entry in &entries {
@@ -90,9 +103,10 @@ impl Validation {
         self.integrations = entries.len();
     }
 
-    fn routines(&mut self, survey: &Survey, tenant: &Tenant) {
+    fn routines(&mut self, survey: &Survey, tenant: &Tenant, unasked: &[SubjectId]) {
         self.warn(&survey.warnings);
-        self.fail(survey.failures.iter().map(|failure| &failure.text));
+        let failures = survey.failures.iter().filter(|failure| !unasked.contains(&failure.subject));
+        self.fail(failures.map(|failure| &failure.text));
         // A list that could not be read may hold the routines that these are for.
         if survey.failures.is_empty() {
             self.warn(survey.stray_records(&tenant.context));

@@ -15,6 +15,7 @@ use crate::platform::clock;
 use crate::report::json;
 use crate::sandbox::CacheUse;
 use crate::store::Part;
+use crate::watch::routines::sources::Ask;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -47,6 +48,9 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         )
         .into());
     }
+    tenant
+        .ask_schedulers(&session.sandbox(CacheUse::ReadOnly), Ask::Unasked, now, args.dry_run)
+        .await;
     let (store, mut state) = match args.dry_run {
         true => (None, tenant.state()?),
         false => tenant

@@ -15,6 +15,7 @@ mod intents;
 mod keys;
 mod lookup;
 mod manual;
+mod notifiers;
 mod probes;
 mod project;
 mod queue;
@@ -86,6 +87,9 @@ enum Command {
     History(lookup::NameAndJson),
     /// Show the alerts that are waiting to be delivered, drop them, or send a test
     Alerts(alerts::Args),
+    /// Add a place for alerts to go
+    #[command(subcommand)]
+    Notifiers(notifiers::Command),
     /// Hold back a subject's alerts for a while
     #[command(subcommand_negates_reqs = true)]
     Silence(silence::Args),
@@ -108,12 +112,12 @@ enum Command {
     Keys(keys::Args),
     /// Check the settings and lists for mistakes, without using the network
     Validate,
-    /// Write a starter root from the keys that can be found; overwrites nothing
+    /// Set up a root from the keys and schedulers that can be found, and offer to keep it running
     Init(init::Args),
     /// List the routines, with each schedule in words and its next due time
     Routines(routines::Args),
     /// Make a routine report its runs, or show the steps that put a subject right
-    Fix(lookup::NameAndTime),
+    Fix(fix::Args),
     /// Run a job unchanged, and record when it ran and how it ended
     Exec(exec::ExecArgs),
     /// Record a run, as the last line of a script
@@ -224,6 +228,7 @@ async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow:
         Command::Serve(args) => serve::run(&session?, args).await,
         Command::History(args) => history::run(&session?, args),
         Command::Alerts(args) => alerts::run(&session?, args).await,
+        Command::Notifiers(command) => notifiers::run(&session?, command).await,
         Command::Silence(args) => silence::run(&session?, args).await,
         Command::Reply(args) => reply::run(&session?, args).await,
         Command::Intents(args) => intents::run(&session?, args).await,

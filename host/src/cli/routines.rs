@@ -47,7 +47,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     };
     let (tenant, catalog) = session.catalog().await?;
     let now = args.now.unwrap_or_else(clock::now);
-    let survey = tenant.glance(&catalog, now).survey_saved().await?;
+    let survey = tenant.glance(&catalog, now).await.survey_saved().await?;
     survey.warnings.iter().for_each(|warning| complain("warning", warning));
     survey.failures.iter().for_each(|failure| complain("error", &failure.text));
     let all: Routines = survey

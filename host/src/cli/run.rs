@@ -71,10 +71,11 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     // From cron, whatever is printed is mailed, in every cycle.
     if !args.quiet {
         let checker = tenant.checker(&tenant.catalog(sandbox, false).await, outcome.now, true);
-        gaps::unwatched_keys(tenant, &checker)
-            .await
-            .iter()
-            .for_each(|gap| complain("warning", gap));
+        let (keys, schedulers) = tokio::join!(
+            gaps::unwatched_keys(tenant, &checker),
+            gaps::unwatched_schedulers(tenant, &outcome.state.routines)
+        );
+        keys.iter().chain(&schedulers).for_each(|gap| complain("warning", gap));
     }
     let advice = advice(tenant, &outcome);
 

@@ -46,6 +46,8 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
     for name in names {
         let place = queues[0].clone().acquire_owned().await?;
         let starting = queues[1].clone().acquire_owned().await?;
+        // It would only wait for the same probes, in memory.
+        sandbox.catch_up().await;
         let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
     let home = account.home.clone();

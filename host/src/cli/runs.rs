@@ -45,7 +45,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
 
 /// The routine's name, and its runs, newest first.
 async fn read(tenant: &Tenant, catalog: &Catalog, wanted: &Name) -> Result<(String, Vec<KeptRun>)> {
-    let survey = tenant.glance(catalog, clock::now()).survey_saved().await?;
+    let survey = tenant.glance(catalog, clock::now()).await.survey_saved().await?;
     let (mut state, mut unsaved) = (State::default(), BTreeMap::new());
     for judged in survey.routines {
         let id = judged.known.health.short_id.clone();

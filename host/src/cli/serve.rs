@@ -11,10 +11,12 @@ use crate::sandbox::CacheUse;
 use crate::serve;
 use crate::serve::Served;
 
+pub(super) const USUAL_ADDRESS: &str = "127.0.0.1:8787";
+
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Any address but loopback needs the secret ADMIN_KEY
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8787")]
+    #[arg(long, value_name = "ADDRESS", default_value = USUAL_ADDRESS)]
     listen: SocketAddr,
 }
 

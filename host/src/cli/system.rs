@@ -40,7 +40,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<Exit> {
                 Some(settings) => {
                     Monitor { checker, settings, clock, role: Role::Looks }.pass(&mut state).await
                 }
-                None => Pass::while_off(&tenant.context, !tenant.settings.absent, &mut state),
+                None => Pass::while_off(&tenant.context, tenant.settings.discovers, &mut state),
             };
             state.checks = checks
                 .into_iter()

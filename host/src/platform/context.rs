@@ -1,14 +1,17 @@
 //! All that a feature is given of its tenant, beside its own settings.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use probehost_core::size::MIB;
 use probehost_core::words;
 
 use super::audit::{Audit, Record};
 use crate::platform::home::Home;
 use crate::platform::net::Network;
+use crate::platform::process::{Helper, HelperError};
 use crate::platform::root::Root;
 use crate::platform::secrets::Secrets;
 
@@ -21,6 +24,21 @@ pub(crate) struct Context {
     pub(crate) audit_log: Option<Audit>,
     /// For one check, or one call to a service.
     pub(crate) time_limit: Duration,
+}
+
+pub(crate) struct Program<'a> {
+    /// The program, then its arguments.
+    pub(crate) arguments: &'a [&'a str],
+    pub(crate) input: &'a [u8],
+    /// Beside those of the monitor's own environment.
+    pub(crate) variables: &'a [(&'a str, &'a str)],
+    pub(crate) time_limit: Duration,
+}
+
+impl<'a> Program<'a> {
+    pub(crate) fn new(arguments: &'a [&'a str]) -> Self {
+        Self { arguments, input: &[], variables: &[], time_limit: Duration::from_secs(30) }
+    }
 }
 
 impl Context {
@@ -38,6 +56,23 @@ impl Context {
         {
             tracing::warn!("an audit record could not be written: {error}");
         }
+    }
+
+    /// What one of the machine's programs prints. Nothing is run for an untrusted tenant.
+    pub(crate) async fn output_of(&self, program: Program<'_>) -> Result<Vec<u8>, HelperError> {
+        if !self.home.is_trusted() {
+            return Err(HelperError::NotStarted(io::Error::other("a tenant may not run commands")));
+        }
+        let Program { arguments, input, variables, time_limit } = program;
+        let helper = Helper {
+            arguments: &Vec::from_iter(arguments.iter().map(|&word| word.into())),
+            input,
+            folder: self.root.folder(),
+            environment: &self.home.environment.with(variables.iter().copied()),
+            time_limit,
+            output_limit: 128 * MIB,
+        };
+        helper.output().await
     }
 
     /// For one call to a destination that starts now.

@@ -55,6 +55,12 @@ impl Environment {
         self.0.iter()
     }
 
+    /// One of the machine's own files, such as `etc/crontab`. In a container they may be mounted
+    /// elsewhere.
+    pub(crate) fn system_file(&self, path: &str) -> PathBuf {
+        self.path("HOST_SYSROOT").unwrap_or_else(|| "/".into()).join(path)
+    }
+
     /// The zone that this machine's clock shows.
     pub(crate) fn machine_zone(&self) -> Tz {
         let named = self.get("TZ").and_then(|name| name.trim_start_matches(':').parse().ok());
@@ -72,6 +78,11 @@ impl Environment {
 
     pub(crate) fn cache_folder(&self) -> Option<PathBuf> {
         self.xdg("XDG_CACHE_HOME", ".cache")
+    }
+
+    /// Where this user's own systemd units are.
+    pub(crate) fn user_units(&self) -> Option<PathBuf> {
+        Some(self.xdg("XDG_CONFIG_HOME", ".config")?.with_file_name("systemd/user"))
     }
 
     /// This user's folders for state that the root cannot take. The second is in memory, since the

@@ -4,6 +4,7 @@ mod admission;
 pub(crate) mod audit;
 pub(crate) mod clock;
 mod context;
+pub(crate) mod env_files;
 mod environment;
 pub(crate) mod files;
 pub(crate) mod folder_watch;
@@ -16,6 +17,6 @@ pub(crate) mod root;
 pub(crate) mod secrets;
 
 pub(crate) use self::admission::{Admission, STARTING_FOR, Share, Work, starting_at_once};
-pub(crate) use self::context::{Context, own_binary};
+pub(crate) use self::context::{Context, Program, own_binary};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::home::{Fence, Home, Quotas};

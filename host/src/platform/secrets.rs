@@ -111,6 +111,11 @@ impl Secrets {
         Self::in_places(None, Environment::default())
     }
 
+    /// From the same places, with none read yet.
+    pub(crate) fn afresh(&self) -> Self {
+        Self::in_places(self.root.clone(), self.environment.clone())
+    }
+
     /// One secret, and no way to any other.
     pub(crate) fn only(name: &str, secret: &Secret) -> Self {
         Self::in_places(None, Environment::of(name, secret.expose()))
@@ -167,6 +172,11 @@ impl Secrets {
             let value = self.require(&name).map(|secret| secret.expose().to_owned());
             Ok(done + &value.or_else(|why| default.map(Into::into).ok_or(why))? + rest)
         })
+    }
+
+    /// A variable that is no secret, from the same environment as the secrets.
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.environment.get(name)
     }
 
     pub(crate) fn in_environment(&self, name: &SecretName) -> Option<Secret> {

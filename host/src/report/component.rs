@@ -7,7 +7,7 @@ use probehost_core::grant::{BodyRule, Grant, Placement, Route};
 use probehost_core::words;
 
 use super::{BAD, BOLD, paint, safe};
-use crate::sandbox::{Component, Loaded, Sandbox};
+use crate::sandbox::{Component, Loaded};
 
 /// `asks` has each distinct grant, or the reason for none, with whose settings it is for.
 pub(crate) fn requests(
@@ -21,6 +21,9 @@ pub(crate) fn requests(
         Component::Probe(_) => {
             writeln!(out, "{title} is a probe for integrations of the type \"{}\".", about.id)?
         }
+        Component::Source(_) => {
+            writeln!(out, "{title} lists the routines of sources of the type \"{}\".", about.id)?
+        }
         Component::Check(_) => {
             writeln!(out, "{title} is a routine check, with the id \"{}\".", about.id)?;
             writeln!(
@@ -30,7 +33,7 @@ pub(crate) fn requests(
             writeln!(out, "It gets no key and no network.")?;
         }
     }
-    if Sandbox::is_builtin(&about.id) {
+    if loaded.replaces_builtin() {
         writeln!(out, "{}", paint(BAD, "It replaces the built-in one."))?;
     }
     for (whose, ask) in asks {
@@ -40,8 +43,8 @@ pub(crate) fn requests(
                 let key = about
                     .default_secret
                     .as_ref()
-                    .map(|name| format!("{name} (or the key that an integration names)"));
-                grant(out, wanted, key.as_deref().unwrap_or("the key that an integration names"))?;
+                    .map(|name| format!("{name} (or the key that an entry names)"));
+                grant(out, wanted, key.as_deref().unwrap_or("the key that an entry names"))?;
             }
             Err(why) => writeln!(out, "\nWith {}, it {}.", safe(whose), safe(why))?,
         }
@@ -51,8 +54,8 @@ pub(crate) fn requests(
 
 fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
     let place = match grant.default_origin.as_deref().and_then(BaseUrl::parse) {
-        Some(origin) => format!("{} (or an integration's base_url)", paint(BOLD, origin)),
-        None => "an integration's base_url".into(),
+        Some(origin) => format!("{} (or an entry's base_url)", paint(BOLD, origin)),
+        None => "an entry's base_url".into(),
     };
     writeln!(out, "  - make these requests to {place}:")?;
     grant.routes.iter().try_for_each(|wanted| route(out, wanted))?;

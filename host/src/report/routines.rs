@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{Result, Write};
 
-use probehost_core::routines::{RoutineHealth, Routines};
+use probehost_core::routines::{Routine, RoutineHealth, Routines};
 use probehost_core::subject::Status;
 use probehost_core::words;
 use unicode_width::UnicodeWidthStr;
@@ -25,21 +25,42 @@ pub(crate) fn table(out: &mut impl Write, routines: &Routines) -> Result<()> {
             words::line(&health.short_id, 40),
             words::line(health.schedule_in_words.as_ref().unwrap_or(&health.cron), 70),
             health.next_due_at.map_or("-".into(), |due| due.to_string()),
+            health.status.to_string(),
         ]
     };
-    let titles = ["Name", "Id", "Schedule", "Next due"].map(String::from);
+    let titles = ["Name", "Id", "Schedule", "Next due", "Status"].map(String::from);
     let rows: Vec<_> = all.iter().map(|health| cells(health)).collect();
-    let widths: [usize; 4] = std::array::from_fn(|n| {
+    let widths: [usize; 5] = std::array::from_fn(|n| {
         rows.iter().chain([&titles]).map(|row| row[n].width()).max().unwrap_or(0)
     });
-    let line = |row: &[String; 4]| {
+    let line = |row: &[String]| {
         row.iter().zip(widths).map(|(cell, width)| padded(cell, width + 2)).collect::<String>()
     };
 
-    writeln!(out, "{}", paint(BOLD, line(&titles) + "Status"))?;
-    rows.iter()
-        .zip(all)
-        .try_for_each(|(row, health)| writeln!(out, "{}{}", line(row), status(health.status)))
+    writeln!(out, "{}", paint(BOLD, line(&titles) + "Defined in"))?;
+    rows.iter().zip(all).try_for_each(|(row, health)| {
+        let gap = " ".repeat(widths[4] + 2 - row[4].width());
+        writeln!(out, "{}{}{gap}{}", line(&row[..4]), status(health.status), health.defined_in)
+    })
+}
+
+/// What a source gave, before any of it is judged.
+pub(crate) fn as_listed(out: &mut impl Write, routines: &[Routine]) -> Result<()> {
+    for routine in routines {
+        let schedule = routine.timetable.as_ref().map_or_else(Clone::clone, ToString::to_string);
+        let runs = routine.listed_runs.as_ref().map_or("runs are not known".into(), |listed| {
+            let failed = listed.runs.iter().filter(|report| report.run.has_failed()).count();
+            format!("{}, {failed} failed", words::count(listed.runs.len(), "run"))
+        });
+        let state = match (&routine.halt, routine.active) {
+            (Some(halt), _) => halt.what.as_str(),
+            (None, true) => "active",
+            (None, false) => "paused",
+        };
+        let line = format!("{} ({}): {schedule}; {state}; {runs}", routine.name, routine.id);
+        writeln!(out, "{}", words::line(&line, 600))?;
+    }
+    writeln!(out, "It listed {}.", words::count(routines.len(), "routine"))
 }
 
 pub(crate) fn json(out: &mut impl Write, routines: &Routines) -> Result<()> {

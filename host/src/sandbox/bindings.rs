@@ -18,6 +18,23 @@ pub(super) mod probe {
     });
 }
 
+pub(super) mod source {
+    wasmtime::component::bindgen!({
+        world: "routine-source",
+        imports: { default: trappable },
+        exports: { default: async },
+        with: {
+            "probehost:probe/clock": super::probe::probehost::probe::clock,
+            "probehost:probe/log": super::probe::probehost::probe::log,
+            "probehost:probe/key": super::probe::probehost::probe::key,
+            "probehost:probe/http": super::probe::probehost::probe::http,
+            "probehost:probe/grants": super::probe::probehost::probe::grants,
+            "probehost:probe/reports": super::probe::probehost::probe::reports,
+            "probehost:probe/listings.listing": crate::sandbox::listing::Listing,
+        },
+    });
+}
+
 pub(super) mod routine {
     wasmtime::component::bindgen!({
         world: "routine-check",

@@ -32,6 +32,12 @@ pub(super) static PROBES: [BuiltIn; 10] = [
     embedded!("mcp", "MCP server", None),
 ];
 
+pub(super) static SOURCES: [BuiltIn; 3] = [
+    embedded!("kubernetes", "Kubernetes", Some("KUBERNETES_TOKEN")),
+    embedded!("github_actions", "GitHub Actions", Some("GITHUB_TOKEN")),
+    embedded!("n8n", "n8n", Some("N8N_API_KEY")),
+];
+
 pub(super) static ROUTINES: BuiltIn = embedded!("routines", "Routines", None);
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use probehost_core::size::MIB;
 use super::Sandbox;
 use super::component::{Component, Loaded};
 use super::limits::{Fault, Limits};
+use super::lister::Lister;
 use super::probe::Probe;
 use super::routine_check::RoutineCheck;
 use crate::platform::input::InputError;
@@ -121,15 +122,32 @@ impl Catalog {
         if let Some(builtin) = self.sandbox.probe(kind).await {
             return builtin.map_err(|fault| Unusable::Faulty(None, fault));
         }
+        Err(self.why_unusable(kind))
+    }
+
+    /// The same for a routine source, with what has to be approved where it is a dropped-in one.
+    pub(crate) async fn lister(
+        &self,
+        kind: &str,
+    ) -> Result<(Arc<Lister>, Option<&Loaded>), Unusable> {
+        if let Some(loaded @ Loaded { component: Component::Source(lister), .. }) = self.find(kind)
+        {
+            return Ok((lister.clone(), Some(loaded)));
+        }
+        let builtin = self.sandbox.lister(kind).await.ok_or_else(|| self.why_unusable(kind))?;
+        Ok((builtin.map_err(|fault| Unusable::Faulty(None, fault))?, None))
+    }
+
+    fn why_unusable(&self, kind: &str) -> Unusable {
         let mut same_id = self.dropped_in.iter().filter(|each| each.id(&self.approvals) == kind);
         let faulty =
             same_id.find_map(|each| Some((each.file.clone(), each.loaded.as_ref().err()?.clone())));
-        Err(faulty.map_or(Unusable::NoProbe, |(file, fault)| Unusable::Faulty(Some(file), fault)))
+        faulty.map_or(Unusable::NoProbe, |(file, fault)| Unusable::Faulty(Some(file), fault))
     }
 
     /// The key that a type's probe uses unless an entry names another.
     pub(crate) fn default_secret(&self, kind: &str) -> Option<SecretName> {
-        match self.find(kind) {
+        match self.find(kind).filter(|loaded| !matches!(loaded.component, Component::Source(_))) {
             Some(loaded) => loaded.description().default_secret.clone(),
             None => Sandbox::default_secret(kind),
         }

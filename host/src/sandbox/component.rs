@@ -1,14 +1,16 @@
-//! A component of either world, and what it says about itself.
+//! A component of any world, and what it says about itself.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use probehost_core::grant::{Approval, Approvals, Grant, Waiting};
+use probehost_core::time::Time;
 use probehost_core::words;
 
 use super::Sandbox;
 use super::engine::Engine;
 use super::limits::{Fault, Limits};
+use super::lister::Lister;
 use super::probe::Probe;
 use super::routine_check::RoutineCheck;
 use crate::platform::secrets::SecretName;
@@ -60,6 +62,7 @@ pub(crate) fn is_valid_id(id: &str) -> bool {
 #[derive(Clone)]
 pub(crate) enum Component {
     Probe(Arc<Probe>),
+    Source(Arc<Lister>),
     Check(Arc<RoutineCheck>),
 }
 
@@ -75,10 +78,12 @@ impl Component {
         };
         let component = if exports("integration") {
             Probe::new(engine, compiled, limits).await.map(|probe| Self::Probe(probe.into()))
+        } else if exports("source") {
+            Lister::new(engine, compiled, limits).await.map(|lister| Self::Source(lister.into()))
         } else if exports("routines") {
             RoutineCheck::new(engine, compiled, limits).await.map(|check| Self::Check(check.into()))
         } else {
-            let why = "it is a component for another world, not integration-probe or routine-check of probehost:probe@1.0.0";
+            let why = "it is a component for another world, not integration-probe, routine-source or routine-check of probehost:probe@1.0.0";
             Err(Fault::Unloadable(why.into()))
         };
         component.map_err(|fault| match fault {
@@ -102,6 +107,7 @@ impl Loaded {
             file: file.into(),
             fingerprint: self.fingerprint.clone(),
             is_probe: matches!(self.component, Component::Probe(_)),
+            is_source: matches!(self.component, Component::Source(_)),
             default_secret: self.description().default_secret.as_ref().map(ToString::to_string),
             grants,
         }
@@ -114,12 +120,35 @@ impl Loaded {
         grant: Option<&Grant>,
     ) -> Result<(), Waiting> {
         let id = &self.description().id;
-        approvals.permit(id, &self.approval("", Vec::new()), Sandbox::is_builtin(id), grant)
+        approvals.permit(id, &self.approval("", Vec::new()), self.replaces_builtin(), grant)
+    }
+
+    /// The grant that it needs for these settings. A routine check needs none.
+    pub(crate) async fn ask(
+        &self,
+        settings: &str,
+        limits: Limits,
+        now: Time,
+    ) -> Result<Grant, Fault> {
+        match &self.component {
+            Component::Probe(probe) => probe.start(limits, now).await?.ask(settings).await,
+            Component::Source(lister) => lister.ask(settings, limits, now).await,
+            Component::Check(_) => Ok(Grant::default()),
+        }
+    }
+
+    pub(crate) fn replaces_builtin(&self) -> bool {
+        let id = &self.description().id;
+        match self.component {
+            Component::Source(_) => Sandbox::source_types().any(|kind| kind == id),
+            Component::Probe(_) | Component::Check(_) => Sandbox::is_builtin(id),
+        }
     }
 
     pub(crate) fn description(&self) -> &Description {
         match &self.component {
             Component::Probe(probe) => &probe.description,
+            Component::Source(lister) => &lister.description,
             Component::Check(check) => &check.description,
         }
     }

@@ -11,6 +11,7 @@ use wasmtime::{Config, OptLevel, PoolingAllocationConfig};
 
 use super::bindings::probe::IntegrationProbe;
 use super::bindings::routine::probehost::probe::routine_facts;
+use super::bindings::source::probehost::probe::listings;
 use super::guest::Guest;
 use super::limits::Limits;
 
@@ -113,6 +114,7 @@ fn linker(engine: &wasmtime::Engine, kind: Guests) -> wasmtime::Result<Linker<Gu
     let mut linker = Linker::new(engine);
     IntegrationProbe::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     routine_facts::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
+    listings::add_to_linker::<_, HasSelf<_>>(&mut linker, |guest| guest)?;
     if kind == Guests::DroppedIn {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
     }

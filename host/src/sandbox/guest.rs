@@ -19,6 +19,10 @@ use super::gateway::Gateway;
 use super::limits::{Budget, Fault, Limits};
 use super::memo::Memo;
 
+/// Reading a thread's clock is a call to the kernel. A usual check needs fewer polls than this, and
+/// each lasts a tick at most.
+const FREE_POLLS: u64 = 16;
+
 /// What the host keeps for a guest, and all that the imports can reach.
 pub(super) struct Guest {
     pub(super) table: ResourceTable,
@@ -92,6 +96,7 @@ impl Run {
             limits,
             deadline: Instant::now() + limits.wall,
             cpu_used: Duration::ZERO,
+            polls: 0,
             _ticking: engine.keep_ticking(),
         };
         Self { store, allowance }
@@ -113,6 +118,7 @@ pub(super) struct Allowance {
     pub(super) limits: Limits,
     pub(super) deadline: Instant,
     cpu_used: Duration,
+    polls: u64,
     _ticking: Ticking,
 }
 
@@ -127,9 +133,12 @@ impl Allowance {
     ) -> Result<T, Fault> {
         let mut call = pin!(call);
         let metered = poll_fn(|context| {
-            let before = thread_cpu_time();
+            self.polls += 1;
+            let before = (self.polls > FREE_POLLS).then(thread_cpu_time);
             let poll = call.as_mut().poll(context);
-            self.cpu_used += thread_cpu_time().saturating_sub(before);
+            if let Some(before) = before {
+                self.cpu_used += thread_cpu_time().saturating_sub(before);
+            }
             match poll {
                 Poll::Pending if self.cpu_used > self.limits.cpu => {
                     Poll::Ready(Err(Fault::Cpu(self.limits.cpu)))

@@ -254,17 +254,9 @@ impl grants::HostGrant for Guest {
     }
 }
 
-impl reports::Host for Guest {}
-
-impl reports::HostReport for Guest {
-    fn layer(
-        &mut self,
-        report: Resource<Report>,
-        layer: reports::Layer,
-        said: reports::Finding,
-    ) -> Result<()> {
-        let texts = [&*said.cause, &said.detail, &said.observation, &said.remedy];
-        self.write_to(&report, &texts)?.layers[layer as usize] = Some(Finding {
+impl From<&reports::Finding> for Finding {
+    fn from(said: &reports::Finding) -> Self {
+        Self {
             status: match said.status {
                 reports::Status::Pass => LayerStatus::Pass,
                 reports::Status::Fail => LayerStatus::Fail,
@@ -277,7 +269,21 @@ impl reports::HostReport for Guest {
             detail: words::line(&said.detail, 1000),
             observation: words::line(&said.observation, 300),
             remedy: words::line(&said.remedy, 500),
-        });
+        }
+    }
+}
+
+impl reports::Host for Guest {}
+
+impl reports::HostReport for Guest {
+    fn layer(
+        &mut self,
+        report: Resource<Report>,
+        layer: reports::Layer,
+        said: reports::Finding,
+    ) -> Result<()> {
+        let texts = [&*said.cause, &said.detail, &said.observation, &said.remedy];
+        self.write_to(&report, &texts)?.layers[layer as usize] = Some(Finding::from(&said));
         Ok(())
     }
 

@@ -32,6 +32,19 @@ impl Limits {
     pub(crate) fn of(context: &Context) -> Self {
         Self { wall: context.time_limit, ..Self::default() }
     }
+
+    /// A source reads many pages, and lists up to `most` routines.
+    pub(crate) fn for_listing(wall: Duration, most: usize) -> Self {
+        Self {
+            wall,
+            cpu: Duration::from_secs(10),
+            requests: 1000,
+            sent: MIB,
+            reply: 16 * MIB,
+            output: (64 * KIB + most * 12 * KIB).min(128 * MIB),
+            ..Self::default()
+        }
+    }
 }
 
 impl Default for Limits {

@@ -42,6 +42,11 @@ impl Loader {
         self.adopt(&fingerprint, &compiled.map_err(Fault::unloadable)?.map_err(Fault::unloadable)?)
     }
 
+    /// Waits for the compilations that have been asked for so far.
+    pub(super) async fn catch_up(&self) {
+        drop(self.compiling.lock().await);
+    }
+
     /// Compiles in a child process, one at a time.
     pub(super) async fn dropped_in(
         &self,

@@ -14,6 +14,8 @@ mod guest;
 
 mod imports;
 mod limits;
+mod lister;
+mod listing;
 mod loader;
 mod memo;
 mod probe;
@@ -34,6 +36,7 @@ pub(crate) use self::credential::Credential;
 use self::engine::Guests;
 pub(crate) use self::gateway::{Gateway, Origin, Trace};
 pub(crate) use self::limits::{Fault, Limits};
+pub(crate) use self::lister::Lister;
 use self::loader::Loader;
 pub(crate) use self::memo::Memo;
 pub(crate) use self::probe::{Instance, Probe};
@@ -47,6 +50,7 @@ pub(crate) struct Sandbox {
     pool: Option<u32>,
     cache: (Option<PathBuf>, CacheUse),
     probes: [OnceCell<Result<Arc<Probe>, Fault>>; builtin::PROBES.len()],
+    listers: [OnceCell<Result<Arc<Lister>, Fault>>; builtin::SOURCES.len()],
     standard_check: OnceCell<Result<Arc<RoutineCheck>, Fault>>,
 }
 
@@ -61,6 +65,7 @@ impl Sandbox {
             pool: None,
             cache: (cache, cache_use),
             probes: Default::default(),
+            listers: Default::default(),
             standard_check: OnceCell::new(),
         }
     }
@@ -68,7 +73,8 @@ impl Sandbox {
     /// For a fleet, which admits so many checks at once.
     pub(crate) fn pooled(self, checks_at_once: usize) -> Self {
         // Describing a component takes an instance too, and is not admitted.
-        Self { pool: u32::try_from(checks_at_once + builtin::PROBES.len() + 2).ok(), ..self }
+        let described = builtin::PROBES.len() + builtin::SOURCES.len() + 2;
+        Self { pool: u32::try_from(checks_at_once + described).ok(), ..self }
     }
 
     pub(crate) fn builtin_name(kind: &str) -> &'static str {
@@ -85,6 +91,12 @@ impl Sandbox {
         builtin::PROBES.iter().map(|probe| probe.id)
     }
 
+    /// The types that have a built-in routine source.
+    pub(crate) fn source_types() -> impl Iterator<Item = &'static str> {
+        builtin::SOURCES.iter().map(|source| source.id)
+    }
+
+    /// Of a probe or a routine check. Sources have types of their own.
     pub(crate) fn is_builtin(id: &str) -> bool {
         id == Self::STANDARD_CHECK || Self::builtin_types().any(|kind| kind == id)
     }
@@ -110,7 +122,25 @@ impl Sandbox {
         Some(self.probes[index].get_or_init(load).await.clone())
     }
 
-    /// Loads a stranger's component, of either world.
+    /// The built-in routine source of a type, if there is one.
+    pub(crate) async fn lister(&self, kind: &str) -> Option<Result<Arc<Lister>, Fault>> {
+        let index = Self::source_types().position(|builtin| builtin == kind)?;
+        let load = async || {
+            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
+            let component = loader.built_in(builtin::SOURCES[index].wasm).await?;
+            Lister::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
+        };
+        Some(self.listers[index].get_or_init(load).await.clone())
+    }
+
+    /// Waits for the built-in components that are being compiled.
+    pub(crate) async fn catch_up(&self) {
+        if let Some(loader) = self.built_in.get() {
+            loader.catch_up().await;
+        }
+    }
+
+    /// Loads a stranger's component, of any world.
     pub(crate) async fn load(&self, wasm: Vec<u8>, limits: Limits) -> Result<Loaded, Fault> {
         compiler::check_shape(&wasm)?;
         let fingerprint = names::fingerprint(&wasm);

@@ -1,4 +1,4 @@
-//! A new probe's project, which carries the SDK and the WIT so that it builds anywhere.
+//! A new component's project, which carries the SDK and the WIT so that it builds anywhere.
 
 use std::path::Path;
 use std::{fs, io};
@@ -20,14 +20,19 @@ const PROJECT: &[(&str, &str)] = &template![
     "Cargo.toml" => "manifest.toml",
     ".cargo/config.toml" => "cargo-config.toml",
     "README.md" => "README.md",
-    "replies.json" => "replies.json",
-    "src/lib.rs" => "lib.rs",
+
     "sdk/Cargo.toml" => "sdk-manifest.toml",
     "sdk/wit/probe.wit" => "../../wit/probe.wit",
 ];
+const PROBE: &[(&str, &str)] =
+    &template!["src/lib.rs" => "lib.rs", "replies.json" => "replies.json"];
+
+const SOURCE: &[(&str, &str)] =
+    &template!["src/lib.rs" => "source.rs", "replies.json" => "source-replies.json"];
+
 const SDK: &[(&str, &str)] = &sdk![
     "check", "fake", "finding", "glue", "grant", "http", "json", "lib", "mcp", "routine",
-    "settings"
+    "settings", "source"
 ];
 
 /// Where a project's build leaves its component.
@@ -36,10 +41,13 @@ pub(crate) fn built_file(id: &str) -> String {
 }
 
 /// Writes the project for a valid id into a folder that is empty or does not exist.
-pub(crate) fn write(folder: &Path, id: &str) -> io::Result<()> {
+pub(crate) fn write(folder: &Path, id: &str, is_source: bool) -> io::Result<()> {
     let name = id[..1].to_uppercase() + &id[1..];
     let secret = format!("{}_TOKEN", id.to_uppercase().replace('-', "_"));
-    for (path, content) in PROJECT.iter().chain(SDK).chain(&[(".gitignore", "/target\n")]) {
+    let own = if is_source { SOURCE } else { PROBE };
+    for (path, content) in
+        PROJECT.iter().chain(own).chain(SDK).chain(&[(".gitignore", "/target\n")])
+    {
         let content = content
             .replace("PROBE_ID", id)
             .replace("PROBE_NAME", &name)

@@ -84,6 +84,11 @@ impl Agenda {
         self.wake();
     }
 
+    pub(super) fn note_lists_changed(&self) {
+        self.items().needs_survey = true;
+        self.wake();
+    }
+
     /// Takes the deadlines of the routines that a step has judged.
     pub(super) fn note_judged(&self, report: &CycleReport) {
         let mut items = self.items();
@@ -122,7 +127,7 @@ impl Agenda {
 impl Items {
     /// When a command is next asked for its list.
     fn next_asking(&self) -> Option<Instant> {
-        let (_, made) = self.watchlist.as_ref().filter(|(watchlist, _)| watchlist.has_commands)?;
+        let (_, made) = self.watchlist.as_ref().filter(|(watchlist, _)| watchlist.needs_polling)?;
         Some(*made + if self.has_stray { ASK_COMMANDS.1 } else { ASK_COMMANDS.0 })
     }
 
@@ -141,10 +146,11 @@ impl Items {
             .min()
     }
 
-    /// What there is to judge now, and whether that is for a deadline.
-    fn take(&mut self, lists_have_changed: bool) -> Option<(Scope, bool)> {
+    /// What there is to judge now, and whether that is for a deadline. One that only a scheduler's API
+    /// can settle is left to whoever waits on `ask_schedulers`.
+    fn take(&mut self, lists_have_changed: bool, ask_schedulers: &Notify) -> Option<(Scope, bool)> {
         let later = self.deadlines.split_off(&(clock::now() + 1, String::new()));
-        let due = Vec::from_iter(
+        let mut due = Vec::from_iter(
             std::mem::replace(&mut self.deadlines, later).into_iter().map(|(_, id)| id),
         );
         due.iter().for_each(|id| _ = self.deadline_of.remove(id));
@@ -152,6 +158,9 @@ impl Items {
         let Some((watchlist, _)) = self.watchlist.clone() else {
             return (!written.is_empty()).then_some((Scope::Routines, false));
         };
+        if due.extract_if(.., |id| watchlist.is_behind_api(id)).count() > 0 {
+            ask_schedulers.notify_one();
+        }
         self.has_stray |= written.iter().any(|folder| !watchlist.knows(folder));
         let is_stale = lists_have_changed
             || self.needs_survey
@@ -214,7 +223,9 @@ impl EventLoop {
         let before = served.agenda.watchlist();
         let lists_have_changed =
             before.as_ref().is_some_and(|before| before.stamp != tenant.sources().stamp());
-        let Some((scope, is_for_deadline)) = served.agenda.items().take(lists_have_changed) else {
+        let Some((scope, is_for_deadline)) =
+            served.agenda.items().take(lists_have_changed, &served.ask_schedulers)
+        else {
             return Duration::from_millis(if served.account.home.is_trusted() { 0 } else { 20 });
         };
         if lists_have_changed {

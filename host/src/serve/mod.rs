@@ -18,6 +18,7 @@ mod pings;
 mod record_watch;
 mod recorder;
 mod root_loss;
+mod schedulers;
 mod served;
 
 mod slack;

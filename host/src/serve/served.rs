@@ -25,6 +25,8 @@ pub(super) struct ServedTenant {
     pub(super) agenda: Agenda,
     /// Something has gone wrong or come right that only a whole cycle can tell of.
     pub(super) hurry: Notify,
+    /// What its schedulers' APIs last said is too old to judge by.
+    pub(super) ask_schedulers: Notify,
     /// A reply is waiting in the inbox.
     pub(super) mail: Notify,
     /// A process or a project has changed its status.
@@ -78,6 +80,7 @@ impl ServedTenant {
             recorder: Recorder::default(),
             agenda: Agenda::default(),
             hurry: Notify::new(),
+            ask_schedulers: Notify::new(),
             mail: Notify::new(),
             local_news: Notify::new(),
             denials: Limiter::default(),

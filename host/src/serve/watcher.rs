@@ -18,7 +18,7 @@ use super::served::ServedTenant;
 use super::{Served, Server};
 use crate::app::cycle::{Cycle, CycleReport, Scope};
 use crate::app::{Account, Tenant};
-use crate::platform::{Home, root};
+use crate::platform::{Home, env_files, root};
 use crate::sandbox::MAX_FILES;
 use crate::store::Document;
 use crate::watch::integrations::Underway;
@@ -75,6 +75,7 @@ impl Watcher {
     }
 
     pub(super) async fn run(self) {
+        let server = self.server.clone();
         let (served, keys, keys_stamp) = (self.served.clone(), self.keys.clone(), self.keys_stamp);
         let (deliveries, delivery_loop) = DeliveryLoop::new(self.server.clone(), served.clone());
         let events = EventLoop::start(keys.clone(), deliveries.clone()).await;
@@ -84,6 +85,7 @@ impl Watcher {
         tokio::select! {
             () = super::slack::stay_connected(&served) => {}
             () = super::background::follow(&served) => {}
+            () = super::schedulers::follow(&server, &served) => {}
             () = keys.follow(keys_stamp) => {}
             _ = work => {}
         }
@@ -104,6 +106,9 @@ impl Watcher {
                 }
                 self.expect_cycle(now);
                 self.reload();
+                if self.served.account.answers.has_any() {
+                    self.served.ask_schedulers.notify_one();
+                }
                 Box::pin(self.cycle(Scope::All, &deliveries)).await;
                 earliest = now + least_gap;
                 due = earliest.max(now + self.interval().mul_f64(share));
@@ -262,11 +267,16 @@ impl Watcher {
         let root = &self.home().root;
         let probes = root.stamps_in(root::PROBES, MAX_FILES);
         let secrets = root.stamps_in(root::SECRETS, MOST_SECRETS_FOLLOWED);
+        let tenant = self.served.tenant();
+        let env_files = tenant.iter().flat_map(|tenant| &tenant.settings.env_files);
+        let env_files =
+            Vec::from_iter(env_files.map(|file| root.stamp(env_files::locate(self.home(), file))));
         let is_gone = self.served.root_is_gone();
         hash((
             SETTINGS.map(|file| root.stamp(file)),
             probes,
             secrets,
+            env_files,
             self.served.account.store.version_of(Document::Approvals),
             is_gone,
         ))

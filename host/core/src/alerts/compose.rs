@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::observation::Audience;
-use super::policy::{Event, Verdict};
+use super::policy::{DROPPED, Event, Verdict};
 use super::raise::Item;
 use super::state::Incident;
 use super::text::Text;
@@ -46,6 +46,7 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
             .plain("Run ")
             .code(&format!("host {command}{flags}"))
             .plain(format!(" to {purpose}."))
+            .then(how_to_forget(items, flags))
             .in_slack(offer(" Or reply ", &command, audience)),
         None if event == Event::FailedMeanwhile => text,
         None => {
@@ -55,6 +56,20 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
             text.plain(remedy.unwrap_or_default()).in_slack(offer(" Reply ", &command, audience))
         }
     }
+}
+
+/// For routines that have disappeared, as when a line is commented out.
+fn how_to_forget(items: &[&Item<'_>], flags: &str) -> Text {
+    let is_dropped = |observation: &&Observation| matches!(&observation.verdict, Verdict::Problem(problem) if problem.causes.contains(DROPPED));
+    let (which, name) =
+        match &Vec::from_iter(items.iter().map(|item| item.observation).filter(is_dropped))[..] {
+            [] => return Text::default(),
+            [only] if items.len() == 1 => ("it", words::shell_word(only.subject.local())),
+            [only] => (only.name.as_str(), words::shell_word(only.subject.local())),
+            _ => ("one", "NAME".into()),
+        };
+    let text = Text::default().plain(format!(" If {which} was removed on purpose, run "));
+    text.code(&format!("host routines forget {name}{flags}")).plain(".")
 }
 
 /// The replies that would be read, in the message's thread.

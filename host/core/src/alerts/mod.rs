@@ -24,7 +24,7 @@ pub use self::message::{Attempt, Content, Kind, Message, MessageId, Topic};
 pub use self::notice::{Gravity, Lasting, Notice};
 pub use self::observation::{Affected, Audience, Observation};
 pub use self::outbox::{Outbox, Turn};
-pub use self::policy::{EXPIRY, FAILED_RUN, Policy, Problem, Verdict};
+pub use self::policy::{DROPPED, EXPIRY, FAILED_RUN, Policy, Problem, Verdict};
 pub use self::route::{Route, SLACK};
 pub use self::silence::{LONGEST_SILENCE, Silence, Window};
 pub use self::state::{AlertState, AlertView};

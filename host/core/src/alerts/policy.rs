@@ -11,6 +11,9 @@ use crate::time::{DAY, HOUR, Seconds, Time};
 
 /// The cause of an expiry warning, which has a schedule of its own for reminders.
 pub const EXPIRY: &str = "expiry";
+/// The cause of a routine that has disappeared from its scheduler.
+pub const DROPPED: &str = "dropped";
+
 /// The cause that a routine's failed run has.
 pub const FAILED_RUN: &str = "failed";
 const EXPIRY_REMINDER_DAYS: [i64; 4] = [14, 7, 3, 1];

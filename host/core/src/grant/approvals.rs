@@ -20,6 +20,8 @@ pub struct Approval {
     /// Of the version that was approved.
     pub fingerprint: String,
     pub is_probe: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_source: bool,
     pub default_secret: Option<String>,
     /// One for each distinct settings that it was asked about.
     pub grants: Vec<Grant>,
@@ -45,7 +47,9 @@ impl Approvals {
     }
 
     pub fn is_check_in(&self, file: &str) -> bool {
-        self.components.values().any(|approval| approval.file == file && !approval.is_probe)
+        self.components
+            .values()
+            .any(|approval| approval.file == file && !approval.is_probe && !approval.is_source)
     }
 
     /// Whether the component that `wanted` describes may run, and have `grant` if one is given.
@@ -63,7 +67,7 @@ impl Approvals {
             return Err(Waiting::Replaces);
         }
         let approved = approved.ok_or(Waiting::New)?;
-        let within = approved.is_probe == wanted.is_probe
+        let within = (approved.is_probe, approved.is_source) == (wanted.is_probe, wanted.is_source)
             && (wanted.default_secret.is_none()
                 || wanted.default_secret == approved.default_secret)
             && grant

@@ -79,11 +79,9 @@ impl HistoryClock {
         self.latest = Some(floor.max(now));
     }
 
-    /// Counts a whole cycle. Once a day, gives the time by which history may be forgotten.
-    pub fn tick(&mut self, interval: Seconds, now: Time) -> Option<Time> {
+    /// Counts a whole cycle, and gives the time by which history may be forgotten.
+    pub fn tick(&mut self, interval: Seconds, now: Time) -> Time {
         let before = self.steady.or(self.latest).unwrap_or(now);
-        let steady = before.max(now.min(before + 2 * interval));
-        let day = |time: Time| time.epoch() / DAY;
-        (self.steady.replace(steady).map(day) != Some(day(steady))).then_some(steady)
+        *self.steady.insert(before.max(now.min(before + 2 * interval)))
     }
 }

@@ -28,6 +28,15 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Lets its next run begin so much later than it otherwise could.
+    pub fn allow_lateness(&mut self, extra: Seconds) {
+        self.grace = self.grace.map(|grace| grace + extra);
+        let moments = [&mut self.last_fire, &mut self.tracking_added].into_iter().flatten();
+        for Moment { due_after: [_, second], .. } in moments.chain([&mut self.watched_since]) {
+            *second = second.map(|second| second + extra);
+        }
+    }
+
     /// A long grace does not let a run keep its routine from firing twice.
     pub fn end_run_by_second_due_time(&mut self) {
         if let Execution::Found(RunFacts { running_since: Some(start), .. }) = &self.execution

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::LogSpan;
 use super::facts::Finding;
 use super::record::RunOutcome;
 use crate::routines::{Deadline, Punctuality, RecentRuns};
@@ -35,6 +36,8 @@ pub struct RoutineHealth {
     pub cron: String,
     pub timezone: String,
     pub schedule_in_words: Option<String>,
+    /// Where a person would look for its entry.
+    pub defined_in: String,
     pub status: Status,
     pub status_reason: Option<String>,
     pub remediation_hint: Option<String>,
@@ -97,6 +100,9 @@ pub struct Registration {
     pub drift: Option<Drift>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<OutputSizes>,
+    /// What was last read of the log that has its fires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogSpan>,
     /// The disk was full when it was last judged.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cannot_record: bool,

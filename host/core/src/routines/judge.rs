@@ -5,7 +5,7 @@ use super::facts::Finding;
 use super::health::{Drift, Known};
 use super::registry::{Member, Presence};
 use super::routine::{Halt, Reports, Routine};
-use crate::alerts::{Affected, FAILED_RUN, Observation, Problem, Verdict};
+use crate::alerts::{Affected, DROPPED, FAILED_RUN, Observation, Problem, Verdict};
 use crate::history::Change;
 use crate::routines::{KeptRun, RunNews, RunOutcome};
 use crate::subject::{Status, SubjectId};
@@ -14,6 +14,8 @@ use crate::words;
 
 /// `downstreamImpact` lists this many. The full count stands beside it.
 const DOWNSTREAM_LISTED: usize = 25;
+
+const BY_LOG_ALONE: &str = "It came with the system, and is judged only by whether cron starts it.";
 
 /// A routine after a cycle.
 pub struct Judged {
@@ -191,6 +193,7 @@ impl Judge<'_> {
         cause: Option<Upstream<'_>>,
         news: &RunNews,
     ) -> Option<Verdict> {
+        let is_stock = matches!(presence, Presence::Listed(routine) if routine.is_stock);
         let (findings, once) = match presence {
             Presence::Unseen => return unknown(known, "Its list could not be read."),
             Presence::Gone if known.registration.dropped_at.is_some() => {
@@ -208,13 +211,19 @@ impl Judge<'_> {
                 {
                     (borne.status, borne.remedy) = (Status::Healthy, String::new());
                 }
+                if routine.is_stock && routine.log.is_some() {
+                    own.retain(|found| found.status != Status::Unverifiable);
+                    own.push(finding(Status::Healthy, "", BY_LOG_ALONE.into(), String::new()));
+                }
                 if let Err(why) = &routine.timetable {
                     own.retain(|found| found.status >= Status::Degraded && !routine.anonymous);
                     let remedy = "Correct its entry.".into();
                     own.push(finding(Status::Unverifiable, "entry", why.clone(), remedy));
                 }
-                let never_heard =
-                    routine.reports == Reports::Nothing && known.health.last_fired_at.is_none();
+                let never_heard = match routine.reports {
+                    Reports::Nothing => known.health.last_fired_at.is_none(),
+                    _ => routine.log.is_some() && !known.health.execution_record.found,
+                };
                 (
                     cause.map(|cause| cut_off(routine, cause)).into_iter().chain(own).collect(),
                     never_heard,
@@ -236,6 +245,7 @@ impl Judge<'_> {
         known.health.overdue_by = findings.iter().find_map(|found| Some(self.now - found.missed?));
         Some(match status {
             Status::Healthy => Verdict::Healthy,
+            Status::Unverifiable if is_stock => Verdict::Unknown { silent: true },
             _ => Verdict::Problem(Problem {
                 causes: deciding.iter().map(|found| found.cause.clone()).collect(),
                 once: once && status == Status::Unverifiable,
@@ -271,7 +281,7 @@ impl Judge<'_> {
         let last_seen = known.registration.last_seen.readable();
         finding(
             Status::Broken,
-            "dropped",
+            DROPPED,
             format!(
                 "It has disappeared from its scheduler, where it was last seen at {last_seen}."
             ),

@@ -8,6 +8,7 @@ mod health;
 mod job_name;
 mod judge;
 mod limits;
+mod listed;
 mod mentions;
 mod ping;
 mod recent;
@@ -26,6 +27,7 @@ pub use self::health::{
 pub use self::job_name::job_name;
 pub use self::judge::{Judge, Judged};
 pub use self::limits::RunLimits;
+pub use self::listed::{ListedRuns, LogSpan};
 pub use self::mentions::Mentions;
 pub use self::ping::{Ping, ScrubbedPing, Signal};
 pub use self::recent::{Intake, RecentRuns, RunNews};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{KeptRun, OUTPUT_KEPT, Run, RunLimits, RunOutcome, RunRecord, RunReport};
+use super::{KeptRun, ListedRuns, OUTPUT_KEPT, Run, RunLimits, RunOutcome, RunRecord, RunReport};
 use crate::scrub::Redactor;
 use crate::time::{MINUTE, Seconds, Time};
 use crate::words;
@@ -13,6 +13,7 @@ use crate::words;
 pub(super) const REMEMBERED: usize = 20;
 const MOST_OPEN: usize = 100;
 const NEVER_ENDED: &str = "it was never seen to end";
+const VANISHED: &str = "its scheduler removed it before it was seen to end";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -124,6 +125,48 @@ impl RecentRuns {
         }
         self.give_up_on_earlier(intake, &mut news);
         news.is_borne = (1..intake.limits.failures_needed()).contains(&self.failed_in_a_row);
+        news
+    }
+
+    /// Takes in what is new among the runs that a scheduler lists each time it is asked.
+    pub fn take_listed(&mut self, listed: &ListedRuns, intake: &Intake<'_>) -> RunNews {
+        let remembered = || self.all().filter(|run| !run.is_open());
+        // Runs that ended before these have been taken in, and forgotten.
+        let horizon = remembered().filter_map(|run| run.ended_at).min();
+        let horizon = horizon.filter(|_| remembered().count() >= REMEMBERED);
+        let is_news = |report: &&RunReport| {
+            match self.entries.iter().find(|entry| entry.id == report.id) {
+                Some(_) if report.run.is_open() => false,
+                Some(Entry { run, .. }) if run.is_open() => true,
+                // It has been tried again.
+                Some(Entry { run, .. }) => {
+                    run.outcome != report.run.outcome && run.started_at == report.run.started_at
+                }
+                None => report.run.is_open() || report.run.ended_at > horizon,
+            }
+        };
+        let mut reports = Vec::from_iter(listed.runs.iter().filter(is_news).cloned());
+
+        let ends = listed.runs.iter().filter(|report| !report.run.has_failed());
+        let success = ends.filter_map(|report| report.run.ended_at).max().max(listed.last_success);
+        let has_vanished = |entry: &Entry| {
+            entry.run.is_open() && listed.runs.iter().all(|report| report.id != entry.id)
+        };
+        // The scheduler may have tidied it away after it worked.
+        self.entries.retain(|entry| !has_vanished(entry) || entry.run.started_at > success);
+        reports.extend(self.entries.iter().filter(|entry| has_vanished(entry)).map(|entry| {
+            let run = Run {
+                started_at: entry.run.started_at,
+                ..Run::ended(RunOutcome::Failed, intake.now)
+            };
+            RunReport { id: entry.id.clone(), run, error: Some(VANISHED.into()), output: None }
+        }));
+
+        reports.sort_by_key(|report| report.run.ended_at.or(report.run.started_at));
+        let open = listed.runs.iter().filter(|report| report.run.is_open());
+        let running = Vec::from_iter(open.filter_map(|report| report.id.clone()));
+        let news = self.take_in(reports, None, &Intake { running: &running, ..*intake });
+        self.entries.sort_by_key(|entry| (entry.run.is_open(), entry.run.ended_at));
         news
     }
 

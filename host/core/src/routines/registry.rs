@@ -247,7 +247,7 @@ fn register(
     }
     (registration.last_seen, registration.dropped_at) = (now, None);
     (registration.active, registration.anonymous, registration.source) =
-        (routine.active, routine.anonymous, source);
+        (routine.active, routine.anonymous || routine.is_stock, source);
     registration.finished_at = routine.one_off().or(routine.last_due).map(|at| at - MINUTE);
     registration.uuid.clone_from(&routine.uuid);
     registration.creator = routine.creator.clone().or(registration.creator.take());
@@ -258,6 +258,7 @@ fn register(
     health.short_id.clone_from(&routine.id);
     health.name.clone_from(&routine.name);
     health.cron.clone_from(&routine.expression);
+    health.defined_in.clone_from(&routine.defined_in);
     health.timezone.clone_from(&routine.timezone);
     Member { known, presence: Presence::Listed(routine), is_new, news: RunNews::default() }
 }

@@ -1,9 +1,12 @@
 //! A routine as its source lists it.
 
+use chrono_tz::Tz;
+
+use super::listed::{ListedRuns, LogSpan};
 use super::record::RunRecord;
 use super::wrap::CronLine;
 use crate::routines::RunLimits;
-use crate::schedule::{Schedule, Timetable};
+use crate::schedule::{Dialect, Schedule, Timetable};
 use crate::scrub::{Redactor, Unscrubbed};
 use crate::slack::SlackId;
 use crate::time::{Seconds, Time};
@@ -28,6 +31,10 @@ pub struct Routine {
     pub active: bool,
     /// The entry has nothing to know it by, so its id is made up and it is not missed.
     pub anonymous: bool,
+    /// It came with the system, and may go with it. Nobody expects it to report.
+    pub is_stock: bool,
+    /// Where a person would look for its entry.
+    pub defined_in: String,
     /// The id that it would have had before it was wrapped in `host exec`.
     pub former_id: Option<String>,
     pub created_at: Option<Time>,
@@ -37,6 +44,11 @@ pub struct Routine {
     pub fires_are_ends: bool,
     /// What the scheduler says of the last run.
     pub last_run: Option<Box<RunRecord>>,
+    pub listed_runs: Option<Box<ListedRuns>>,
+    /// The log that `last_fired` was looked for in.
+    pub log: Option<Box<LogSpan>>,
+    /// When its scheduler was asked, if that tells only of recent runs and may have been a while ago.
+    pub listed_at: Option<Time>,
     pub delivered: Option<bool>,
     pub limits: RunLimits,
     /// Its scheduler makes up for runs that it missed while the machine was off.
@@ -90,6 +102,11 @@ impl Routine {
             timetable: Err("It has no schedule.".into()),
             active: true,
             anonymous: false,
+            is_stock: false,
+            defined_in: String::new(),
+            listed_runs: None,
+            log: None,
+            listed_at: None,
             former_id: None,
             created_at: None,
             reports,
@@ -117,15 +134,39 @@ impl Routine {
 
     /// Sets the schedule and its zone from their text.
     pub fn schedule(&mut self, expression: &str, zone: &str) {
+        self.schedule_in(Dialect::Common, expression, zone);
+    }
+
+    pub fn schedule_in(&mut self, dialect: Dialect, expression: &str, zone: &str) {
         self.expression = words::line(expression, 500);
         self.timezone = words::line(zone, 60);
-        let zone = chrono_tz::Tz::from_str_insensitive(zone).map_err(|_| {
-            format!("Its time zone \"{}\" is not one such as Europe/Paris.", self.timezone)
+        let zone = Tz::from_str_insensitive(zone);
+        let read = Timetable::parse(expression, zone.unwrap_or(Tz::UTC), dialect);
+        self.timetable = match (read, zone) {
+            (Err(why), _) => Err(format!("Its schedule \"{}\" {why}.", self.expression)),
+            (_, Err(_)) => {
+                Err(format!("Its time zone \"{}\" is not one such as Europe/Paris.", self.timezone))
+            }
+            (Ok(timetable), _) => Ok(timetable),
+        };
+    }
+
+    /// The same, for a routine that may have a schedule already. It is then due by either.
+    pub fn add_schedule(&mut self, dialect: Dialect, expression: &str, zone: &str) {
+        let (before, earlier) = (self.expression.clone(), self.timetable.clone());
+        self.schedule_in(dialect, expression, zone);
+        if before.is_empty() {
+            return;
+        }
+        self.expression = words::line(&format!("{before}; {}", self.expression), 500);
+        self.timetable = earlier.and_then(|earlier| {
+            let mut all = match earlier.schedule {
+                Schedule::Any(all) => all,
+                _ => vec![earlier],
+            };
+            all.push(self.timetable.clone()?);
+            Ok(Timetable::any(all))
         });
-        let schedule = expression
-            .parse()
-            .map_err(|why| format!("Its schedule \"{}\" {why}.", self.expression));
-        self.timetable = schedule.and_then(|schedule| Ok(Timetable { schedule, zone: zone? }));
     }
 
     /// Scrubs the parts of its entry that are shown, and only then cuts them to length.
@@ -135,6 +176,7 @@ impl Routine {
             self.id.clone_from(&name);
         }
         (self.id, self.name) = (words::line(&self.id, 200), name);
+        self.defined_in = words::line(&redactor.text(&self.defined_in), 300);
         if let Err(why) = &mut self.timetable {
             *why = words::line(&redactor.scrub(why.as_str()), 400);
         }
@@ -167,7 +209,7 @@ impl Routine {
 
     /// Has it judged by its last run alone.
     pub fn untimed() -> Timetable {
-        Timetable { schedule: Schedule::Untimed, zone: chrono_tz::UTC }
+        Timetable::any(Vec::new())
     }
 
     pub fn one_off(&self) -> Option<Time> {

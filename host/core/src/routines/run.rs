@@ -30,6 +30,11 @@ impl Run {
         Self { ended_at: Some(at), outcome: Some(outcome), ..Self::default() }
     }
 
+    pub fn between(start: Time, end: Time, outcome: RunOutcome) -> Self {
+        let duration_ms = u64::try_from(1000 * (end - start)).ok();
+        Self { started_at: Some(start), duration_ms, ..Self::ended(outcome, end) }
+    }
+
     pub fn is_open(&self) -> bool {
         self.outcome.is_none()
     }

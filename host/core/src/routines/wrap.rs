@@ -2,6 +2,7 @@
 
 use super::shell;
 use super::shell::{Joint, Part};
+use crate::schedule::Dialect;
 use crate::{pattern, words};
 
 /// Commands that only decide whether the job runs.
@@ -57,6 +58,7 @@ pub struct CronLine {
     /// From the first bare `%` on, which most crons give the command as its input.
     pub input: String,
     pub shell: String,
+    pub dialect: Dialect,
 }
 
 pub struct Wrapped {
@@ -93,6 +95,8 @@ impl CronLine {
         let (head, whole, mut notes) = (&self.head, self.whole(), Vec::new());
         let (command, input, exec) = if self.has_plain_percent() {
             notes.push(PERCENT_KEPT);
+            (whole.as_str(), "", exec.to_owned())
+        } else if !self.dialect.has_percent_rule() {
             (whole.as_str(), "", exec.to_owned())
         } else if self.input.is_empty() || self.command.contains("\\%") {
             (self.command.as_str(), self.input.as_str(), exec.replace('%', "\\%"))

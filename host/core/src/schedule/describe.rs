@@ -21,6 +21,10 @@ impl fmt::Display for Timetable {
                     .unwrap_or((1, "second"));
                 write!(f, "{}", every(seconds / unit, noun))
             }
+            Schedule::Any(all) => {
+                let each = Vec::from_iter(all.iter().map(ToString::to_string));
+                write!(f, "{}", each.join(", and "))
+            }
             Schedule::Cron(cron) => {
                 let (days, (times, by_the_clock)) = (days(cron), times(cron));
                 match (days.as_str(), by_the_clock) {
@@ -28,6 +32,10 @@ impl fmt::Display for Timetable {
                     _ if times.starts_with("at") => write!(f, "{days} {times} {}", self.zone),
                     ("every day", true) => write!(f, "{times} {}", self.zone),
                     _ => write!(f, "{days}, {times} {}", self.zone),
+                }?;
+                match cron.years.is_empty() {
+                    true => Ok(()),
+                    false => write!(f, ", in {}", ranges(&cron.years, number)),
                 }
             }
         }

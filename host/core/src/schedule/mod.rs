@@ -1,7 +1,10 @@
 //! When a routine is due. Pure.
 
+mod calendar;
 mod cron;
 mod describe;
+mod dialect;
+mod fields;
 mod relative;
 #[cfg(test)]
 mod tests;
@@ -11,6 +14,7 @@ use std::str::FromStr;
 use chrono_tz::Tz;
 
 use self::cron::Cron;
+pub use self::dialect::Dialect;
 use crate::time::{DAY, HOUR, MINUTE, Seconds, Time};
 
 const MAX_LENGTH: usize = 500;
@@ -26,6 +30,8 @@ pub enum Schedule {
         seconds: Seconds,
         anchor: Option<Time>,
     },
+    /// Two or more, any of which makes it due.
+    Any(Vec<Timetable>),
     Once(Time),
     AtBoot,
     /// It has no due times that we know of, as when an event starts it.
@@ -42,12 +48,20 @@ pub enum ScheduleError {
     Field(&'static str),
     #[error("never fires, because no month that it names has such a day")]
     NeverFires,
+    #[error("has L, W or #, which its scheduler does not take")]
+    RelativeDay,
 }
 
 impl FromStr for Schedule {
     type Err = ScheduleError;
 
     fn from_str(text: &str) -> Result<Self, ScheduleError> {
+        Self::parse(text, Dialect::Common)
+    }
+}
+
+impl Schedule {
+    fn parse(text: &str, dialect: Dialect) -> Result<Self, ScheduleError> {
         let text = text.trim();
         let expression = match text.to_ascii_lowercase().as_str() {
             _ if text.len() > MAX_LENGTH => return Err(ScheduleError::Shape),
@@ -62,17 +76,8 @@ impl FromStr for Schedule {
                 None => text,
             },
         };
-        expression
-            .parse()
-            .map(Self::Cron)
-            .or_else(|error| text.parse().map(Self::Once).map_err(|_| error))
-    }
-}
-
-impl Schedule {
-    /// It uses `L`, `W` or `#`, which a machine's own cron does not take.
-    pub fn has_relative_days(&self) -> bool {
-        matches!(self, Self::Cron(cron) if cron.has_relative_days())
+        let cron = fields::parse(expression, dialect);
+        cron.map(Self::Cron).or_else(|error| text.parse().map(Self::Once).map_err(|_| error))
     }
 }
 
@@ -102,7 +107,7 @@ pub fn interval(text: &str) -> Option<Seconds> {
 }
 
 /// A schedule in its zone.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Timetable {
     pub schedule: Schedule,
     pub zone: Tz,
@@ -117,10 +122,30 @@ pub struct Moment {
 }
 
 impl Timetable {
+    /// `zone` is for a schedule that names none of its own.
+    pub fn parse(text: &str, zone: Tz, dialect: Dialect) -> Result<Self, ScheduleError> {
+        if dialect == Dialect::Systemd && text.len() <= MAX_LENGTH {
+            let (cron, own) = calendar::parse(text)?;
+            return Ok(Self { schedule: Schedule::Cron(cron), zone: own.unwrap_or(zone) });
+        }
+        Ok(Self { schedule: Schedule::parse(text, dialect)?, zone })
+    }
+
+    /// Due whenever any of these is.
+    pub fn any(mut all: Vec<Self>) -> Self {
+        match all.len() {
+            0 => Self { schedule: Schedule::Untimed, zone: Tz::UTC },
+            1 => all.remove(0),
+            _ => Self { zone: all[0].zone, schedule: Schedule::Any(all) },
+        }
+    }
+
     /// Gives an interval that has no anchor this one.
     pub fn anchored(mut self, at: Time) -> Self {
-        if let Schedule::Every { anchor, .. } = &mut self.schedule {
-            anchor.get_or_insert(at);
+        match &mut self.schedule {
+            Schedule::Every { anchor, .. } => _ = anchor.get_or_insert(at),
+            Schedule::Any(all) => *all = all.drain(..).map(|each| each.anchored(at)).collect(),
+            _ => {}
         }
         self
     }
@@ -131,6 +156,7 @@ impl Timetable {
             Schedule::Every { seconds, anchor } => {
                 Some(after + (seconds - (after - anchor.unwrap_or(after)).rem_euclid(seconds)))
             }
+            Schedule::Any(ref all) => all.iter().filter_map(|each| each.next_after(after)).min(),
             Schedule::Once(at) => (at > after).then_some(at),
             Schedule::AtBoot | Schedule::Untimed => None,
         }

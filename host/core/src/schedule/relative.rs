@@ -11,7 +11,8 @@ const ORDINALS: [&str; 5] = ["first", "second", "third", "fourth", "fifth"];
 /// Weekdays are numbered from Sunday, which is 0.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum RelativeDay {
-    LastDay,
+    /// 1 is the month's last day.
+    FromEnd(u32),
     /// Monday to Friday, nearest to this day and in its month.
     WorkdayNear(u32),
     LastWorkday,
@@ -28,7 +29,7 @@ impl RelativeDay {
     /// A term of the field for the day of the month, in lower case.
     pub(super) fn of_month(term: &str) -> Option<Self> {
         match term {
-            "l" => Some(Self::LastDay),
+            "l" => Some(Self::FromEnd(1)),
             "lw" => Some(Self::LastWorkday),
             _ => {
                 let day = term.strip_suffix('w')?.parse().ok()?;
@@ -51,7 +52,7 @@ impl RelativeDay {
         let (day, last) = (date.day(), u32::from(date.num_days_in_month()));
         let today = date.weekday().num_days_from_sunday();
         match self {
-            Self::LastDay => day == last,
+            Self::FromEnd(count) => day + count == last + 1,
             Self::WorkdayNear(target) => workday_near(date, target) == Some(day),
             Self::LastWorkday => workday_near(date, last) == Some(day),
             Self::Last { weekday } => today == weekday && day + 7 > last,
@@ -80,7 +81,8 @@ fn workday_near(month: NaiveDate, day: u32) -> Option<u32> {
 impl fmt::Display for RelativeDay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::LastDay => write!(f, "the last day"),
+            Self::FromEnd(1) => write!(f, "the last day"),
+            Self::FromEnd(count) => write!(f, "day {count} from the end"),
             Self::WorkdayNear(day) => write!(f, "the weekday nearest to day {day}"),
             Self::LastWorkday => write!(f, "the last weekday"),
             Self::Last { weekday } => write!(f, "the last {}", WEEKDAYS[weekday as usize]),

@@ -175,3 +175,88 @@ proptest! {
         prop_assert_eq!(table.due_for(due - 20), Some(due));
     }
 }
+
+fn next_times(table: &Timetable, after: Time, count: usize) -> Vec<Time> {
+    let all = std::iter::successors(table.next_after(after), |&due| table.next_after(due));
+    all.take(count).collect()
+}
+
+/// `tests/peers/calendar.sh` checks that the file is what `systemd-analyze calendar` says.
+#[test]
+fn calendar_schedules_agree_with_systemd() {
+    let cases = include_str!("../../../../tests/cases/calendar.tsv");
+    assert_eq!(cases.lines().count(), 1500);
+    let mut wrong = Vec::new();
+    for line in cases.lines() {
+        let columns = Vec::from_iter(line.split('\t'));
+        let [written, normalised, after, ref next @ ..] = columns[..] else { panic!("{line}") };
+        let next = Vec::from_iter(next.iter().copied().map(time));
+        for text in [written, normalised] {
+            let found = match Timetable::parse(text, Tz::UTC, Dialect::Systemd) {
+                Err(ScheduleError::NeverFires) => Vec::new(),
+                table => next_times(&table.expect(line), time(after), 4),
+            };
+            wrong.extend((found != next).then(|| {
+                format!("{line}\n  gave {:?}", Vec::from_iter(found.iter().map(Time::to_string)))
+            }));
+        }
+    }
+    assert!(wrong.is_empty(), "{} differ:\n{}", wrong.len(), wrong.join("\n"));
+}
+
+#[test]
+fn each_dialect_reads_a_schedule_in_its_own_way() {
+    use Dialect::*;
+    // 1 March 2026 is a Sunday, and Berlin's clocks go forward on the 29th.
+    for (dialect, schedule, after, next) in [
+        (Debian, "0 9 */2 * 1", "03-01T12:00", "03-09T08:00"),
+        (Kubernetes, "0 9 */2 * 1", "03-01T12:00", "03-02T08:00"),
+        (Croniter, "0 9 */2 * 1", "03-02T12:00", "03-03T08:00"),
+        (Supercronic, "0 9 */2 * 1", "03-02T12:00", "03-03T08:00"),
+        (Busybox, "0 9 */2 * *", "03-02T12:00", "03-04T08:00"),
+        (Debian, "0 9 1-31 * 3", "03-01T12:00", "03-02T08:00"),
+        (Busybox, "0 9 1-31 * 3", "03-01T12:00", "03-04T08:00"),
+        (Busybox, "0 22-2 * * *", "03-01T22:30", "03-01T23:00"),
+        (Busybox, "5/10 * * * *", "03-01T12:06", "03-01T13:05"),
+        (Kubernetes, "5/10 * * * *", "03-01T12:06", "03-01T12:15"),
+        (Cronie, "30 2 * * *", "03-28T12:00", "03-29T01:00"),
+        (Kubernetes, "30 2 * * *", "03-28T12:00", "03-30T00:30"),
+        (Systemd, "02:30", "03-28T12:00", "03-30T00:30"),
+        (Croniter, "5 9 * * * 0", "03-01T12:00", "03-02T08:05"),
+        (Node, "0 5 9 * * *", "03-01T12:00", "03-02T08:05"),
+        (Supercronic, "0 9 L * *", "03-01T12:00", "03-31T07:00"),
+    ] {
+        let table = Timetable::parse(schedule, Tz::Europe__Berlin, dialect).unwrap();
+        let [after, next] = [after, next].map(|text| time(&format!("2026-{text}")));
+        assert_eq!(table.next_after(after), Some(next), "{dialect:?} {schedule}");
+    }
+    for (dialect, refused) in [
+        (Debian, "0 9 L * *"),
+        (Cronie, "0 9 * * 1#2"),
+        (Busybox, "0 0 9 * * *"),
+        (Kubernetes, "0 9 * * 7"),
+        (Systemd, "Fri..Mon"),
+        (Systemd, "0 9 * * *"),
+    ] {
+        assert!(Timetable::parse(refused, Tz::UTC, dialect).is_err(), "{dialect:?} {refused}");
+    }
+}
+
+#[test]
+fn a_fuzzed_schedule_of_any_dialect_only_goes_forwards() {
+    let samples = [
+        "Mon..Fri 2027..2030/2-05~07/1 1,9:0/7:30 Asia/Tokyo",
+        "22-2/3 */5 */2 1 fri-mon",
+        "*-*-* 1:2",
+        "1 2 * * *",
+    ];
+    crate::testing::fuzz(&samples, |text| {
+        let parsed =
+            [Dialect::Systemd, Dialect::Busybox].map(|d| Timetable::parse(text, Tz::UTC, d));
+        for table in parsed.iter().flatten() {
+            assert!(next_times(table, time("2026-05-04T09:30"), 3).is_sorted_by(|a, b| a < b));
+            assert!(!table.to_string().is_empty());
+        }
+        parsed.iter().any(Result::is_ok)
+    });
+}

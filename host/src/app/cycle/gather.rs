@@ -18,6 +18,7 @@ use crate::platform::{Work, root};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::Part;
 use crate::watch::integrations::{Checker, Entry, Listing, Underway};
+use crate::watch::routines::sources::Ask;
 
 /// How long all else waits for a slow vendor, where its result can be judged later.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -132,6 +133,15 @@ impl Cycle {
             join_all(monitored.map(|entry| catalog.probe(&entry.kind))).await;
         }
         Ok((gathered, Plan { checks: Some((checker, listing.entries)), replies: state.replies }))
+    }
+
+    /// Under `serve` they are asked again beside the cycles.
+    pub(super) async fn ask_schedulers(&self, is_needed: bool) {
+        if is_needed {
+            let asking =
+                self.tenant.ask_schedulers(&self.sandbox, Ask::Unasked, self.now(), self.dry_run);
+            Box::pin(asking).await;
+        }
     }
 
     pub(super) async fn catalog(&self) -> Arc<Catalog> {

@@ -3,7 +3,7 @@
 use probehost_core::size::KIB;
 use tokio::time::Instant;
 
-use crate::app::tenant::Tenant;
+use crate::app::Tenant;
 use crate::platform::net::Request;
 
 /// `unfit` is why that would be untrue. The error leaves out the address, which is usually a secret.

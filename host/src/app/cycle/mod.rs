@@ -25,9 +25,9 @@ use probehost_core::time::Time;
 use self::findings::Findings;
 use self::gather::Gathered;
 use self::saving::Saving;
+use crate::app::Tenant;
 use crate::app::action::Actions;
 use crate::app::replies::{ReplyHandler, TypedAnswer};
-use crate::app::tenant::Tenant;
 use crate::platform::audit::{Log, Record};
 use crate::platform::{Work, clock};
 use crate::sandbox::Sandbox;
@@ -143,7 +143,12 @@ impl Cycle {
 
     /// Up to the commit. Checks that a slow vendor holds up may be left `underway`.
     pub(crate) async fn check(&self, scope: Scope, underway: &mut Underway) -> Result<CycleReport> {
-        let gathered = self.gather(scope, underway).await?;
+        let has_routines = matches!(scope, Scope::Routines | Scope::All);
+        let (gathered, ()) =
+            tokio::join!(self.gather(scope, underway), self.ask_schedulers(has_routines));
+        let gathered = gathered?;
+        // A reply may have asked for all.
+        self.ask_schedulers(!has_routines && gathered.scope.is_all()).await;
         let work = if underway.is_empty() { gathered.scope.work() } else { Work::DelayedCycle };
         self.on_its_own_thread(work, async |cycle| cycle.judge(gathered).await).await
     }
@@ -179,8 +184,8 @@ impl Cycle {
         raised.extend(handler.raised);
 
         let ages_history = scope.is_all() && self.pretend_time.is_none();
-        let interval = tenant.settings.check_interval;
-        let prune_at = if ages_history { state.meta.clock.tick(interval, now) } else { None };
+        let prune_at =
+            ages_history.then(|| state.meta.clock.tick(tenant.settings.check_interval, now));
         state.record(findings.changes, now);
         self.prepare_outbox(&scope, &mut state);
         saving.commit(&mut state, prune_at);

@@ -65,6 +65,8 @@ impl Cycle {
                     .settings_trouble()
                     .map(|text| Notice::new(Gravity::Trouble, "settings", text)),
             );
+            let unread = tenant.env_files_trouble();
+            failures.extend(unread.map(|text| Notice::new(Gravity::Trouble, "env-files", text)));
             failures.into_iter().for_each(|failure| findings.failed(failure, state));
         }
         if state.is_offline() {
@@ -171,7 +173,7 @@ impl Cycle {
                 self.show("Checking the system");
                 monitor.pass(state).await
             }
-            None => Pass::while_off(&tenant.context, !tenant.settings.absent, state),
+            None => Pass::while_off(&tenant.context, tenant.settings.discovers, state),
         };
         findings.checks(checks, failures.is_empty(), Section::System, state, checker.now);
         findings.warnings.extend(monitor.iter().flat_map(|monitor| monitor.publish(state)));

@@ -4,8 +4,8 @@ use futures_util::future::join_all;
 use probehost_core::alerts::Attempt;
 use probehost_core::time::Time;
 
+use crate::app::Tenant;
 use crate::app::settings::LastGood;
-use crate::app::tenant::Tenant;
 use crate::deliver::Destination;
 
 /// A destination may have been removed because it no longer answers.

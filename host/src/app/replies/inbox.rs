@@ -6,7 +6,7 @@ use probehost_core::names;
 use probehost_core::replies::Command;
 use probehost_core::slack::SlackMessage;
 
-use crate::app::tenant::Tenant;
+use crate::app::Tenant;
 use crate::store::{Document, Store};
 
 const MOST_WAITING: usize = 200;

@@ -11,7 +11,7 @@ use probehost_core::state::State;
 use probehost_core::time::{DAY, Seconds, Time};
 
 use super::inbox;
-use crate::app::tenant::Tenant;
+use crate::app::Tenant;
 use crate::deliver::slack::Slack;
 use crate::store::{Document, Store};
 

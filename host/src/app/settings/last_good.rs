@@ -6,8 +6,8 @@ use std::sync::PoisonError;
 
 use serde::{Deserialize, Serialize};
 
+use crate::app::Tenant;
 use crate::app::account::Account;
-use crate::app::tenant::Tenant;
 use crate::platform::input::{InputError, Node, Source, same_key};
 use crate::platform::{Home, root};
 use crate::store::Document;

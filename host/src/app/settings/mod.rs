@@ -1,5 +1,6 @@
 //! A root's settings, validated and defaulted once.
 
+pub(crate) mod edit;
 mod last_good;
 mod maintenance;
 
@@ -31,6 +32,8 @@ const KEYS: &[&str] = &[
     "ca_file",
     "check_interval_minutes",
     "conversations_db",
+    "discover",
+    "env_files",
     "expiry_warning_days",
     "failures_before_alert",
     "github_repo",
@@ -54,6 +57,7 @@ const KEYS: &[&str] = &[
 ];
 
 const MOST_PROJECTS: usize = 100;
+const MOST_ENV_FILES: usize = 20;
 const ADMIN_KEYS: [&str; 2] = ["admin_slack_channel", "admin_slack_ids"];
 const MOST_WINDOWS: usize = 100;
 
@@ -73,6 +77,9 @@ pub(crate) struct Settings {
     pub(crate) admins: Vec<SlackId>,
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) heartbeat_url: Option<url::Url>,
+    pub(crate) env_files: Vec<PathBuf>,
+    /// What is found on the machine is watched: its schedulers, and its disk.
+    pub(crate) discovers: bool,
     /// The root has no settings file.
     pub(crate) absent: bool,
     /// Entries of a list that are wrong. They do not stop the others.
@@ -90,11 +97,15 @@ impl Settings {
         let absent = main.is_none();
         let main = main.unwrap_or_else(|| Source::new("defaults", b"{}".into()));
         let mut settings = Self { absent, ..main.json(Self::read)? };
-        settings.routines.finds_crontab = absent;
+        settings.discovers |= absent;
+        settings.routines.discovers = settings.discovers;
         if settings.routines.sources.is_none()
             && let Some(sources) = file(root::SOURCES)?
         {
             settings.routines.sources = sources.json(RoutineSettings::read_sources)?;
+            // The list keeps to itself, unless it says otherwise.
+            settings.routines.discovers =
+                sources.json(|top| top.field("discover"))?.unwrap_or(false);
         }
         if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
             admin?.json(|node| settings.read_admin(node))?;
@@ -102,6 +113,9 @@ impl Settings {
         let DeliverySettings { slack, notifiers, routes, .. } = &mut settings.delivery;
         routes.extend(slack.channel.as_ref().map(|_| Route::slack()));
         routes.extend(notifiers.iter().map(|each| each.route.clone()));
+        if settings.delivery.can_send() {
+            settings.integrations.alert_secrets = settings.delivery.secrets().cloned().collect();
+        }
         Ok(settings)
     }
 
@@ -138,11 +152,8 @@ impl Settings {
         }
         let interval = node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?;
         let check_interval = interval.unwrap_or(30 * MINUTE);
-        let repo = node.field("github_repo")?.map(|value| ProbeDefault {
-            kind: "github",
-            key: "repo",
-            value,
-        });
+        let repo: Option<String> = node.field("github_repo")?;
+        let with_repo = |kind| Some(ProbeDefault { kind, key: "repo", value: repo.clone()? });
         Ok(Self {
             check_interval,
             probe_timeout: node
@@ -158,7 +169,11 @@ impl Settings {
             },
             integrations: IntegrationSettings {
                 expiry_warning: expiry_warning(node)?.unwrap_or(30 * DAY),
-                probe_defaults: Vec::from_iter(repo),
+                probe_defaults: ["github", "github_actions"]
+                    .into_iter()
+                    .filter_map(with_repo)
+                    .collect(),
+                alert_secrets: Vec::new(),
             },
             routines: RoutineSettings::read(node, timezone, check_interval, &mut mistakes)?,
             projects,
@@ -172,6 +187,12 @@ impl Settings {
             admins: Vec::new(),
             ca_file: node.field("ca_file")?,
             heartbeat_url: node.field("heartbeat_url")?,
+            env_files: node
+                .entries("env_files", MOST_ENV_FILES)?
+                .into_iter()
+                .map(PathBuf::from_node)
+                .collect::<Result<_, _>>()?,
+            discovers: node.field("discover")?.unwrap_or(false),
             absent: false,
             mistakes,
             warnings,

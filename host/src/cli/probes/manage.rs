@@ -24,7 +24,9 @@ type Ask = (String, Result<Grant, String>);
 pub(super) async fn list(session: &Session) -> Result<Exit> {
     let (tenant, catalog) = session.catalog().await?;
     let mut rows = Vec::new();
-    for id in Sandbox::builtin_types().chain([Sandbox::STANDARD_CHECK]) {
+    for id in
+        Sandbox::builtin_types().chain(Sandbox::source_types()).chain([Sandbox::STANDARD_CHECK])
+    {
         rows.push((id.to_owned(), "built in".to_owned()));
     }
     for each in &catalog.dropped_in {
@@ -138,21 +140,21 @@ async fn show(tenant: &Tenant, loaded: &Loaded) -> io::Result<Vec<Grant>> {
     Ok(asks.into_iter().filter_map(|(_, grant)| grant.ok()).collect())
 }
 
-/// A grant depends on settings, so a probe is asked about none and about each integration's.
+/// A grant depends on settings, so a component is asked about none and about each entry's.
 async fn asks(tenant: &Tenant, loaded: &Loaded) -> Vec<Ask> {
-    let Component::Probe(probe) = &loaded.component else { return Vec::new() };
-    let entries = tenant.integrations().ok().flatten().unwrap_or_default().entries;
-    let listed = entries.into_iter().filter(|entry| entry.kind == probe.description.id);
+    let entries = match &loaded.component {
+        Component::Probe(_) => tenant.integrations().ok().flatten().unwrap_or_default().entries,
+        Component::Source(_) => tenant.sources().api_entries(&tenant.settings.integrations),
+        Component::Check(_) => return Vec::new(),
+    };
+    let listed = entries.into_iter().filter(|entry| entry.kind == loaded.description().id);
     let listed = listed.filter_map(|entry| {
         Some((format!("the settings of {}", entry.id), entry.connection.ok()?.settings))
     });
-
     let mut asks: Vec<Ask> = Vec::new();
     for (whose, settings) in [("no settings".into(), "{}".into())].into_iter().chain(listed) {
-        let ask = async {
-            probe.start(Limits::of(&tenant.context), clock::now()).await?.ask(&settings).await
-        };
-        let answer = ask.await.map_err(|fault| fault.to_string());
+        let answer = loaded.ask(&settings, Limits::of(&tenant.context), clock::now()).await;
+        let answer = answer.map_err(|fault| fault.to_string());
         if asks.iter().all(|(_, earlier)| *earlier != answer) {
             asks.push((whose, answer));
         }
@@ -180,7 +182,9 @@ fn record(
     };
     tenant.context.audit(|| record().with("fingerprint", &loaded.fingerprint));
     println!("\nApproved {}.", about.id);
-    if let Component::Probe(_) = loaded.component {
+    if let Component::Source(_) = loaded.component {
+        println!("It is used for each of routine_sources that has {{\"type\": \"{}\"}}.", about.id);
+    } else if let Component::Probe(_) = loaded.component {
         match (tenant.integrations().ok().flatten(), &about.default_secret) {
             (Some(list), _) if list.entries.iter().any(|entry| entry.kind == about.id) => {}
             (None, Some(secret)) => println!("It is used as soon as {secret} is set."),

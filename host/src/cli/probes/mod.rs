@@ -46,6 +46,9 @@ pub(super) enum Command {
     New {
         /// The type that it will check, or a path that ends in it
         name: PathBuf,
+        /// Write a routine source, which lists a scheduler's jobs
+        #[arg(long)]
+        source: bool,
     },
     /// Run a component once, and show each request and what it found
     Test(trial::Args),
@@ -64,7 +67,7 @@ pub(super) async fn run(session: &Session, command: Command) -> Result<Exit> {
         Command::Add { file, yes } => manage::add(session, &file, yes).await,
         Command::Approve { name, yes } => manage::approve(session, &name, yes).await,
         Command::Remove { name } => manage::remove(session, &name).await,
-        Command::New { name } => new(&name),
+        Command::New { name, source } => new(&name, source),
         Command::Test(args) => trial::run(session, args).await,
     }
 }
@@ -80,7 +83,7 @@ async fn load(
     Ok((loaded.map_err(|fault| InputError::new(file.display(), fault.to_string()))?, wasm))
 }
 
-fn new(folder: &Path) -> Result<Exit> {
+fn new(folder: &Path, is_source: bool) -> Result<Exit> {
     let id =
         folder.file_name().and_then(|name| name.to_str()).filter(|id| sandbox::is_valid_id(id));
     let id = id.ok_or_else(|| {
@@ -89,7 +92,8 @@ fn new(folder: &Path) -> Result<Exit> {
     if folder.is_file() || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
         return Err(Usage(format!("{} is already there", folder.display())).into());
     }
-    scaffold::write(folder, id).with_context(|| format!("cannot write {}", folder.display()))?;
+    scaffold::write(folder, id, is_source)
+        .with_context(|| format!("cannot write {}", folder.display()))?;
     let (folder, built) = (folder.to_string_lossy(), scaffold::built_file(id));
     anstream::println!(
         "Wrote {folder}. Edit src/lib.rs there, then:

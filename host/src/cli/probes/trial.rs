@@ -1,8 +1,9 @@
 //! `host probes test`: one run of a component, in the real sandbox, with each request shown.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use probehost_core::base_url::BaseUrl;
@@ -21,9 +22,10 @@ use crate::platform::input::{FromNode, Source};
 use crate::platform::net::Network;
 use crate::platform::secrets::{SecretName, Secrets};
 use crate::platform::{clock, input};
-use crate::report::explain;
-use crate::sandbox::{CacheUse, Catalog, Component, DroppedIn, Limits, Loaded, Probe, Trace};
+use crate::report::{explain, routines};
+use crate::sandbox::{CacheUse, Catalog, Component, DroppedIn, Limits, Loaded, Trace};
 use crate::watch::integrations::{Checker, Entry};
+use crate::watch::routines::sources::api;
 
 /// Sent unless the operator names a secret. A probe under test has not been approved for one.
 const PLACEHOLDER_KEY: &str = "probehost-test-key";
@@ -65,30 +67,51 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
             warnings: Vec::new(),
         })
     };
-    let Component::Probe(probe) = &loaded.component else {
-        return try_check(&tenant, &catalog(&loaded, Vec::new()), &loaded.description().id, now)
-            .await;
-    };
+    let id = &loaded.description().id;
+    if let Component::Check(_) = loaded.component {
+        return try_check(&tenant, &catalog(&loaded, Vec::new()), id, now).await;
+    }
 
-    let (tenant, entry) = rig(tenant, probe, &args)?;
+    let (tenant, entry) = rig(tenant, id, &args)?;
     let settings = entry.connection.as_ref().map_err(Clone::clone)?.settings.clone();
-    let grant =
-        async { probe.start(Limits::of(&tenant.context), now).await?.ask(&settings).await }.await;
+    let grant = loaded.ask(&settings, Limits::of(&tenant.context), now).await;
     let (catalog, trace) = (catalog(&loaded, grant.into_iter().collect()), Trace::default());
     let warning = tenant.settings.integrations.expiry_warning;
     let checker = Checker { trace: Some(trace.clone()), ..tenant.checker(&catalog, now, true) };
+    if let Component::Source(_) = loaded.component {
+        return try_source(&checker, &entry, &trace).await;
+    }
     let (health, _) = judge(checker.check(entry).await, None, warning, now);
     print(|out| {
-        writeln!(out, "Requests")?;
-        trace.take().iter().try_for_each(|line| writeln!(out, "  {line}"))?;
-        writeln!(out)?;
+        requests(out, &trace)?;
         explain::integration(out, &health)
     })?;
     Ok(if health.status == Status::Healthy { Exit::Done } else { Exit::PartlyFailed })
 }
 
+fn requests(out: &mut impl Write, trace: &Trace) -> io::Result<()> {
+    writeln!(out, "Requests")?;
+    trace.take().iter().try_for_each(|line| writeln!(out, "  {line}"))?;
+    writeln!(out)
+}
+
+async fn try_source(checker: &Checker, entry: &Entry, trace: &Trace) -> Result<Exit> {
+    let listed = api::list(checker, entry, Duration::from_mins(1)).await;
+    print(|out| {
+        requests(out, trace)?;
+        match &listed {
+            Ok(routines) => routines::as_listed(out, routines),
+            Err(unlisted) => {
+                writeln!(out, "Nothing was listed: {}.", words::line(&unlisted.why, 1000))
+            }
+        }
+    })?;
+    let is_good = listed.is_ok_and(|all| all.iter().all(|routine| routine.timetable.is_ok()));
+    Ok(if is_good { Exit::Done } else { Exit::PartlyFailed })
+}
+
 /// A tenant with one secret and the chosen network, and an entry that uses them.
-fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)> {
+fn rig(mut tenant: Tenant, id: &str, args: &Args) -> Result<(Tenant, Entry)> {
     let mut network = tenant.context.network.clone();
     let base_url = match (&args.base_url, &args.replies) {
         (Some(url), _) if BaseUrl::parse(url).is_some() => url,
@@ -119,14 +142,14 @@ fn rig(mut tenant: Tenant, probe: &Probe, args: &Args) -> Result<(Tenant, Entry)
 
     let settings =
         Source::new("--settings", args.settings.clone().into()).json(|top| Ok(top.to_json()))?;
-    let id = &probe.description.id;
+
     let entry = json!({"id": id, "base_url": base_url, "secret": name, "settings": settings});
     let entry = Entry::unlisted("--settings", &entry, &tenant.settings.integrations)?;
     Ok((tenant, entry))
 }
 
 async fn try_check(tenant: &Tenant, catalog: &Catalog, id: &str, now: Time) -> Result<Exit> {
-    let survey = tenant.glance(catalog, now).survey_saved().await?;
+    let survey = tenant.glance(catalog, now).await.survey_saved().await?;
     print(|out| {
         for judged in &survey.routines {
             for found in judged.known.registration.findings.iter().filter(|found| found.check == id)

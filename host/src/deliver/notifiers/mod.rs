@@ -7,6 +7,7 @@ mod email;
 mod notification;
 mod ntfy;
 mod pagerduty;
+pub(crate) mod recognise;
 mod slack_webhook;
 mod smtp;
 mod teams;

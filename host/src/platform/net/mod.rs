@@ -34,7 +34,7 @@ pub(crate) use self::proxy::Proxies;
 pub(crate) use self::resolver::public_address;
 pub(crate) use self::socket::Socket;
 use self::tls::{Authorities, ExpiryWitness};
-pub(crate) use self::tls::{install_tls_provider, read_authorities};
+pub(crate) use self::tls::{authorities_in, install_tls_provider, read_authorities};
 
 /// What a request may connect to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +129,11 @@ impl Network {
 
     pub(crate) fn canned(replies: Vec<Canned>) -> Self {
         Self { canned: Some(replies), ..Self::new(Proxies::default(), Vec::new()) }
+    }
+
+    /// The same way out, with more authorities to trust.
+    pub(crate) fn trusting(&self, more: Authorities) -> Self {
+        Self::new(self.proxies.clone(), [self.extra_authorities.clone(), more].concat())
     }
 
     pub(crate) fn extra_authorities(&self) -> &Authorities {

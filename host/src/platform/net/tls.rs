@@ -22,9 +22,13 @@ pub(crate) type Authorities = Vec<CertificateDer<'static>>;
 
 /// Reads a PEM file of authorities to trust beside the system's.
 pub(crate) fn read_authorities(path: &Path) -> Result<Authorities, InputError> {
+    authorities_in(path, Source::from_read(path.display(), files::read(path, 4 * MIB))?)
+}
+
+/// The same, for what came of reading that file.
+pub(crate) fn authorities_in(path: &Path, pem: Option<Source>) -> Result<Authorities, InputError> {
     let error = |why: &str| InputError::new(path.display(), format!("the ca_file {why}"));
-    let pem = Source::from_read(path.display(), files::read(path, 4 * MIB))?
-        .ok_or_else(|| error("does not exist"))?;
+    let pem = pem.ok_or_else(|| error("does not exist"))?;
     let all: Result<Authorities, _> =
         CertificateDer::pem_slice_iter(pem.text().as_bytes()).collect();
     all.ok().filter(|all| !all.is_empty()).ok_or_else(|| error("must hold PEM certificates"))

@@ -115,18 +115,62 @@ impl Checker {
         let mut instance = probe.start(Limits::of(&self.context), self.now).await?;
         let grant = probe.grant(&mut instance, &connection.settings).await?;
         self.catalog.permits(kind, Some(&grant)).map_err(|why| self.waiting(kind, why))?;
-        let base_url = self.base_url(entry, connection, &probe.description, &grant)?;
+        let (origin, key) = self.destination(entry, connection, &probe.description, &grant)?;
+        Ok((connection, Ready { instance, grant, origin, key }))
+    }
+
+    /// Where a component's requests go, and the key that goes with them.
+    fn destination(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        component: &Description,
+        grant: &Grant,
+    ) -> Result<(Origin, Key), Box<Finding>> {
+        let base_url = self.base_url(entry, connection, component, grant)?;
         let origin =
-            Origin::choose(&grant, base_url.as_ref(), &self.context.home).map_err(forbidden)?;
+            Origin::choose(grant, base_url.as_ref(), &self.context.home).map_err(forbidden)?;
         let origin = origin.ok_or_else(|| {
             Finding::unknown("Its entry does not say where the service is.")
                 .remedy("Add a base_url to the entry.")
         })?;
-        let key = match connection.key_name(&probe.description).filter(|_| grant.key.is_some()) {
-            Some(name) => self.find_key(entry, connection, name, &grant, &origin)?,
+        let key = match connection.key_name(component).filter(|_| grant.key.is_some()) {
+            Some(name) => self.find_key(entry, connection, name, grant, &origin)?,
             None => Key::Unneeded,
         };
-        Ok((connection, Ready { instance, grant, origin, key }))
+        Ok((origin, key))
+    }
+
+    async fn credential(
+        &self,
+        connection: &Connection,
+        grant: &Grant,
+        key: Key,
+    ) -> Result<Credential, Box<Finding>> {
+        let secret = match key {
+            Key::Unneeded => return Ok(connection.credential.clone().unwrap_or_default()),
+            Key::Given(_, secret) => secret,
+            Key::Renewable(refresh) => refresh.renew(self).await?,
+        };
+        Ok(Credential::new(grant, &secret).ok_or_else(unsendable)?)
+    }
+
+    /// The way out for a component that is no probe, by the same rules for addresses and keys.
+    pub(crate) async fn gateway(
+        &self,
+        entry: &Entry,
+        connection: &Connection,
+        component: &Description,
+        grant: Grant,
+        limits: Limits,
+    ) -> Result<Gateway, Box<Finding>> {
+        let (origin, key) = self.destination(entry, connection, component, &grant)?;
+        let credential = self.credential(connection, &grant, key).await?;
+        let deadline = tokio::time::Instant::now() + limits.wall.mul_f32(0.9);
+        let network = self.context.network.clone();
+        let mut gateway = Gateway::new(network, grant.into(), origin, credential, limits, deadline);
+        gateway.trace.clone_from(&self.trace);
+        Ok(gateway)
     }
 
     /// Where the environment sends a vendor's default key, if that key is there too.
@@ -138,7 +182,7 @@ impl Checker {
     }
 
     fn redirected(&self, key: &SecretName, grant: &Grant) -> Option<Elsewhere> {
-        let elsewhere = grant.elsewhere(|name| self.context.home.environment.get(name))?;
+        let elsewhere = grant.elsewhere(|name| self.context.secrets.variable(name))?;
         let is_there = |name: &SecretName| self.context.secrets.in_environment(name).is_some();
         (is_there(key) || is_there(&oauth::default_refresh_token(key))).then_some(elsewhere)
     }
@@ -252,15 +296,7 @@ impl Checker {
         let Ready { instance, grant, origin, key } = ready;
         let deadline = instance.network_deadline();
         let is_renewed = matches!(key, Key::Renewable(_));
-        let secret = match key {
-            Key::Unneeded => None,
-            Key::Given(_, secret) => Some(secret),
-            Key::Renewable(refresh) => Some(refresh.renew(self).await?),
-        };
-        let credential = match secret {
-            Some(secret) => Credential::new(&grant, &secret).ok_or_else(unsendable)?,
-            None => connection.credential.clone().unwrap_or_default(),
-        };
+        let credential = self.credential(connection, &grant, key).await?;
         let memo_key = memo_key(entry, connection, &origin);
         let (store, key) = (self.store.clone(), memo_key.clone());
         let mut memo = Memo::new(move || store.json(Document::Memo(&key)).ok().flatten());

@@ -62,6 +62,8 @@ pub(crate) struct Connection {
 pub(crate) struct Listing {
     pub(crate) entries: Vec<Entry>,
     pub(crate) warnings: Vec<InputError>,
+    /// Keys that it leaves out are watched too, once they are found.
+    pub(crate) discovers: bool,
 }
 
 impl Listing {
@@ -71,7 +73,20 @@ impl Listing {
         Checker { context, settings, catalog, .. }: &Checker,
         known: &Integrations,
     ) -> Result<Self, InputError> {
-        if let Some(listing) = read_list(context, settings)? {
+        if let Some(mut listing) = read_list(context, settings)? {
+            if listing.discovers {
+                let found = discover(&context.secrets, catalog).await;
+                let found = found.iter().filter(|key| listing.leaves_out(key, settings));
+                let earlier = known.values().filter(|health| health.discovered);
+                let mut kinds = BTreeSet::from_iter(earlier.map(|health| &health.kind));
+                kinds.extend(found.map(|key| &key.kind));
+                kinds.retain(|&kind| {
+                    listing.entries.iter().all(|entry| entry.kind != *kind && entry.id != *kind)
+                });
+                listing
+                    .entries
+                    .extend(kinds.into_iter().map(|kind| Entry::discovered(kind, settings)));
+            }
             return Ok(listing);
         }
         if known.values().any(|health| !health.discovered) {
@@ -83,7 +98,15 @@ impl Listing {
         let watched: BTreeSet<&str> =
             known.keys().chain(found.iter().map(|key| &key.kind)).map(String::as_str).collect();
         let entries = watched.into_iter().map(|kind| Entry::discovered(kind, settings)).collect();
-        Ok(Self { entries, warnings: Vec::new() })
+        Ok(Self { entries, ..Self::default() })
+    }
+
+    /// Whether neither an entry nor the sending of alerts has a use for a key.
+    pub(crate) fn leaves_out(&self, key: &FoundKey, settings: &IntegrationSettings) -> bool {
+        let connections = self.entries.iter().flat_map(|entry| &entry.connection);
+        let mut named = connections.flat_map(Connection::secrets).chain(&settings.alert_secrets);
+        self.entries.iter().all(|entry| entry.kind != key.kind)
+            && !named.any(|name| key.secrets.contains(name))
     }
 
     /// Reads the keys on this thread. Checks run on threads that all tenants share, and one that
@@ -154,6 +177,7 @@ fn read_entries(
     }
 
     let (mut listing, mut taken) = (Listing::default(), HashSet::new());
+    listing.discovers = wrapped && top.field("discover")? == Some(true);
     for (position, (key, node)) in (1..).zip(nodes) {
         let mut entry = Entry::read(node, key, position, settings);
         if let Some(most) = context
@@ -190,7 +214,7 @@ impl Entry {
     }
 
     /// The same for all entries whose requests go to one place.
-    pub(super) fn origin_key(&self) -> String {
+    pub(crate) fn origin_key(&self) -> String {
         let named =
             self.connection.as_ref().ok().and_then(|connection| connection.base_url.as_ref());
         named.map_or_else(|| self.kind.clone(), |url| url.url().origin().ascii_serialization())

@@ -3,11 +3,14 @@
 use probehost_core::time::{DAY, Seconds};
 
 use crate::platform::input::{InputError, Node};
+use crate::platform::secrets::SecretName;
 
 #[derive(Clone, Debug)]
 pub(crate) struct IntegrationSettings {
     pub(crate) expiry_warning: Seconds,
     pub(crate) probe_defaults: Vec<ProbeDefault>,
+    /// The secrets that alerts are sent with. They may be allowed nothing else.
+    pub(crate) alert_secrets: Vec<SecretName>,
 }
 
 /// A setting that every integration of one type has, unless it gives its own.

@@ -135,10 +135,7 @@ impl IntentScan<'_> {
             .ok_or_else(gone)?;
         if routines?.iter().any(|routine| routine.id == created.id) {
             source.remove(self.sources.context, &created.id).await?;
-            let left = source
-                .read(self.sources.context, self.sources.settings.timezone, &mut Vec::new())
-                .await?
-                .unwrap_or_default();
+            let left = self.sources.read(&source, &mut Vec::new()).await?.unwrap_or_default();
             if left.iter().any(|routine| routine.id == created.id) {
                 return Err(InputError::new(&created.name, "its scheduler still lists it"));
             }
@@ -230,8 +227,7 @@ impl IntentScan<'_> {
         if before.iter().all(|routine| routine.id != *id) {
             source.add(context, new).await?;
         }
-        let after =
-            source.read(context, settings.timezone, &mut Vec::new()).await?.unwrap_or_default();
+        let after = self.sources.read(source, &mut Vec::new()).await?.unwrap_or_default();
         let is_ours = |routine: &Routine| {
             routine.id == *id
                 || (routine.name == *name && before.iter().all(|old| old.id != routine.id))

@@ -46,6 +46,7 @@ impl Gatherer<'_> {
         timetable: &Timetable,
         known: &mut Known,
     ) -> (Facts, RunNews) {
+        self.follow_evidence(routine, known);
         let mut record = self.record(routine);
         let found = record.as_mut().and_then(|record| record.as_mut().ok());
         let limits = routine.limits.or(&RunLimits {
@@ -53,8 +54,30 @@ impl Gatherer<'_> {
             max_run: found.as_ref().and_then(|record| record.max_run_seconds),
             ..RunLimits::default()
         });
-        let news = self.take_runs(routine, timetable, &limits, found, known);
+        let is_first_sight = known.runs.is_empty() && known.registration.first_seen == self.now;
+        let mut news = self.take_runs(routine, timetable, &limits, found, known);
+        if let Some(listed) = routine.listed_runs.as_ref().filter(|_| record.is_none()) {
+            let error = known.health.execution_record.last_run_error.as_deref();
+            record = listed.record(&known.runs, &news, error).map(Ok);
+            if is_first_sight {
+                news.excuse_failures();
+            }
+        }
         (self.facts(routine, timetable, &limits, record, &news, known), news)
+    }
+
+    /// A fire is missed only where it would have been seen.
+    fn follow_evidence(&self, routine: &Routine, known: &mut Known) {
+        let Known { health, registration, .. } = known;
+        let before = std::mem::replace(&mut registration.log, routine.log.as_deref().cloned());
+        if let Some(log) = &routine.log {
+            if health.overdue_by.is_none() && before.is_none_or(|before| !log.follows(&before)) {
+                registration.restarted_at = Some(self.now);
+            }
+        } else if before.is_some() || (routine.listed_at.is_some() && routine.listed_runs.is_none())
+        {
+            health.last_fired_at = None;
+        }
     }
 
     fn take_runs(
@@ -87,7 +110,12 @@ impl Gatherer<'_> {
             redactor: &self.context.secrets.redactor(),
             now: self.now,
         };
-        let mut news = runs.take_in(reports, inferred.filter(|_| !has_more), &intake);
+        let mut news = match &routine.listed_runs {
+            Some(listed) if record.is_none() && reports.is_empty() => {
+                runs.take_listed(listed, &intake)
+            }
+            _ => runs.take_in(reports, inferred.filter(|_| !has_more), &intake),
+        };
 
         // What was due while the disk was full may have run, with no room to say so.
         if let Some(is_full) = self.disk_is_full.filter(|_| routine.reports != Reports::Outcomes) {
@@ -136,8 +164,10 @@ impl Gatherer<'_> {
         let own_starts = news
             .runs
             .iter()
-            .filter(|_| routine.reports == Reports::Nothing)
-            .filter_map(|kept| kept.run.time());
+            .filter(|_| routine.reports == Reports::Nothing || routine.listed_runs.is_some())
+            .filter_map(|kept| {
+                kept.run.started_at.or(kept.run.ended_at.filter(|_| routine.listed_runs.is_none()))
+            });
         for fire in own_starts.chain(last_fire) {
             punctuality.note(fire, timetable, registration.first_seen);
         }
@@ -200,7 +230,7 @@ impl Gatherer<'_> {
             restarted: registration.restarted_at.is_some() || excused_until.is_some(),
             last_fire: last_fire.map(moment),
             reports_fires: routine.reports != Reports::Nothing,
-            grace: Some(grace.seconds() + routine.stagger),
+            grace: Some(grace.seconds()),
             max_run: if is_at_boot { Some(Seconds::MAX) } else { run_time.map(Allowance::seconds) },
             execution,
             tracking_added: registration.tracking_added_at.or(awaited).map(moment),
@@ -210,6 +240,7 @@ impl Gatherer<'_> {
             delivered: routine.delivered,
             runs: runs.all().rev().take(20).copied().collect(),
         };
+        facts.allow_lateness(routine.stagger);
         // Many a scheduler skips what falls due during a run.
         if let Some((fire, ms)) = last_fire.zip(summary.duration_ms) {
             facts
@@ -225,6 +256,10 @@ impl Gatherer<'_> {
             facts.end_run_by_second_due_time();
         }
         health.deadline = Deadline::of(&facts, grace, run_time).filter(|_| !routine.is_monitor());
+        // It may have begun or ended since its scheduler was asked.
+        let age = routine.listed_at.map_or(0, |at| (now - at).max(0));
+        facts.allow_lateness(age);
+        facts.max_run = facts.max_run.map(|most| most.saturating_add(age));
         facts
     }
 
@@ -246,6 +281,10 @@ impl Gatherer<'_> {
             return Some(Ok(this_cycle));
         }
         let own = self.records.find(&routine.record_folders);
+        if let Some(listed) = &routine.listed_runs {
+            // With no record of its own, one is made from its runs.
+            return own.map(|own| listed.last_failure().map_or(own, Ok));
+        }
         match routine.last_run.as_deref() {
             // The scheduler knows of a failure that kept the job from reporting anything.
             Some(run)
@@ -330,7 +369,9 @@ fn last_fire(
         Reports::Nothing => record.and_then(RunRecord::last_sign_of_life).max(remembered),
         Reports::Fires | Reports::Outcomes => record.and_then(|record| record.last_fired_at),
     };
-    routine.last_fired.max(reported)
+    // Such a scheduler tells only of recent fires.
+    let forgets = routine.log.is_some() || routine.listed_runs.is_some();
+    routine.last_fired.max(reported).max(remembered.filter(|_| forgets))
 }
 
 /// A one-off whose time had passed when it was first seen has still been missed.

@@ -44,6 +44,10 @@ pub(crate) fn track(
     })
 }
 
+pub(super) fn bash() -> Option<&'static str> {
+    ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists())
+}
+
 impl From<Text> for Fixed {
     fn from(text: Text) -> Self {
         Self { text, skill: None }
@@ -72,8 +76,8 @@ impl Fixer<'_> {
             other_user::access(line.user.as_deref(), own_binary(), &context.root, &routine.id);
         let exec =
             context.command_at(&access.binary, &format!("exec {}", words::shell_word(&routine.id)));
-        let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| Path::new(path).exists());
-        let (replacement, notes) = match line.wrapped_in(&exec, bash) {
+
+        let (replacement, notes) = match line.wrapped_in(&exec, bash()) {
             Err(why) => {
                 return Text::default()
                     .plain("No line can report how ")

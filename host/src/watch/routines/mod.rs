@@ -2,6 +2,7 @@
 
 mod facts;
 pub(crate) mod fix;
+pub(crate) mod fix_all;
 mod heal;
 pub(crate) mod journal;
 mod other_user;

@@ -109,6 +109,13 @@ impl Overrides {
         }
     }
 
+    /// For a routine that has been renamed since the others were applied, and must keep that name.
+    pub(super) fn apply_limits(&self, routine: &mut Routine) {
+        let names = (routine.name.clone(), routine.listed_name.clone());
+        self.apply(routine);
+        (routine.name, routine.listed_name) = names;
+    }
+
     /// A warning for each that is for none of these routines.
     pub(crate) fn unused<'a>(&self, routines: impl Iterator<Item = &'a Routine>) -> Vec<String> {
         if self.0.is_empty() {

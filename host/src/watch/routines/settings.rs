@@ -13,8 +13,8 @@ use crate::watch::routines::overrides::Overrides;
 pub(crate) struct RoutineSettings {
     /// `None` leaves the choice to the defaults.
     pub(crate) sources: Option<Vec<RoutineSource>>,
-    /// The root has no settings at all, so the user's crontab is among the defaults.
-    pub(crate) finds_crontab: bool,
+    /// The schedulers that are found on the machine are watched too.
+    pub(crate) discovers: bool,
     pub(crate) timezone: Tz,
     pub(crate) overdue_grace: Option<Seconds>,
     pub(crate) overrides: Overrides,
@@ -33,7 +33,7 @@ impl RoutineSettings {
     ) -> Result<Self, InputError> {
         Ok(Self {
             sources: Self::read_sources(top)?,
-            finds_crontab: false,
+            discovers: false,
             timezone,
             overdue_grace: overdue_grace(top)?,
             overrides: Overrides::read(top, mistakes)?,

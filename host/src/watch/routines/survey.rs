@@ -8,14 +8,14 @@ use probehost_core::routines::{
     Facts, Finding, Judge, Judged, Known, Member, Presence, Roster, Routine, RoutineHealth,
     Routines, RunNews, RunOutcome, reconcile,
 };
-use probehost_core::subject::SubjectId;
+use probehost_core::subject::{Status, SubjectId};
 use probehost_core::time::Time;
 use probehost_core::words;
 use rayon::prelude::*;
 
 use super::facts::Gatherer;
 use super::record::Records;
-use super::sources::Sources;
+use super::sources::{RoutineSource, Sources, cron_log};
 use super::{Watchlist, heal, journal, record, skill, sources};
 use crate::platform::audit::Log;
 use crate::platform::files::Keep;
@@ -59,9 +59,11 @@ pub(crate) struct Survey {
     /// What was done about the monitor's own routine.
     pub(crate) healing: Option<Notice>,
     pub(crate) warnings: Vec<String>,
+    /// Those that were read.
+    pub(super) crontabs: Vec<RoutineSource>,
     pub(super) stamp: sources::Stamp,
     pub(super) disk_is_full: bool,
-    pub(super) has_commands: bool,
+    pub(super) needs_polling: bool,
 }
 
 impl Surveyor<'_> {
@@ -194,17 +196,31 @@ impl Surveyor<'_> {
             }
         }
 
+        cron_log::consult(self.sources.context, &mut listings, &known, self.now).await;
         let mut listed = Vec::new();
-        for sources::Listing { source, routines, warnings } in listings {
+        for sources::Listing { source, routines, warnings, is_absent, may_pass } in listings {
             survey.warnings.extend(warnings.iter().map(ToString::to_string));
-            survey.has_commands |= source.file().is_none();
-            if let Err(error) = &routines {
+            survey.needs_polling |= source.needs_polling();
+            if is_absent {
+                continue;
+            }
+            let was_read = |known: &Known| {
+                known.registration.source == source.key()
+                    && !matches!(known.health.status, Status::Unknown | Status::Paused)
+            };
+            if may_pass
+                && self.purpose != Purpose::Glance
+                && known.values().any(|known| was_read(known))
+            {
+                survey.warnings.extend(routines.as_ref().err().map(ToString::to_string));
+            } else if let Err(error) = &routines {
                 let text = format!(
                     "A list of routines could not be read, so they are not being checked. {error}."
                 );
                 survey.failures.push(Notice::new(Gravity::UnreadList, &source.key(), text));
             }
             listed.push((source.key(), routines.ok()));
+            survey.crontabs.extend(source.is_crontab().then_some(source));
         }
         reconcile(listed, known, survey.healing.is_some(), self.now)
     }

@@ -18,8 +18,8 @@ pub(crate) struct Watchlist {
     /// The parts of the survey that failed.
     pub(crate) failures: Vec<SubjectId>,
     pub(super) disk_was_full: bool,
-    /// Some list comes from a command, and so changes without a sign.
-    pub(crate) has_commands: bool,
+    /// Some list changes without a sign.
+    pub(crate) needs_polling: bool,
 }
 
 struct Watched {
@@ -39,7 +39,8 @@ impl Watchlist {
                 readers.entry(folder.clone()).or_default().push(routine.id.clone());
             }
             let routine = Routine { content: String::new(), ..routine.clone() };
-            let is_from_command = !known.registration.source.starts_with("file:");
+            let kind = known.registration.source.split(':').next();
+            let is_from_command = !matches!(kind, Some("file" | "hermes")) || routine.log.is_some();
             routines.insert(
                 routine.id.clone(),
                 Watched { routine, is_cut_off: judged.is_cut_off(), is_from_command },
@@ -51,13 +52,18 @@ impl Watchlist {
             stamp: survey.stamp.clone(),
             failures: survey.failures.iter().map(|failure| failure.subject.clone()).collect(),
             disk_was_full: survey.disk_is_full,
-            has_commands: survey.has_commands,
+            needs_polling: survey.needs_polling,
         }
     }
 
     /// Whether any routine reads a folder of records, or would if it were spelt as it was listed.
     pub(crate) fn knows(&self, folder: &str) -> bool {
         self.readers.contains_key(folder)
+    }
+
+    /// Whether what is known of a routine is as old as the last time that its scheduler's API was asked.
+    pub(crate) fn is_behind_api(&self, id: &str) -> bool {
+        self.routines.get(id).is_some_and(|each| each.routine.listed_at.is_some())
     }
 
     /// The routines to judge for records that were `written` and deadlines that are `due`. `None` if a

@@ -44,10 +44,10 @@ pub(crate) struct Pass {
 
 impl Pass {
     /// A trusted root with no settings at all still hears of its disk.
-    pub(crate) fn while_off(context: &Context, has_settings: bool, state: &mut State) -> Self {
+    pub(crate) fn while_off(context: &Context, checks_disk: bool, state: &mut State) -> Self {
         state.system.checked_at = None;
         state.system.score = None;
-        let wanted = !has_settings && context.home.is_trusted();
+        let wanted = checks_disk && context.home.is_trusted();
         let checks = wanted.then(|| machine::disks(context, &SystemSettings::default()));
         Self { checks: checks.unwrap_or_default(), failures: Vec::new() }
     }

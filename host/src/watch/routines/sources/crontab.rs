@@ -6,6 +6,7 @@ use std::path::Path;
 
 use chrono_tz::Tz;
 use probehost_core::routines::{CronLine, MONITOR, Reports, Routine, job_name};
+use probehost_core::schedule::Dialect;
 use probehost_core::time::{DAY, HOUR, MINUTE, Seconds};
 use probehost_core::{names, pattern, words};
 use regex::Captures;
@@ -17,9 +18,19 @@ use super::command_line::{
 /// Starts the id of a job that has not been given one.
 const HASHED: &str = "cron-";
 
+/// How a crontab is to be read.
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    /// Each line names its user.
+    pub(super) system: bool,
+    pub(super) dialect: Dialect,
+    pub(super) zone: Tz,
+}
+
 /// What the lines above a job have set.
 struct Crontab<'a> {
     system: bool,
+    dialect: Dialect,
     zone: Tz,
     variables: HashMap<&'a str, &'a str>,
     /// A slug is the id of only the first line that pings it.
@@ -27,9 +38,10 @@ struct Crontab<'a> {
     root: &'a Path,
 }
 
-pub(super) fn read(text: &str, system: bool, zone: Tz, most: usize, root: &Path) -> Vec<Routine> {
+pub(super) fn read(text: &str, rules: Rules, most: usize, root: &Path) -> Vec<Routine> {
+    let Rules { system, dialect, zone } = rules;
     let mut crontab =
-        Crontab { system, zone, variables: HashMap::new(), slugs: HashSet::new(), root };
+        Crontab { system, dialect, zone, variables: HashMap::new(), slugs: HashSet::new(), root };
     let mut routines = Vec::new();
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         match variable(line) {
@@ -53,14 +65,17 @@ fn variable(line: &str) -> Option<(&str, &str)> {
 impl Crontab<'_> {
     fn job(&mut self, text: &str, number: usize) -> Routine {
         // cronie logs no line that starts with a dash.
-        let undashed = text.strip_prefix('-').unwrap_or(text);
+        let is_cronie = self.dialect.has_cronie_extensions();
+        let undashed = text.strip_prefix('-').filter(|_| is_cronie).unwrap_or(text);
         let (fields, rest) = take_words(undashed, self.schedule_fields(undashed));
         let (user, rest) = take_words(rest, usize::from(self.system));
         // With these, cronie mails only failures, or logs nothing.
         let options =
             rest.split_whitespace().take_while(|word| matches!(*word, "-n" | "-q" | "-s"));
-        let (_, rest) = take_words(rest, options.count());
-        let (command, input) = rest.split_at(first_bare_percent(rest));
+        let (_, rest) = take_words(rest, if is_cronie { options.count() } else { 0 });
+        let end =
+            if self.dialect.has_percent_rule() { first_bare_percent(rest) } else { rest.len() };
+        let (command, input) = rest.split_at(end);
         if command.is_empty()
             || !undashed.starts_with(|c: char| c.is_ascii_digit() || "*@~".contains(c))
         {
@@ -81,19 +96,31 @@ impl Crontab<'_> {
             command: command.into(),
             input: input.into(),
             shell: self.variables.get("SHELL").copied().unwrap_or("/bin/sh").into(),
+            dialect: self.dialect,
         };
         let mut routine = self.identify(line, self.hash_of(undashed));
-        let zone = self.variables.get("CRON_TZ").copied().filter(|zone| !zone.is_empty());
+        let zone = self
+            .variables
+            .get("CRON_TZ")
+            .copied()
+            .filter(|zone| !zone.is_empty() && self.dialect.has_cron_tz());
         let schedule = match fields.as_slice() {
             [with_seconds @ .., "*"] if fields.len() == 7 => with_seconds,
+            // Its sixth field is the year.
+            [five @ .., "*"] if fields.len() == 6 && self.dialect == Dialect::Supercronic => five,
             _ => &fields,
         };
-        let (earliest, stagger) = earliest_times(schedule);
-        routine.schedule(&earliest, zone.unwrap_or(self.zone.name()));
+        let (earliest, stagger) =
+            if is_cronie { earliest_times(schedule) } else { (schedule.join(" "), 0) };
+        // No cron that has system crontabs takes more than cronie does.
+        let dialect = if self.system && self.dialect == Dialect::Common {
+            Dialect::Cronie
+        } else {
+            self.dialect
+        };
+        routine.schedule_in(dialect, &earliest, zone.unwrap_or(self.zone.name()));
         (routine.expression, routine.stagger) = (words::line(&schedule.join(" "), 500), stagger);
-        if self.system && routine.timetable.as_ref().is_ok_and(|t| t.schedule.has_relative_days()) {
-            routine.timetable = Err("Its schedule has L, W or #, which cron does not take.".into());
-        } else if fields.len() > 5 && schedule.len() == fields.len() {
+        if fields.len() > 5 && schedule.len() == fields.len() {
             let why =
                 "Its schedule has a sixth field or a year, which crons read in different ways.";
             routine.timetable = Err(why.into());
@@ -117,7 +144,7 @@ impl Crontab<'_> {
         let more = line.split_whitespace().skip(5).take(2).take_while(|word| field.is_match(word));
         if line.starts_with('@') {
             1
-        } else if self.system {
+        } else if self.system || !self.dialect.has_seconds() {
             5
         } else {
             5 + more.count()
@@ -273,7 +300,8 @@ mod tests {
     use super::*;
 
     fn jobs(text: &str) -> Vec<Routine> {
-        read(text, false, Tz::UTC, 100, Path::new("/agent"))
+        let rules = Rules { system: false, dialect: Dialect::Common, zone: Tz::UTC };
+        read(text, rules, 100, Path::new("/agent"))
     }
 
     #[test]

@@ -1,28 +1,36 @@
-//! Where routines are listed: a file, a scheduler's command, a crontab, OpenClaw or Hermes.
+//! Where routines are listed: a file, a scheduler's command or API, a crontab or systemd.
 
+mod answers;
+pub(crate) mod api;
 mod command_line;
+pub(super) mod cron_log;
 pub(crate) mod crontab;
+pub(crate) mod discovery;
 mod edit;
 mod hermes;
+mod install;
 mod list;
+mod machine_cron;
 mod noise;
 mod openclaw;
+mod read;
 mod settings;
+mod syslog;
+pub(crate) mod systemd;
 
-use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use probehost_core::routines::{Routine, Routines};
 use probehost_core::size::MIB;
 
+pub(crate) use self::answers::{Answers, Ask};
 pub(crate) use self::edit::NewRoutine;
 pub(crate) use self::settings::RoutineSource;
 use self::settings::{Format, Place};
-use super::settings::RoutineSettings;
-use crate::platform::input::{InputError, Source};
-use crate::platform::process::{Helper, HelperError};
-use crate::platform::{Context, Home, root};
+use super::RoutineSettings;
+use crate::platform::input::InputError;
+use crate::platform::{Context, root};
 use crate::store::Store;
 use crate::store::keys::Keys;
 
@@ -31,12 +39,19 @@ const MAX_ROUTINES: usize = 200_000;
 
 pub(crate) type Stamp = Vec<Option<(std::time::SystemTime, u64)>>;
 
+/// The keys of the sources that routines are remembered from.
+type Seen<'a> = HashSet<&'a str>;
+
 /// What one source gave in one cycle.
 pub(crate) struct Listing {
     pub(crate) source: RoutineSource,
     /// An error unless the list was read whole.
     pub(crate) routines: Result<Vec<Routine>, InputError>,
     pub(crate) warnings: Vec<InputError>,
+    /// It was only looked for, and has never had a routine.
+    pub(crate) is_absent: bool,
+    /// Its error may clear by itself, and has been seen only once.
+    pub(crate) may_pass: bool,
 }
 
 /// All of a tenant's sources.
@@ -45,46 +60,85 @@ pub(crate) struct Sources<'a> {
     pub(crate) context: &'a Context,
     pub(crate) store: &'a dyn Store,
     pub(crate) settings: &'a RoutineSettings,
+    /// What those behind an API last said. Reading the sources calls no vendor.
+    pub(crate) answers: &'a Answers,
 }
 
 impl Sources<'_> {
-    /// Reads the sources in the settings. With none there, it reads the default file and, on a root
-    /// with no settings at all, the user's crontab. Those two may be absent until they have been seen.
     pub(crate) async fn read_all(self, known: &Routines) -> Vec<Listing> {
+        let seen = seen(known);
+        let read = self.chosen(&seen).into_iter().map(|source| self.listing(source, known, &seen));
+        let mut listings = futures_util::future::join_all(read).await;
+        self.tell_apart(&mut listings);
+        listings
+    }
+
+    /// Those in the settings, or else the default file; and those that are found on the machine.
+    fn chosen(self, seen: &Seen<'_>) -> Vec<RoutineSource> {
         let Self { context, settings, .. } = self;
-        let seen = |key: &str| known.values().any(|known| known.registration.source == key);
-        let (file, crontab) = (RoutineSource::default_file(), RoutineSource::own_crontab());
-        let (sources, optional) = match &settings.sources {
-            Some(configured) => (configured.clone(), false),
-            None if !context.home.is_trusted() => (vec![file], true),
-            None if settings.finds_crontab || seen(&crontab.key()) => (vec![file, crontab], true),
-            None => (vec![file], true),
+        let mut chosen = match &settings.sources {
+            Some(all) => Vec::from_iter(
+                all.iter().flat_map(|source| machine_cron::files_of(source, context, seen)),
+            ),
+            None => vec![RoutineSource { is_found: true, ..RoutineSource::default_file() }],
         };
-        let read = async |source: RoutineSource| {
-            let mut warnings = Vec::new();
-            // An adopted registry names no source, so it is the default file that is missed.
-            let is_file = source.format == Format::List;
-            let expected = !optional || seen(&source.key()) || (is_file && seen(""));
-            let routines = match source.read(context, settings.timezone, &mut warnings).await {
-                // Dropped routines are remembered, so ever new ids would fill the store.
-                Ok(Some(_)) if known.len() > 5 * most_routines(context) => Err(InputError::new(
-                    source.label(context),
-                    "too many routines are remembered; forget dropped ones",
-                )),
-                Ok(Some(mut routines)) => {
-                    self.follow_issued_uuids(&mut routines, known);
-                    routines.iter_mut().for_each(|routine| settings.overrides.apply(routine));
-                    Ok(routines)
-                }
-                Ok(None) if expected => {
-                    Err(InputError::new(source.label(context), "it is missing"))
-                }
-                Err(error) if expected || is_file => Err(error),
-                Ok(None) | Err(_) => Ok(Vec::new()),
-            };
-            Listing { source, routines, warnings }
+        // What a root found while it had no settings is still watched once it has some.
+        if settings.discovers || (settings.sources.is_none() && !seen.is_empty()) {
+            let mut found = discovery::candidates(context, &chosen, seen);
+            found.retain(|source| settings.discovers || seen.contains(&*source.key()));
+            chosen.extend(found);
+        }
+        chosen
+    }
+
+    async fn listing(self, source: RoutineSource, known: &Routines, seen: &Seen<'_>) -> Listing {
+        let (context, mut warnings) = (self.context, Vec::new());
+        // An adopted registry names no source, so it is the default file that is missed.
+        let is_list = source.format == Format::List && source.file().is_some();
+        let is_expected =
+            !source.is_found || seen.contains(&*source.key()) || (is_list && seen.contains(""));
+        let error = |why| Err(InputError::new(source.label(context), why));
+        let routines = match self.read(&source, &mut warnings).await {
+            // Dropped routines are remembered, so ever new ids would fill the store.
+            Ok(Some(_)) if known.len() > 5 * most_routines(context) => {
+                error("too many routines are remembered; forget dropped ones")
+            }
+            Ok(Some(mut routines)) => {
+                self.follow_issued_uuids(&mut routines, known);
+                routines.iter_mut().for_each(|routine| self.settings.overrides.apply(routine));
+                Ok(routines)
+            }
+            Ok(None) if is_expected && !source.may_be_deleted() => error("it is missing"),
+            Err(error) if is_expected || is_list => Err(error),
+            Ok(None) | Err(_) => Ok(Vec::new()),
         };
-        futures_util::future::join_all(sources.into_iter().map(read)).await
+        let is_absent = !is_expected && routines.as_ref().is_ok_and(Vec::is_empty);
+        let may_pass = self.answers.may_pass(&source);
+        Listing { source, routines, warnings, is_absent, may_pass }
+    }
+
+    /// A job whose name another already has gains its id. Names that people gave in a list are theirs.
+    fn tell_apart(self, listings: &mut [Listing]) {
+        let is_named_here = |listing: &&mut Listing| {
+            matches!(
+                listing.source.format,
+                Format::Crontab { .. } | Format::Systemd | Format::Component
+            )
+        };
+        let (ours, theirs): (Vec<_>, Vec<_>) = listings.iter_mut().partition(is_named_here);
+        let jobs = ours.into_iter().flat_map(|listing| listing.routines.iter_mut().flatten());
+        let mut jobs = jobs.filter(|job| !job.is_monitor()).peekable();
+        if jobs.peek().is_none() {
+            return;
+        }
+        let given = theirs.iter().flat_map(|listing| listing.routines.iter().flatten());
+        let mut taken = HashSet::<_>::from_iter(given.map(|routine| routine.name.to_lowercase()));
+        for job in jobs {
+            while !taken.insert(job.name.to_lowercase()) {
+                job.name = format!("{} ({})", job.name, job.id);
+                self.settings.overrides.apply_limits(job);
+            }
+        }
     }
 
     /// A tenant's UUID is made from a job's id, so a line that has been given it must keep that id.
@@ -104,7 +158,7 @@ impl Sources<'_> {
         }
     }
 
-    /// The files that routines are listed in.
+    /// The files that the settings name as lists of routines.
     pub(crate) fn files(self) -> Vec<PathBuf> {
         let files = |source: &RoutineSource| {
             source.file().map(PathBuf::from).into_iter().chain(source.state_file())
@@ -124,121 +178,23 @@ impl Sources<'_> {
         let listings = self.read_all(known).await.into_iter();
         listings.flat_map(|listing| listing.routines.unwrap_or_default()).collect()
     }
+
+    /// The sources that are behind an API.
+    pub(crate) fn apis(self) -> Vec<RoutineSource> {
+        let listed = self.settings.sources.iter().flatten();
+        let mut all =
+            Vec::from_iter(listed.filter(|source| matches!(source.place, Place::Api(_))).cloned());
+        if self.settings.discovers {
+            all.extend(discovery::own_cluster(self.context, &all));
+        }
+        all
+    }
+}
+
+fn seen(known: &Routines) -> Seen<'_> {
+    known.values().map(|known| known.registration.source.as_str()).collect()
 }
 
 fn most_routines(context: &Context) -> usize {
     context.home.fence.as_ref().map_or(MAX_ROUTINES, |fence| fence.quotas.max_routines)
-}
-
-impl RoutineSource {
-    /// The routines, or `None` if there is no such list.
-    pub(crate) async fn read(
-        &self,
-        context: &Context,
-        usual_zone: chrono_tz::Tz,
-        warnings: &mut Vec<InputError>,
-    ) -> Result<Option<Vec<Routine>>, InputError> {
-        let Some(text) = self.fetch(context).await? else { return Ok(None) };
-        if text.is_blank() {
-            return Err(InputError::new(self.label(context), "it is empty"));
-        }
-        let zone = self.zone(&context.home, usual_zone)?;
-        // One more than the limit is read, to tell that there are too many.
-        let most = most_routines(context);
-        let mut routines = match self.format {
-            Format::List => text.json(|top| list::read(top, zone, most + 1, warnings))?,
-            Format::Crontab { system } => {
-                let routines =
-                    crontab::read(text.text(), system, zone, most + 1, context.root.folder());
-                if crontab::is_cut_short(text.text(), &routines) {
-                    return Err(InputError::new(
-                        self.label(context),
-                        "it ends in the middle of a line",
-                    ));
-                }
-                routines
-            }
-            Format::Hermes => text.json(|top| hermes::read(top, zone, most + 1))?,
-            Format::OpenClaw => {
-                let states = self
-                    .state_file()
-                    .map(|file| context.root.read(file, MAX_SIZE))
-                    .transpose()?
-                    .flatten();
-                openclaw::read(&text, states.as_ref(), zone, most + 1)?
-            }
-        };
-        routines.iter_mut().for_each(|routine| routine.scrub(&context.secrets.redactor()));
-        match routines.len() > most {
-            true => Err(InputError::new(
-                self.label(context),
-                format!("it lists more than {most} routines"),
-            )),
-            false => Ok(Some(routines)),
-        }
-    }
-
-    /// For routines that name none.
-    fn zone(&self, home: &Home, usual: chrono_tz::Tz) -> Result<chrono_tz::Tz, InputError> {
-        let set = match (self.timezone, self.format, self.file()) {
-            (None, Format::List, _) => Some(usual),
-            (None, Format::Hermes, Some(jobs)) => hermes::zone(home, jobs)?,
-            (own, ..) => own,
-        };
-        Ok(set.unwrap_or_else(|| home.environment.machine_zone()))
-    }
-
-    async fn fetch(&self, context: &Context) -> Result<Option<Source>, InputError> {
-        let own_crontab = ["crontab".into(), "-l".into()];
-        let arguments = match &self.place {
-            Place::File(path) => return context.root.read(root::resolve(path), MAX_SIZE),
-            Place::Command(arguments) => &arguments[..],
-            Place::OwnCrontab => &own_crontab,
-        };
-        let own = self.place == Place::OwnCrontab;
-        match self.run(context, arguments).await {
-            Ok(output) => {
-                let output = Source::new(self.label(context), output);
-                let list = match self.format {
-                    Format::List => noise::list_in(output.text(), &list::WRAPPERS),
-                    Format::OpenClaw => noise::list_in(output.text(), &openclaw::WRAPPERS),
-                    Format::Crontab { .. } | Format::Hermes => None,
-                };
-                Ok(Some(list.map_or(output, |list| Source::new(self.label(context), list.into()))))
-            }
-            Err(HelperError::NotStarted(error)) if own && error.kind() == ErrorKind::NotFound => {
-                Ok(None)
-            }
-            Err(HelperError::Failed { stderr, .. }) if own && stderr.contains("no crontab") => {
-                Ok(None)
-            }
-            Err(error) => Err(self.failure(context, &error)),
-        }
-    }
-
-    async fn run(&self, context: &Context, arguments: &[String]) -> Result<Vec<u8>, HelperError> {
-        let Home { root, environment, .. } = &*context.home;
-        if !context.home.is_trusted() {
-            return Err(HelperError::NotStarted(std::io::Error::other(
-                "a tenant may not run commands",
-            )));
-        }
-        let (folder, time_limit) = (root.folder(), self.time_limit);
-        Helper { arguments, input: &[], folder, environment, time_limit, output_limit: MAX_SIZE }
-            .output()
-            .await
-    }
-
-    fn failure(&self, context: &Context, error: &HelperError) -> InputError {
-        InputError::new(self.label(context), format!("it {}", error.account(&context.secrets)))
-    }
-
-    /// Names it in messages. A command's arguments are left out, since they may hold a secret.
-    pub(crate) fn label(&self, context: &Context) -> String {
-        match &self.place {
-            Place::File(path) => context.root.shown(root::resolve(path)),
-            Place::Command(arguments) => format!("the command {}", arguments[0]),
-            Place::OwnCrontab => "this user's crontab".into(),
-        }
-    }
 }

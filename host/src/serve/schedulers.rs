@@ -1,0 +1,39 @@
+//! Asking a tenant's schedulers that are behind an API, beside its cycles.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::Server;
+use super::served::ServedTenant;
+use crate::platform::clock;
+use crate::watch::routines::sources::Ask;
+
+const EVERY: Duration = Duration::from_mins(5);
+
+/// How soon a fault that may pass is looked at again.
+const CONFIRM_AFTER: Duration = Duration::from_mins(1);
+
+/// However many deadlines pass.
+const LEAST_GAP: Duration = Duration::from_secs(2);
+
+/// Never returns. The first asking is the first cycle's.
+pub(super) async fn follow(server: &Server, served: &ServedTenant) {
+    let quota = served.account.home.fence.as_ref().map(|fence| fence.quotas.min_check_interval);
+    let least_gap = Duration::from_secs(quota.unwrap_or(0).unsigned_abs()).max(LEAST_GAP);
+    let mut asked_at = Instant::now();
+    loop {
+        let has_any = served.tenant().is_some_and(|tenant| !tenant.sources().apis().is_empty());
+        let wait = if served.account.answers.are_in_doubt() { CONFIRM_AFTER } else { EVERY };
+        tokio::select! {
+            () = sleep(wait), if has_any => {}
+            () = served.ask_schedulers.notified() => {}
+        }
+        sleep_until(asked_at + least_gap).await;
+        let Some(tenant) = served.tenant() else { continue };
+        asked_at = Instant::now();
+        if Box::pin(tenant.ask_schedulers(&server.sandbox, Ask::Again, clock::now(), false)).await {
+            served.agenda.note_lists_changed();
+        }
+    }
+}
