@@ -159,14 +159,14 @@ fn a_root_made_by_init_goes_on_finding_things_and_an_explicit_one_says_what_it_s
 fn the_key_that_is_checked_is_the_one_in_the_env_file_now() {
     let (mut site, _github) = Site::watching("github");
     site.variable("GITHUB_TOKEN", KEY);
-    site.set(json!({"env_files": ["base.env", "app.env"]}));
+    site.set(json!({"env_files": ["app.env", "base.env"]}));
     site.write("base.env", format!("GITHUB_TOKEN={KEY}\n"));
     site.write("app.env", "\u{feff}# Keys\r\nexport GITHUB_TOKEN=\"revoked-last-week\"\r\n");
     assert_eq!(site.run(0).integration("github")["status"], "broken");
 
     let serving = site.serve(&[]);
     serving.after_a_cycle("");
-    site.write("app.env", format!("GITHUB_TOKEN={KEY} # rotated\n"));
+    site.write("app.env", format!("MAIN={KEY}\nGITHUB_TOKEN=${{MAIN}} # rotated\n"));
     serving.status_when("", "the new key is checked", |status| {
         status["integrations"]["github"]["status"] == "healthy"
     });
@@ -258,4 +258,61 @@ fn an_address_becomes_a_notifier_only_if_its_test_arrives() {
     assert!(
         site.read(SETTINGS).contains("// Mine") && !site.read(SETTINGS).contains("secret-topic")
     );
+}
+
+#[test]
+fn a_key_in_an_env_file_goes_only_to_the_server_that_is_named_with_it() {
+    let (mut site, [proxy, own, slack]) =
+        (with_home(), ["openai", "openai", "slack"].map(Vendor::start));
+    site.write(
+        "../home/a/.env",
+        format!(
+            "OPENAI_API_KEY={KEY}\nSLACK_BOT_TOKEN={KEY}\nSLACK_API_URL={}/api/\n",
+            slack.url()
+        ),
+    );
+    site.write(
+        "../home/.env",
+        format!("OPENAI_API_KEY=the-proxys\nOPENAI_BASE_URL={}/v1\n", proxy.url()),
+    );
+    site.variable("OPENAI_BASE_URL", format!("{}/v1", own.url()));
+    site.crontab("0 2 * * * cd ~/a && ./job\n");
+    assert_has(
+        &site.host(&["init", "--yes"]).exits(0).stdout,
+        &["Not being watched: OPENAI_API_KEY in /"],
+    );
+
+    site.set(json!({"env_files": ["~/a/.env", "~/.env"]}));
+    site.write(LIST, r#"[{"id": "openai"}]"#);
+    site.write(ADMIN, r#"{"admin_slack_channel": "C1"}"#);
+    assert_eq!(site.run(0).integration("openai")["status"], "healthy");
+    site.host(&["alerts", "test"]).exits(0);
+    assert_eq!((proxy.count(), slack.posted().len()), (0, 1));
+}
+
+#[test]
+fn init_replaces_no_saved_key_and_trusts_no_cron_line_for_another_root() {
+    let site = with_home();
+    site.secret("SLACK_BOT_TOKEN", KEY);
+    site.write("../home/.env", "SLACK_BOT_TOKEN=another-apps\n");
+    site.crontab("*/30 * * * * host run --quiet\n");
+    let said = site.host(&["init", "--yes", "--install", "cron"]).exits(0).stdout;
+    assert_has(
+        &said,
+        &["take the place of what is saved as SLACK_BOT_TOKEN", "Added to your crontab"],
+    );
+    assert!(!site.read(SETTINGS).contains("env_files"));
+}
+
+#[test]
+fn a_keep_alive_line_is_not_wrapped_and_a_copied_id_is_told() {
+    let site = Site::new();
+    site.crontab("* * * * * flock -n /tmp/lock bot.sh\n0 2 * * * flock -n /tmp/lock backup.sh\n");
+    assert_has(
+        &site.host(&["fix", "--all", "--apply"]).exits(0).stdout,
+        &["bot.sh is left as it is", "1 line of"],
+    );
+    let wrapped = site.read("../crontab").lines().nth(1).unwrap().to_owned();
+    site.crontab(&format!("{wrapped}\n{}\n", wrapped.replace("backup.sh", "upload.sh")));
+    assert_has(text(&site.run(0).named("upload.sh")["statusReason"]), &["the same id as line 1"]);
 }

@@ -73,10 +73,11 @@ fn timers_are_judged_by_their_services_results() {
 #[test]
 fn a_failure_between_two_cycles_is_found_in_the_journal() {
     let site = Site::with_systemd();
-    let services = site.read("services");
+    let recorded = ["services", "failures"].map(|file| (file, site.read(file)));
     site.forget_run("flaky");
+    site.write("failures", "");
     site.run(RECORDED - 30);
-    site.write("services", services);
+    recorded.into_iter().for_each(|(file, text)| site.write(file, text));
     let ran = site.run(RECORDED);
     assert_has(&ran.says("flaky.timer", "healthy", "").told(), &["flaky"]);
     assert_eq!(
@@ -113,4 +114,37 @@ fn a_packages_timer_may_go_and_the_operators_may_not() {
 
     site.program("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
     site.try_run(RECORDED + 2).exits(1).says("flaky.timer", "unknown", "");
+}
+
+#[test]
+fn a_run_that_failed_just_before_a_boot_is_told() {
+    let site = Site::with_systemd();
+    site.forget_run("failing");
+    site.run(RECORDED).says("failing.timer", "degraded", "it ended with an error");
+}
+
+#[test]
+fn a_timer_that_counts_from_the_end_of_a_run_gives_it_time() {
+    let site = Site::with_systemd();
+    site.edit_unit("timers", "hanging.timer", |shown| {
+        Some(shown.replace("OnCalendar=*-*-* *:00:00", "OnUnitInactiveUSec=10min"))
+    });
+    site.run(RECORDED + 30).says("hanging.timer", "healthy", "has started");
+    site.run(RECORDED + HOUR).says("hanging.timer", "degraded", "has not finished");
+}
+
+#[test]
+fn a_users_manager_may_stop_unless_it_had_timers_of_theirs() {
+    for (folder, code) in [("/usr/lib/systemd/user", 0), ("/home/ann/.config/systemd/user", 1)] {
+        let mut site = Site::with_systemd();
+        site.set(json!({"routine_sources": null, "discover": true}));
+        site.write("../machine/run/systemd/system/here", "");
+        site.write("timers", site.read("timers").replace("/etc/systemd/system", folder));
+        site.run(RECORDED).says("user-good.timer", "healthy", "");
+        site.program("systemctl", "echo 'Failed to connect to bus' >&2; exit 1");
+        assert_eq!(
+            site.try_run(RECORDED + 1).exits(code).stderr.contains("enable-linger"),
+            code == 1
+        );
+    }
 }

@@ -15,7 +15,6 @@ use crate::deliver::Destination;
 use crate::platform::env_files::EnvFiles;
 use crate::platform::input::{InputError, Source};
 use crate::platform::net::{Network, Proxies};
-use crate::platform::secrets::Secrets;
 use crate::platform::{Context, net, root};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::OpenError;
@@ -35,7 +34,7 @@ pub(crate) struct Tenant {
     pub(crate) settings: Settings,
     /// What the settings were read from.
     pub(crate) files: SettingsFiles,
-    pub(crate) env_files: EnvFiles,
+
     /// What is wrong with the present files, where the last good ones stand in.
     pub(crate) bad_files: Vec<InputError>,
 }
@@ -106,14 +105,11 @@ impl Tenant {
             }
             None => Arc::new(Network::new(Proxies::from(&home.environment), Vec::new())),
         };
-        let env_files = EnvFiles::read(home, &settings.env_files);
+
         let context = Arc::new(Context {
             home: home.clone(),
             root: home.root.clone(),
-            secrets: Secrets::new(
-                home.root.clone(),
-                home.environment.with(env_files.variables.all()),
-            ),
+            secrets: home.secrets().with_env_files(EnvFiles::read(home, &settings.env_files)),
             network,
             audit_log: settings
                 .system
@@ -121,14 +117,7 @@ impl Tenant {
                 .map(|system| Vault::new(&home.root, system).audit()),
             time_limit: settings.probe_timeout,
         });
-        Ok(Self {
-            account: account.clone(),
-            context,
-            settings,
-            files,
-            env_files,
-            bad_files: Vec::new(),
-        })
+        Ok(Self { account: account.clone(), context, settings, files, bad_files: Vec::new() })
     }
 
     fn add_authorities(&mut self) -> Result<(), InputError> {
@@ -150,7 +139,8 @@ impl Tenant {
 
     /// What to say while a key may not be the one that the jobs use.
     pub(crate) fn env_files_trouble(&self) -> Option<String> {
-        let errors = Vec::from_iter(self.env_files.unread.iter().map(ToString::to_string));
+        let errors =
+            Vec::from_iter(self.context.secrets.env_files.unread.iter().map(ToString::to_string));
         let start = "One of env_files cannot be read, so its keys are not being checked";
         (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
     }

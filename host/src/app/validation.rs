@@ -45,7 +45,7 @@ impl Validation {
         );
         found.warn(&catalog.warnings);
         found.integrations(&checker, &known.integrations).await;
-        found.fail(&tenant.env_files.unread);
+        found.fail(&tenant.context.secrets.env_files.unread);
         found.warn(gaps::unwatched_schedulers(&tenant, &known.routines).await);
         // It sends nothing, so a scheduler behind an API is not asked.
         let surveyor = Surveyor {

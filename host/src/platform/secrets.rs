@@ -10,6 +10,7 @@ use probehost_core::scrub::{Redactor, Unscrubbed, holds_a_secret, looks_like_a_k
 use probehost_core::size::{KIB, MIB};
 use secrecy::{ExposeSecret, SecretString};
 
+use crate::platform::env_files::EnvFiles;
 use crate::platform::environment::Environment;
 use crate::platform::input::{FromNode, InputError, Node};
 use crate::platform::root;
@@ -87,6 +88,8 @@ impl Secret {
 
 pub(crate) struct Secrets {
     root: Option<Root>,
+    /// These come before the environment.
+    pub(crate) env_files: EnvFiles,
     environment: Environment,
     /// Every secret that has been handed out.
     seen: RwLock<Redactor>,
@@ -104,7 +107,15 @@ impl Secrets {
 
     fn in_places(root: Option<Root>, environment: Environment) -> Self {
         let (seen, files_read, turns) = Default::default();
-        Self { root, environment, seen, files_read, all_read: Once::new(), turns }
+        Self {
+            root,
+            env_files: EnvFiles::default(),
+            environment,
+            seen,
+            files_read,
+            all_read: Once::new(),
+            turns,
+        }
     }
 
     pub(crate) fn none() -> Self {
@@ -114,6 +125,11 @@ impl Secrets {
     /// From the same places, with none read yet.
     pub(crate) fn afresh(&self) -> Self {
         Self::in_places(self.root.clone(), self.environment.clone())
+            .with_env_files(self.env_files.clone())
+    }
+
+    pub(crate) fn with_env_files(self, env_files: EnvFiles) -> Self {
+        Self { env_files, ..self }
     }
 
     /// One secret, and no way to any other.
@@ -125,7 +141,7 @@ impl Secrets {
     pub(crate) fn copy_of<'a>(&self, names: impl Iterator<Item = &'a SecretName>) -> Self {
         let values = names
             .filter_map(|name| Some((name.to_string(), self.get(name).ok()??.expose().to_owned())));
-        Self::in_places(None, self.environment.with(values))
+        Self::in_places(None, self.environment.with(values)).with_env_files(self.env_files.clone())
     }
 
     /// The environment's value, else the file's. A blank one counts as absent.
@@ -174,13 +190,13 @@ impl Secrets {
         })
     }
 
-    /// A variable that is no secret, from the same environment as the secrets.
-    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        self.environment.get(name)
+    /// A variable that the tools which use a key would see with it.
+    pub(crate) fn variable_beside(&self, key: &SecretName, name: &str) -> Option<&str> {
+        self.env_files.beside(&key.0, name).or(self.environment.get(name))
     }
 
     pub(crate) fn in_environment(&self, name: &SecretName) -> Option<Secret> {
-        self.environment.get(&name.0).map(|value| self.adopt(value))
+        self.env_files.get(&name.0).or(self.environment.get(&name.0)).map(|value| self.adopt(value))
     }
 
     /// Takes in a secret that came from elsewhere, such as a renewed access token.
@@ -227,6 +243,7 @@ impl Secrets {
     pub(crate) fn read_all(&self) {
         self.all_read.call_once(|| {
             self.adopt_from(&self.environment);
+            self.env_files.files.iter().for_each(|file| self.adopt_from(file));
             let Some(root) = &self.root else { return };
             let names = root.names_in(root::SECRETS).unwrap_or_default();
             let (most_files, mut bytes_left) = MOST_MASKED;

@@ -37,7 +37,11 @@ pub(super) async fn offer(
     let line = format!("{} {command}", cron_for(tenant.settings.check_interval));
     let manager = Manager { context, user: true, time_limit: Duration::from_secs(30) };
     let crontab = tenant.sources().read(&RoutineSource::own_crontab(), &mut Vec::new()).await;
-    if crontab.iter().flatten().flatten().any(Routine::is_monitor) {
+    // Cron does not have this shell's `HOST_ROOT`.
+    let is_usual =
+        context.home.environment.default_root().as_deref() == Some(context.root.folder());
+    let runs_it = |job: &Routine| job.is_monitor() && (is_usual || job.content.contains("--root"));
+    if crontab.iter().flatten().flatten().any(runs_it) {
         return Ok(writeln!(out, "\nYour crontab already keeps it watching.")?);
     }
     if is_ours(context) && manager.systemctl(&["is-active", UNIT]).await.is_ok() {

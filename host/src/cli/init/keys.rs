@@ -1,22 +1,17 @@
-//! The keys that `host init` finds: in the environment, and in `.env` files.
+//! The keys that `host init` finds in the environment.
 
-use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use probehost_core::integrations::LayerStatus;
-use probehost_core::routines::Routines;
-use probehost_core::{pattern, words};
+use probehost_core::words;
 
 use crate::app::Tenant;
-use crate::app::settings::edit;
 use crate::cli::confirm;
-use crate::platform::env_files::{self, EnvFiles};
 use crate::platform::files::Keep;
 use crate::platform::secrets::SecretName;
 use crate::platform::{files, root};
-use crate::sandbox::{Catalog, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::watch::integrations::{Checker, Entry, FoundKey};
 
 pub(in crate::cli) fn how_to_add_a_key(tenant: &Tenant) -> String {
@@ -82,7 +77,7 @@ pub(super) fn offer_to_save(
     let unsaved: Vec<_> = names
         .into_iter()
         .filter(|name| !tenant.context.root.exists(name.file()) && !held_back.contains(name))
-        .filter(|name| tenant.env_files.variables.get(&name.to_string()).is_none())
+        .filter(|name| tenant.context.secrets.env_files.get(&name.to_string()).is_none())
         .filter_map(|name| Some((name, tenant.context.secrets.in_environment(name)?)))
         .collect();
     if unsaved.is_empty() {
@@ -121,70 +116,6 @@ pub(super) async fn list_missing_keys(
         {
             title.take().iter().try_for_each(|title| writeln!(out, "{title}"))?;
             writeln!(out, "  {}: {}", entry.id, found.remedy)?;
-        }
-    }
-    Ok(())
-}
-
-/// Offers each `.env` file with a key in it: from the usual places, and those that cron jobs use.
-pub(super) async fn offer_env_files(
-    out: &mut impl Write,
-    tenant: &Tenant,
-    catalog: &Catalog,
-    yes: bool,
-) -> Result<()> {
-    let home = &tenant.context.home;
-    if !home.is_trusted() || !tenant.bad_files.is_empty() {
-        return Ok(());
-    }
-    let mut places =
-        Vec::from(["~/.env", "~/.hermes/.env", "~/.openclaw/.env", ".env"].map(PathBuf::from));
-    places.extend(std::path::absolute(".env"));
-    for job in
-        tenant.sources().readable(&Routines::new()).await.iter().filter(|job| job.line.is_some())
-    {
-        let named = pattern!(r#"\bcd +["']?([/~][^\s"';&|]*)|([/~][^\s"';&|=]*\.env)\b"#);
-        let command = job.content.replace("$HOME", "~");
-        places.extend(named.captures_iter(&command).map(|found| match found.extract() {
-            (_, [file]) if file.ends_with(".env") => file.into(),
-            (_, [folder]) => Path::new(folder).join(".env"),
-        }));
-    }
-
-    let whole = |file: &PathBuf| files::resolved(&home.root.path(env_files::locate(home, file)));
-    let mut taken = BTreeSet::from_iter(tenant.settings.env_files.iter().map(whole));
-    let mut given = Vec::from_iter(
-        tenant.env_files.variables.all().map(|(name, _)| name.to_string_lossy().into_owned()),
-    );
-    let all_keys = Vec::from_iter(
-        catalog.types().iter().filter_map(|kind| Some(catalog.default_secret(kind)?.to_string())),
-    );
-    for file in &places {
-        let (file, variables) = (
-            home.root.path(env_files::locate(home, file)),
-            EnvFiles::read(home, std::slice::from_ref(file)).variables,
-        );
-        let keys =
-            Vec::from_iter(all_keys.iter().filter(|name| variables.get(name).is_some()).cloned());
-        // A later file would take the place of an earlier one's key.
-        if keys.iter().all(|key| given.contains(key)) || !taken.insert(whole(&file)) {
-            continue;
-        }
-        writeln!(out, "\nFound in {}: {}.", file.display(), words::list(&keys, 20))?;
-        if yes
-            || confirm(
-                "Read them from there at each check, so that they are the keys that your jobs use?",
-            )?
-        {
-            edit::append(&home.root, "env_files", file.to_string_lossy().as_ref().into())?;
-            writeln!(out, "  added it to env_files")?;
-            given.extend(keys);
-        } else {
-            writeln!(
-                out,
-                "It is not being read. `{}` adds it.",
-                tenant.context.command("init --yes")
-            )?;
         }
     }
     Ok(())

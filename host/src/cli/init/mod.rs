@@ -1,5 +1,6 @@
 //! `host init`: writes a starter root, or adopts one that is there. It overwrites nothing.
 
+mod dotenv;
 mod install;
 mod keys;
 
@@ -50,7 +51,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     if first.settings.routines.sources.is_none() {
         set_up_sources(out, first).await?;
     }
-    keys::offer_env_files(out, first, catalog, args.yes).await?;
+    dotenv::offer(out, first, catalog, args.yes).await?;
 
     let tenant = &Tenant::load(&first.account)?;
     let found = integrations::discover(&tenant.context.secrets, catalog).await;

@@ -81,8 +81,10 @@ impl<'a> Slack<'a> {
     ) -> Option<Self> {
         let channel = settings.channel.as_deref()?;
         // A key from the environment goes where Slack's own framework would send it.
-        let in_environment =
-            context.secrets.in_environment(key).and(context.home.environment.get("SLACK_API_URL"));
+        let in_environment = context
+            .secrets
+            .in_environment(key)
+            .and(context.secrets.variable_beside(key, "SLACK_API_URL"));
         let elsewhere = in_environment.map(|address| BaseUrl::parse(address.trim()));
         let (base, reach) = match settings.base_url.as_ref().or(elsewhere.iter().flatten().next()) {
             None if elsewhere.is_some() => (

@@ -182,7 +182,7 @@ impl Checker {
     }
 
     fn redirected(&self, key: &SecretName, grant: &Grant) -> Option<Elsewhere> {
-        let elsewhere = grant.elsewhere(|name| self.context.secrets.variable(name))?;
+        let elsewhere = grant.elsewhere(|name| self.context.secrets.variable_beside(key, name))?;
         let is_there = |name: &SecretName| self.context.secrets.in_environment(name).is_some();
         (is_there(key) || is_there(&oauth::default_refresh_token(key))).then_some(elsewhere)
     }

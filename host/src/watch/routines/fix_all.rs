@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use probehost_core::routines::{CronLine, Judged, Routine, Wrapped};
-use probehost_core::time::Time;
-use probehost_core::words;
+use probehost_core::subject::SubjectId;
+use probehost_core::time::{MINUTE, Time};
+use probehost_core::{pattern, words};
 
 use super::sources::{RoutineSource, Sources};
 use super::{Survey, fix, other_user};
@@ -33,7 +34,7 @@ pub(crate) async fn wrap_all(
             .routines
             .iter()
             .filter(|judged| judged.known.registration.source == source.key());
-        let Plan { changes, notes } = plan(context, own);
+        let Plan { changes, notes } = plan(context, own, now);
         if !changes.is_empty() {
             has_changes = true;
             match carry_out(context, source, &changes, install, now).await {
@@ -45,7 +46,11 @@ pub(crate) async fn wrap_all(
         }
         said.extend((!notes.is_empty()).then(|| notes.join("\n")));
     }
-    failures.extend(survey.failures.iter().map(|failure| failure.text.clone()));
+    let is_a_crontab = |subject: &SubjectId| {
+        survey.crontabs.iter().any(|each| SubjectId::monitor(&each.key()) == *subject)
+    };
+    let unread = survey.failures.iter().filter(|failure| is_a_crontab(&failure.subject));
+    failures.extend(unread.map(|failure| failure.text.trim_end_matches('.').into()));
     if !failures.is_empty() && (install || !has_changes) {
         let done = said.iter().filter_map(|text| text.lines().last()).filter(|_| has_changes);
         return Err(Vec::from_iter(failures.iter().map(String::as_str).chain(done)).join(". "));
@@ -62,7 +67,7 @@ pub(crate) async fn wrap_all(
     Ok(said.join("\n\n"))
 }
 
-fn plan<'a>(context: &Context, routines: impl Iterator<Item = &'a Judged>) -> Plan<'a> {
+fn plan<'a>(context: &Context, routines: impl Iterator<Item = &'a Judged>, now: Time) -> Plan<'a> {
     let mut plan = Plan::default();
     for Judged { known, routine, .. } in routines {
         let Some(routine @ Routine { line: Some(line), name, .. }) = routine.as_deref() else {
@@ -73,6 +78,13 @@ fn plan<'a>(context: &Context, routines: impl Iterator<Item = &'a Judged>) -> Pl
             continue;
         }
         let id = words::shell_word(&routine.id);
+        if keeps_something_alive(routine, now) {
+            let fix = context.command(&format!("fix {id}"));
+            plan.notes.push(format!(
+                "{name} is left as it is, since it seems only to keep a program running, which would look stuck. `{fix}` wraps it."
+            ));
+            continue;
+        }
         let access =
             other_user::access(line.user.as_deref(), own_binary(), &context.root, &routine.id);
         match line
@@ -90,6 +102,14 @@ fn plan<'a>(context: &Context, routines: impl Iterator<Item = &'a Judged>) -> Pl
         }
     }
     plan
+}
+
+/// It is tried every few minutes, and turned away while the last one lives.
+fn keeps_something_alive(routine: &Routine, now: Time) -> bool {
+    let guard = pattern!(r"\bflock\s+(?:-\w*n|--nonblock|--nb)|\b(?:pgrep|pidof)\b.*\|\|");
+    let due = routine.timetable.as_ref().map(|table| table.moment(now).due_after);
+    matches!(due, Ok([Some(first), Some(second)]) if second - first <= 5 * MINUTE)
+        && guard.is_match(&routine.content)
 }
 
 /// Every other byte of the crontab stays as it is.

@@ -59,7 +59,7 @@ pub(crate) struct Survey {
     /// What was done about the monitor's own routine.
     pub(crate) healing: Option<Notice>,
     pub(crate) warnings: Vec<String>,
-    /// Those that were read.
+
     pub(super) crontabs: Vec<RoutineSource>,
     pub(super) stamp: sources::Stamp,
     pub(super) disk_is_full: bool,

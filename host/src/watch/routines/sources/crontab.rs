@@ -51,6 +51,7 @@ pub(super) fn read(text: &str, rules: Rules, most: usize, root: &Path) -> Vec<Ro
             None => routines.push(crontab.job(line, number)),
         }
     }
+    refuse_copied_ids(&mut routines);
     tell_apart(&mut routines);
     routines
 }
@@ -262,6 +263,22 @@ fn first_bare_percent(command: &str) -> usize {
         bare
     };
     command.bytes().position(bare).unwrap_or(command.len())
+}
+
+/// A wrapped line that was copied for another job would report that job's runs as the first one's.
+fn refuse_copied_ids(routines: &mut [Routine]) {
+    let mut first = HashMap::new();
+    for Routine { id, line, content, timetable, .. } in routines {
+        let Some(line) = line.as_ref().filter(|line| line.wrapped && id.starts_with(HASHED)) else {
+            continue;
+        };
+        let (number, command) = first.entry(&*id).or_insert((line.number, &*content));
+        if *command != content {
+            *timetable = Err(format!(
+                "Its line gives `host exec` the same id as line {number}, so their runs are mixed up. Give it a name of its own there."
+            ));
+        }
+    }
 }
 
 /// Gives lines with the same program their own names. The registry tells their ids apart.

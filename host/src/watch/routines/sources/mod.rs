@@ -39,7 +39,7 @@ const MAX_ROUTINES: usize = 200_000;
 
 pub(crate) type Stamp = Vec<Option<(std::time::SystemTime, u64)>>;
 
-/// The keys of the sources that routines are remembered from.
+/// The keys of the sources that have had a routine which would be missed.
 type Seen<'a> = HashSet<&'a str>;
 
 /// What one source gave in one cycle.
@@ -192,7 +192,8 @@ impl Sources<'_> {
 }
 
 fn seen(known: &Routines) -> Seen<'_> {
-    known.values().map(|known| known.registration.source.as_str()).collect()
+    let missed = known.values().map(|known| &known.registration).filter(|entry| !entry.anonymous);
+    missed.map(|entry| entry.source.as_str()).collect()
 }
 
 fn most_routines(context: &Context) -> usize {

@@ -14,6 +14,8 @@ use crate::platform::input::{InputError, Source};
 use crate::platform::process::HelperError;
 use crate::platform::{Context, Environment, Home, Program, root};
 
+const LINGER: &str = ". Without `loginctl enable-linger`, a user's timers stop at logout";
+
 impl Sources<'_> {
     /// Its routines, or `None` if there is no such list.
     pub(crate) async fn read(
@@ -30,7 +32,11 @@ impl Sources<'_> {
                 let read = systemd::Manager { context, user, time_limit: source.time_limit }
                     .timers(zone)
                     .await;
-                read.map_err(|error| source.failure(context, &error))?
+                read.map_err(|error| {
+                    let mut failure = source.failure(context, &error);
+                    failure.message += if user { LINGER } else { "" };
+                    failure
+                })?
             }
             _ => match source.fetch(context).await? {
                 Some(text) if text.is_blank() && source.may_be_deleted() => Vec::new(),

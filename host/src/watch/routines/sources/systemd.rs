@@ -134,7 +134,22 @@ impl Manager<'_> {
         routine.halt = self.halt(timer, service).map(Box::new);
         routine.active = timer.is_going() || routine.halt.is_some();
         if let Some(service) = service.filter(|service| service.get("Id").ends_with(".service")) {
-            let listed = ListedRuns { runs: self.runs(service, failures), last_success: None };
+            let last = last_run(service);
+            if last.as_ref().is_some_and(|last| last.run.is_open())
+                && waits_briefly_after_each_run(timer)
+            {
+                routine.timetable = Ok(Routine::untimed());
+            }
+            let mut runs = self.failed_runs(service, failures);
+            runs.retain(|failed| last.as_ref().is_none_or(|last| last.id != failed.id));
+            // Successes are not in the journal, so its failures count only where what followed is known.
+            let is_known = match &last {
+                Some(last) => !last.run.is_open(),
+                None => runs.first().is_some_and(|failed| was_last(&routine, timer, &failed.run)),
+            };
+            runs.truncate(if is_known { 100 } else { 0 });
+            runs.extend(last);
+            let listed = ListedRuns { runs, last_success: None };
             routine.last_fired = routine.last_fired.max(listed.last_start());
             (routine.reports, routine.listed_runs) = (Reports::Outcomes, Some(listed.into()));
         }
@@ -158,39 +173,57 @@ impl Manager<'_> {
         Some(Halt { what: what.into(), error: None, remedy })
     }
 
-    /// Its last run, and the failures before that.
-    fn runs(&self, service: &Unit<'_>, failures: &[Entry]) -> Vec<RunReport> {
-        let Some(last) = last_run(service) else { return Vec::new() };
-        let prefix = if self.user { "USER_" } else { "" };
-        let earlier = |entry: &Entry| {
-            let (unit, id) = (
-                entry.get(&format!("{prefix}UNIT"))?,
-                entry.get(&format!("{prefix}INVOCATION_ID"))?,
-            );
-            let (at, error) = (entry.at()?, in_words(entry.get("UNIT_RESULT")?, None));
-            // Successes are not in the journal, so a failure counts only with what came after it.
-            let is_earlier = !last.run.is_open()
-                && Some(at) <= last.run.started_at
-                && last.id.as_deref() != Some(id);
-            (unit == service.get("Id") && is_earlier).then(|| RunReport {
-                id: Some(id.into()),
-                run: Run::ended(RunOutcome::Failed, at),
-                error: Some(error.into()),
+    /// Newest first.
+    fn failed_runs(&self, service: &Unit<'_>, failures: &[Entry]) -> Vec<RunReport> {
+        let [unit, id] =
+            if self.user { ["USER_UNIT", "USER_INVOCATION_ID"] } else { ["UNIT", "INVOCATION_ID"] };
+        let run = |entry: &Entry| {
+            Some(RunReport {
+                id: Some(entry.get(id)?.into()),
+                run: Run::ended(RunOutcome::Failed, entry.at()?),
+                error: Some(in_words(entry.get("UNIT_RESULT")?, None).into()),
                 output: None,
             })
         };
-        let mut runs = Vec::from_iter(failures.iter().filter_map(earlier).take(100));
-        runs.push(last);
-        runs
+        failures
+            .iter()
+            .filter(|entry| entry.get(unit) == Some(service.get("Id")))
+            .filter_map(run)
+            .collect()
     }
 }
 
-fn add_schedules(routine: &mut Routine, timer: &Unit<'_>, zone: Tz) {
+/// Whether the timer cannot have fired between a run's end and its own start, as at a boot.
+fn was_last(routine: &Routine, timer: &Unit<'_>, run: &Run) -> bool {
+    let next_due = routine
+        .timetable
+        .as_ref()
+        .ok()
+        .zip(run.ended_at)
+        .and_then(|(table, end)| table.next_after(end));
+    match routine.last_fired {
+        Some(fire) => Some(fire) <= run.ended_at,
+        None => next_due.is_none() || next_due > timer.time("ConditionTimestamp"),
+    }
+}
+
+/// Such a timer is not due while its service runs, so its interval is no limit on that.
+fn waits_briefly_after_each_run(timer: &Unit<'_>) -> bool {
+    triggers(timer).iter().any(|&[kind, value]| kind == "OnUnitInactiveUSec" && span(value) < HOUR)
+}
+
+/// Each as its kind and its value.
+fn triggers<'a>(timer: &Unit<'a>) -> Vec<[&'a str; 2]> {
     let trigger = pattern!(r"^\{ (\w+)=(.*?) ; ");
-    let triggers = timer.all("TimersCalendar").chain(timer.all("TimersMonotonic"));
-    let mut triggers =
-        Vec::from_iter(triggers.filter_map(|text| Some(trigger.captures(text)?.extract::<2>().1)));
-    triggers.sort_unstable();
+    let lines = timer.all("TimersCalendar").chain(timer.all("TimersMonotonic"));
+    let mut all =
+        Vec::from_iter(lines.filter_map(|text| Some(trigger.captures(text)?.extract().1)));
+    all.sort_unstable();
+    all
+}
+
+fn add_schedules(routine: &mut Routine, timer: &Unit<'_>, zone: Tz) {
+    let triggers = triggers(timer);
     routine.timetable = Ok(Routine::untimed());
     for [kind, value] in &triggers {
         match *kind {
