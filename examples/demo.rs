@@ -30,7 +30,8 @@ fn main() -> Result<ExitCode> {
     let host =
         std::env::var_os("HOST_BINARY").map_or_else(std::env::current_exe, std::path::absolute)?;
     let folder = tempfile::tempdir()?;
-    let vendors = TYPES.map(|(kind, _)| (kind, Vendor::start(kind)));
+    let types = &TYPES[..8];
+    let vendors = Vec::from_iter(types.iter().map(|&(kind, _)| (kind, Vendor::start(kind))));
     let slack = Vendor::start("slack");
     set_up(&folder.path().join("root"), &vendors, &slack)?;
 
@@ -50,7 +51,7 @@ fn main() -> Result<ExitCode> {
             .env("HOST_ROOT", folder.path().join("root"))
             // This machine's own jobs are no part of the story.
             .envs(["XDG_CACHE_HOME", "HOST_SYSROOT", "PATH"].map(|name| (name, folder.path())))
-            .envs(TYPES.map(|(_, secret)| (secret, KEY)))
+            .envs(types.iter().map(|(_, secret)| (secret, KEY)))
             .status()?;
         slack.posted()[before..].iter().for_each(show);
         ensure!(

@@ -26,6 +26,7 @@ pub struct Check {
     pub(crate) findings: Vec<(Layer, Finding)>,
     pub(crate) capabilities: Vec<String>,
     pub(crate) expiry: Option<i64>,
+    pub(crate) balance: Option<(f64, f64, &'static str)>,
 }
 
 impl Check {
@@ -36,6 +37,7 @@ impl Check {
             findings: Vec::new(),
             capabilities: Vec::new(),
             expiry: None,
+            balance: None,
         };
         if let Err(finding) = P::check(&mut check) {
             check.stop(finding);
@@ -104,6 +106,11 @@ impl Check {
     /// Says when the key stops working, in seconds since 1970.
     pub fn expires(&mut self, at: i64) {
         self.expiry = Some(at);
+    }
+
+    /// Says how much is left of a cap at which the key stops working, such as 4.2 of 50 `dollars`.
+    pub fn balance(&mut self, remaining: f64, limit: f64, unit: &'static str) {
+        self.balance = Some((remaining, limit, unit));
     }
 
     /// What a layer found, if it was tried.

@@ -158,6 +158,9 @@ impl<P: Probe> integration::Guest for ExportedProbe<P> {
         if let Some(at) = check.expiry {
             report.expires(at);
         }
+        if let Some((remaining, limit, unit)) = check.balance {
+            report.balance(remaining, limit, unit);
+        }
     }
 }
 

@@ -56,6 +56,12 @@ impl Grant {
         self.with(move |grant| grant.key_in_query(&name))
     }
 
+    /// Sends the key in front of each request's path: with `/bot`, `/getMe` goes to `/botKEY/getMe`.
+    pub fn key_in_path(self, before: &str) -> Self {
+        let before = before.to_owned();
+        self.with(move |grant| grant.key_in_path(&before))
+    }
+
     /// Sends the key as the password of HTTP Basic authentication.
     pub fn key_as_password(self, user: &str) -> Self {
         let user = user.to_owned();
@@ -63,10 +69,12 @@ impl Grant {
     }
 
     /// Sends the key as the setting `auth` says: `"bearer"` (the default), `"none"`,
-    /// `{"header": "X-Api-Key", "prefix": "Token"}`, `{"query": "key"}` or `{"basic": "user"}`.
+    /// `{"header": "X-Api-Key", "prefix": "Token"}`, `{"query": "key"}`, `{"path": "/bot"}` or `{"basic": "user"}`.
     pub fn key_as_set_in(self, settings: &Settings) -> Result<Self, String> {
-        let wrong =
-            || r#"auth must be "bearer", "none", or an object with header, query or basic"#.into();
+        let wrong = || {
+            r#"auth must be "bearer", "none", or an object with header, query, path or basic"#
+                .into()
+        };
         let Ok(Some(auth)) = settings.section("auth") else {
             return match settings.text("auth").map(|word| word.to_ascii_lowercase()).as_deref() {
                 None | Some("bearer") => Ok(self.bearer()),
@@ -74,15 +82,16 @@ impl Grant {
                 Some(_) => Err(wrong()),
             };
         };
-        auth.only(&["header", "prefix", "query", "basic"])?;
+        auth.only(&["header", "prefix", "query", "path", "basic"])?;
         // A word such as `Token` is followed by a space, and `key=` is not.
         let spaced = |prefix: String| if prefix.ends_with('=') { prefix } else { prefix + " " };
-        match (auth.text("header"), auth.text("query"), auth.text("basic")) {
-            (Some(name), None, None) => {
+        match ["header", "query", "path", "basic"].map(|key| auth.text(key)) {
+            [Some(name), None, None, None] => {
                 Ok(self.key_in_header(&name, &auth.text("prefix").map(spaced).unwrap_or_default()))
             }
-            (None, Some(name), None) => Ok(self.key_in_query(&name)),
-            (None, None, Some(user)) => Ok(self.key_as_password(&user)),
+            [None, Some(name), None, None] => Ok(self.key_in_query(&name)),
+            [None, None, Some(before), None] => Ok(self.key_in_path(&before)),
+            [None, None, None, Some(user)] => Ok(self.key_as_password(&user)),
             _ => Err(wrong()),
         }
     }

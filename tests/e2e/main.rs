@@ -22,6 +22,8 @@ mod history;
 mod inputs;
 mod intents;
 mod job_output;
+mod key_in_path;
+mod key_limits;
 mod layers;
 mod machine_cron;
 mod manual;

@@ -239,3 +239,104 @@ fn http_reads_a_challenge_a_wanted_redirect_and_an_error_page() {
     assert_eq!(statuses, ["broken", "broken", "healthy", "degraded"]);
     assert_has(text(&ran.integration("keyless")["degradationSummary"]), &["It wants a key"]);
 }
+
+#[test]
+fn each_vendors_own_way_of_refusing_is_read_for_what_it_means() {
+    let anthropic = |status, said: &str| {
+        Reply::json(status, json!({"error": {"type": "invalid_request_error", "message": said}}))
+    };
+    let google = |status, reason: &str, said: &str| {
+        Reply::json(
+            status,
+            json!({"error": {"message": said, "details": [{}, {"reason": reason}]}}),
+        )
+    };
+    let stripe = |status, code: &str| {
+        Reply::json(status, json!({"error": {"type": "invalid_request_error", "code": code}}))
+    };
+    let stranger = Reply::json(200, json!({"values": []}))
+        .header("x-seraph-loginreason", "AUTHENTICATED_FAILED");
+    let hook = |minutes: i64| {
+        let state =
+            json!({"pending_update_count": 4, "last_error_date": 1_777_852_800 + 60 * minutes});
+        Reply::json(200, json!({"ok": true, "result": state}))
+    };
+    for (kind, needle, reply, said) in [
+        (
+            "anthropic",
+            "/",
+            anthropic(400, "Your credit balance is too low"),
+            "broken: The account has used up",
+        ),
+        (
+            "anthropic",
+            "/",
+            anthropic(429, "You have reached your usage limits"),
+            "broken: The account has used up",
+        ),
+        (
+            "anthropic",
+            "/",
+            anthropic(400, "anthropic-workspace-id is required"),
+            "unknown: The key is for several",
+        ),
+        ("anthropic", "/", anthropic(529, "Overloaded"), "degraded: It is answering with errors"),
+        ("gemini", "/", google(400, "API_KEY_INVALID", ""), "broken: The key was rejected"),
+        (
+            "gemini",
+            "/",
+            google(403, "", "Your API key was reported as leaked"),
+            "broken: Google has blocked",
+        ),
+        (
+            "gemini",
+            "/",
+            google(403, "SERVICE_DISABLED", ""),
+            "broken: The Gemini API is switched off",
+        ),
+        ("gemini", "/", google(400, "OTHER", ""), "unknown"),
+        ("stripe", "/account", stripe(403, ""), "healthy"),
+        ("stripe", "/", stripe(400, "rate_limit"), "degraded: It is turning requests away"),
+        ("stripe", "/", stripe(403, "secret_key_required"), "broken: It is a publishable key"),
+        ("gitlab", "/self", message(400, "400 Bad request"), "healthy"),
+        ("jira", "/search", stranger, "broken: The key was rejected"),
+        (
+            "sentry",
+            "/",
+            Reply::json(200, json!({"version": "0", "auth": null})),
+            "broken: The key was rejected",
+        ),
+        ("sentry", "/", Reply::json(200, json!({"auth": {"scopes": ["org:ci"]}})), "healthy"),
+        ("telegram", "/", Reply::json(404, json!({"ok": false})), "broken: The key was rejected"),
+        ("telegram", "/getWebhookInfo", hook(-5), "degraded: Telegram cannot hand"),
+        ("telegram", "/getWebhookInfo", hook(-HOUR), "healthy"),
+        (
+            "cloudflare",
+            "/verify",
+            Reply::json(200, json!({"result": {"status": "expired"}})),
+            "broken",
+        ),
+    ] {
+        assert_has(
+            &verdict(kind, crate::vendors::settings_of(kind), vec![(needle, reply)]),
+            &[said],
+        );
+    }
+}
+
+#[test]
+fn a_cloudflare_accounts_key_is_verified_in_its_account() {
+    let result = |result| Reply::json(200, json!({"success": true, "result": result}));
+    let answers = vec![
+        ("/user/tokens", Reply::json(401, json!({"success": false}))),
+        (
+            "/accounts/a1/tokens/verify",
+            result(json!({"status": "active", "expires_on": at(3 * DAY)})),
+        ),
+        ("/accounts", result(json!([{"id": "a1"}]))),
+    ];
+    assert_has(
+        &verdict("cloudflare", json!({}), answers),
+        &["degraded: The key expires in 3 days"],
+    );
+}

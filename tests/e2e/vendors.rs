@@ -5,9 +5,21 @@ use stand_ins::{Mood, TYPES, Vendor};
 
 use crate::harness::*;
 
+/// What a vendor needs in order to be checked to its last layer.
+pub(crate) fn settings_of(kind: &str) -> serde_json::Value {
+    match kind {
+        "jira" => json!({"email": "monitor@example.com"}),
+        "telegram" => json!({"chat_id": -100}),
+        _ => json!({}),
+    }
+}
+
 fn all_vendors(mood: Mood) -> (Site, Vec<Vendor>) {
     let mut site = Site::new();
-    let vendors: Vec<_> = TYPES.iter().map(|(kind, _)| site.watch(kind, json!({}))).collect();
+    let vendors: Vec<_> = TYPES
+        .iter()
+        .map(|(kind, _)| site.watch(kind, json!({"settings": settings_of(kind)})))
+        .collect();
     vendors.iter().for_each(|vendor| vendor.set(mood));
     (site, vendors)
 }
@@ -37,7 +49,11 @@ fn check_mood(mood: Mood, usual: &str, exceptions: &[(&str, &str)]) -> (Ran, Vec
 
 #[test]
 fn a_healthy_vendor_passes_every_layer() {
-    let (ran, _) = check_mood(Mood::Healthy, "healthy: pass pass pass pass pass", &[]);
+    let exceptions = [
+        ("openrouter", "healthy: pass pass pass pass skipped"),
+        ("cloudflare", "healthy: pass pass skipped pass pass"),
+    ];
+    let (ran, _) = check_mood(Mood::Healthy, "healthy: pass pass pass pass pass", &exceptions);
     assert_eq!(ran.alerts(), SILENCE);
 }
 
@@ -49,6 +65,9 @@ fn an_empty_account_is_healthy_except_in_notion() {
         ("motion", read_anyway),
         ("linear", read_anyway),
         ("dropbox", read_anyway),
+        ("stripe", read_anyway),
+        ("telegram", read_anyway),
+        ("cloudflare", "healthy: pass pass skipped pass skipped"),
     ];
     check_mood(Mood::Empty, "healthy: pass pass pass pass skipped", &exceptions);
 }
@@ -64,13 +83,27 @@ fn no_key_is_broken_without_a_request() {
 #[test]
 fn a_dead_key_is_broken_and_is_not_tried_again() {
     let (_, vendors) = check_mood(Mood::DeadKey, "broken: pass fail skipped skipped skipped", &[]);
-    assert!(vendors.iter().all(|vendor| vendor.requests().len() == 1));
+    for ((kind, _), vendor) in TYPES.iter().zip(vendors) {
+        // There it may be an account's key, which is asked about elsewhere.
+        assert_eq!(vendor.count(), if *kind == "cloudflare" { 2 } else { 1 }, "{kind}");
+    }
 }
 
 #[test]
-fn a_missing_permission_is_degraded() {
-    let slack = ("slack", "degraded: pass pass pass warn skipped");
-    check_mood(Mood::MissingPermission, "degraded: pass pass warn skipped skipped", &[slack]);
+fn a_missing_permission_is_degraded_unless_such_keys_are_usual() {
+    let (at_listing, at_reading) =
+        ("degraded: pass pass pass warn skipped", "degraded: pass pass pass pass warn");
+    let alive = "healthy: pass pass skipped skipped skipped";
+    let exceptions = [
+        ("slack", at_listing),
+        ("gitlab", at_listing),
+        ("sentry", at_listing),
+        ("discord", at_reading),
+        ("telegram", at_reading),
+        ("stripe", alive),
+        ("cloudflare", alive),
+    ];
+    check_mood(Mood::MissingPermission, "degraded: pass pass warn skipped skipped", &exceptions);
 }
 
 #[test]

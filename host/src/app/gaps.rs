@@ -1,13 +1,16 @@
 //! What a root lacks that no file is wrong about: keys and jobs that nobody watches, and nobody to tag.
 
+use crate::sandbox::Sandbox;
+use crate::platform::secrets::SecretName;
 use probehost_core::routines::Routines;
 use probehost_core::words;
 use serde_json::json;
 
 use crate::app::Tenant;
 use crate::platform::root;
+use crate::sandbox::DOUBTFUL_KEYS;
 use crate::watch::integrations;
-use crate::watch::integrations::{Checker, FoundKey};
+use crate::watch::integrations::{Checker, FoundKey, Listing};
 use crate::watch::routines::sources::RoutineSource;
 use crate::watch::routines::sources::discovery::Found;
 
@@ -20,17 +23,38 @@ pub(crate) async fn entry_for(checker: &Checker, key: &FoundKey) -> serde_json::
     entry
 }
 
-/// A sentence for each vendor whose key is there, in a root whose list leaves it out.
+/// A sentence for each key that is there, and is not checked until an entry asks for that.
 pub(crate) async fn unwatched_keys(tenant: &Tenant, checker: &Checker) -> Vec<String> {
-    let Ok(Some(listing)) = tenant.integrations() else { return Vec::new() };
-    let mut sentences = Vec::new();
-    for key in integrations::discover(&tenant.context.secrets, &checker.catalog).await {
-        if !listing.discovers && listing.leaves_out(&key, &tenant.settings.integrations) {
+    let Ok(list) = tenant.integrations() else { return Vec::new() };
+    let (secrets, settings, has_list) =
+        (&tenant.context.secrets, &tenant.settings.integrations, list.is_some());
+    let listing = list.unwrap_or(Listing { discovers: true, ..Listing::default() });
+    let how = |entry: &str| match has_list {
+        true => format!("To watch it, add {entry} to {}.", root::INTEGRATIONS),
+        false => format!(
+            "To watch it, put {{\"discover\":true,\"integrations\":[{entry}]}} in {}.",
+            root::INTEGRATIONS
+        ),
+    };
+    let (found, mut sentences) =
+        (integrations::discover(secrets, &checker.catalog).await, Vec::new());
+    for key in found.iter().filter(|key| !listing.discovers && listing.leaves_out(key, settings)) {
+        let how = how(&entry_for(checker, key).await.to_string());
+        sentences
+            .push(format!("There is a key for {}, but it is not being watched. {how}", key.name));
+    }
+    for doubtful in
+        DOUBTFUL_KEYS.iter().filter(|doubtful| found.iter().all(|key| key.kind != doubtful.kind))
+    {
+        let (name, secret) =
+            (Sandbox::builtin_name(doubtful.kind), SecretName::known(doubtful.secret));
+        let is_there = matches!(secrets.get(&secret), Ok(Some(_)));
+        let key = FoundKey { kind: doubtful.kind.into(), name: name.into(), secrets: vec![secret] };
+        if is_there && listing.leaves_out(&key, settings) {
+            let how = how(doubtful.entry);
             sentences.push(format!(
-                "There is a key for {}, but it is not being watched. To watch it, add {} to {}.",
-                key.name,
-                entry_for(checker, &key).await,
-                root::INTEGRATIONS
+                "{} may be a key for {name}, and is not being watched. {how}",
+                doubtful.secret
             ));
         }
     }

@@ -72,6 +72,9 @@ fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
             let how = match placement {
                 Placement::Header { name, .. } => format!("in the header {name}"),
                 Placement::Query { name } => format!("in the address, as {name}"),
+                Placement::Path { before } => {
+                    format!("in the address, in front of each path as {before}KEY")
+                }
                 Placement::Password { user } => format!("as the password of \"{user}\""),
             };
             writeln!(out, "  - have {} sent there, {}", paint(BOLD, key), safe(&how))?;

@@ -85,6 +85,7 @@ pub(crate) fn integration(out: &mut impl Write, health: &IntegrationHealth) -> R
             ),
             ("First connected", time(health.connected_at)),
             ("Key expires", time(health.expires_at)),
+            ("Left to use", health.balance.as_ref().map(ToString::to_string)),
             ("Seen to work", can),
             ("Used by", names(health.affected_routines.iter().map(|routine| &routine.name))),
         ],

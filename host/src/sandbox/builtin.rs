@@ -19,7 +19,7 @@ macro_rules! embedded {
     };
 }
 
-pub(super) static PROBES: [BuiltIn; 10] = [
+pub(super) static PROBES: [BuiltIn; 20] = [
     embedded!("motion", "Motion", Some("MOTION_TOKEN")),
     embedded!("github", "GitHub", Some("GITHUB_TOKEN")),
     embedded!("slack", "Slack", Some("SLACK_BOT_TOKEN")),
@@ -28,8 +28,55 @@ pub(super) static PROBES: [BuiltIn; 10] = [
     embedded!("dropbox", "Dropbox", Some("DROPBOX_TOKEN")),
     embedded!("openai", "OpenAI", Some("OPENAI_API_KEY")),
     embedded!("launchdarkly", "LaunchDarkly", Some("LAUNCHDARKLY_TOKEN")),
+    embedded!("anthropic", "Anthropic", Some("ANTHROPIC_API_KEY")),
+    embedded!("gemini", "Gemini", Some("GEMINI_API_KEY")),
+    embedded!("openrouter", "OpenRouter", Some("OPENROUTER_API_KEY")),
+    embedded!("stripe", "Stripe", Some("STRIPE_SECRET_KEY")),
+    embedded!("gitlab", "GitLab", Some("GITLAB_TOKEN")),
+    embedded!("jira", "Jira", Some("JIRA_API_TOKEN")),
+    embedded!("discord", "Discord", Some("DISCORD_BOT_TOKEN")),
+    embedded!("telegram", "Telegram", Some("TELEGRAM_BOT_TOKEN")),
+    embedded!("cloudflare", "Cloudflare", Some("CLOUDFLARE_API_TOKEN")),
+    embedded!("sentry", "Sentry", Some("SENTRY_AUTH_TOKEN")),
     embedded!("http", "HTTP API", None),
     embedded!("mcp", "MCP server", None),
+];
+
+/// A key that is never checked unasked: its name leaves doubt about its vendor or its server, or is
+/// not the default one.
+pub(crate) struct DoubtfulKey {
+    pub(crate) secret: &'static str,
+    pub(crate) kind: &'static str,
+    /// What would have it checked.
+    pub(crate) entry: &'static str,
+}
+
+pub(crate) static DOUBTFUL_KEYS: [DoubtfulKey; 5] = [
+    DoubtfulKey {
+        secret: "GOOGLE_API_KEY",
+        kind: "gemini",
+        entry: r#"{"id":"gemini","secret":"GOOGLE_API_KEY"}"#,
+    },
+    DoubtfulKey {
+        secret: "STRIPE_API_KEY",
+        kind: "stripe",
+        entry: r#"{"id":"stripe","secret":"STRIPE_API_KEY"}"#,
+    },
+    DoubtfulKey {
+        secret: "GITLAB_TOKEN",
+        kind: "gitlab",
+        entry: r#"{"id":"gitlab","base_url":"https://YOUR-GITLAB"}"#,
+    },
+    DoubtfulKey {
+        secret: "SENTRY_AUTH_TOKEN",
+        kind: "sentry",
+        entry: r#"{"id":"sentry","base_url":"https://YOUR-SENTRY"}"#,
+    },
+    DoubtfulKey {
+        secret: "JIRA_API_TOKEN",
+        kind: "jira",
+        entry: r#"{"id":"jira","base_url":"https://YOUR-SITE.atlassian.net","settings":{"email":"YOUR-EMAIL"}}"#,
+    },
 ];
 
 pub(super) static SOURCES: [BuiltIn; 3] = [

@@ -145,11 +145,11 @@ impl Catalog {
         faulty.map_or(Unusable::NoProbe, |(file, fault)| Unusable::Faulty(Some(file), fault))
     }
 
-    /// The key that a type's probe uses unless an entry names another.
-    pub(crate) fn default_secret(&self, kind: &str) -> Option<SecretName> {
+    /// The key whose presence has a type checked, with no entry.
+    pub(crate) fn sure_secret(&self, kind: &str) -> Option<SecretName> {
         match self.find(kind).filter(|loaded| !matches!(loaded.component, Component::Source(_))) {
             Some(loaded) => loaded.description().default_secret.clone(),
-            None => Sandbox::default_secret(kind),
+            None => Sandbox::sure_secret(kind),
         }
     }
 

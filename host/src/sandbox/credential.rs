@@ -5,6 +5,7 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::header::{AUTHORIZATION, HeaderMap, HeaderName};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use probehost_core::grant::{Grant, Placement};
 use probehost_core::scrub::Redactor;
 use url::{Url, form_urlencoded};
@@ -12,11 +13,15 @@ use url::{Url, form_urlencoded};
 use crate::platform::net;
 use crate::platform::secrets::Secret;
 
+const IN_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+
 #[derive(Clone, Default)]
 pub(crate) struct Credential {
     headers: HeaderMap,
     /// Added to each request's own, as it is.
     query: Option<String>,
+    /// Goes between the origin's own path and each request's.
+    path: Option<String>,
     pub(super) prefix: Option<String>,
     /// False where it only says what is wanted, as `?project=shop` does.
     pub(super) has_key: bool,
@@ -45,6 +50,11 @@ impl Credential {
                     .headers
                     .insert(AUTHORIZATION, net::secret_header(&format!("Basic {pair}"))?);
             }
+            Placement::Path { before } => {
+                let segment = utf8_percent_encode(key, IN_SEGMENT).to_string();
+                redactor.add(&segment);
+                credential.path = Some(format!("{before}{segment}"));
+            }
             Placement::Query { name } => {
                 let mut query = form_urlencoded::Serializer::new(String::new());
                 credential.query = Some(query.append_pair(name, key).finish());
@@ -58,7 +68,18 @@ impl Credential {
         let mut redactor = Redactor::default();
         keys.iter().for_each(|key| redactor.add(key.expose()));
         let (query, has_key) = (query.map(Into::into), !keys.is_empty());
-        Self { headers, query, prefix: None, has_key, redactor: Arc::new(redactor) }
+        Self { headers, query, path: None, prefix: None, has_key, redactor: Arc::new(redactor) }
+    }
+
+    /// A request's target, with the key if that goes in the path.
+    pub(super) fn around(&self, target: &str) -> String {
+        format!("{}{target}", self.path.as_deref().unwrap_or_default())
+    }
+
+    /// The reverse, for a redirect. `None` if it leads out from under the key.
+    pub(super) fn within<'a>(&self, target: &'a str) -> Option<&'a str> {
+        let Some(path) = &self.path else { return Some(target) };
+        target.strip_prefix(path).filter(|rest| rest.starts_with('/'))
     }
 
     pub(super) fn attach(&self, url: &mut Url, headers: &mut HeaderMap) {

@@ -171,7 +171,8 @@ impl Gateway {
                 continue;
             }
             self.credential.detach(&mut to);
-            wanted.target = self.origin.base.target_of(&to).ok_or_else(away)?;
+            let target = self.origin.base.target_of(&to).ok_or_else(away)?;
+            wanted.target = self.credential.within(&target).ok_or_else(away)?.into();
             if response.status() == StatusCode::SEE_OTHER {
                 (wanted.method, wanted.body) = (Method::GET.to_string(), Vec::new());
             }
@@ -181,7 +182,7 @@ impl Gateway {
 
     fn prepare(&self, target: &str, admitted: Admitted) -> net::Request {
         let Admitted { method, mut headers, body } = admitted;
-        let mut url = self.origin.base.join(target);
+        let mut url = self.origin.base.join(&self.credential.around(target));
         if let Some((_, path)) = self.respelt.as_ref().filter(|(path, _)| path == url.path()) {
             url.set_path(path);
         }

@@ -1,5 +1,6 @@
 //! What a component may call. WIT types become domain types here, and every call is paid for.
 
+use probehost_core::integrations::Balance;
 use probehost_core::grant::{
     BodyRule, Grant, OriginVariable, Pattern, Placement, Renewal, Route, Wanted,
 };
@@ -207,6 +208,11 @@ impl grants::HostGrant for Guest {
         Ok(())
     }
 
+    fn key_in_path(&mut self, grant: Resource<Grant>, before: String) -> Result<()> {
+        self.write_to(&grant, &[&before])?.key = Some(Placement::Path { before: before.clone() });
+        Ok(())
+    }
+
     fn key_as_password(&mut self, grant: Resource<Grant>, user: String) -> Result<()> {
         self.write_to(&grant, &[&user])?.key = Some(Placement::Password { user: user.clone() });
         Ok(())
@@ -294,6 +300,20 @@ impl reports::HostReport for Guest {
 
     fn expires(&mut self, report: Resource<Report>, at: i64) -> Result<()> {
         self.write_to(&report, &[])?.expires_at = Some(Time::from_epoch(at));
+        Ok(())
+    }
+
+    fn balance(
+        &mut self,
+        report: Resource<Report>,
+        remaining: f64,
+        limit: f64,
+        unit: String,
+    ) -> Result<()> {
+        // JSON has no way to write any other number.
+        let is_plain = remaining.abs() < 1e15 && (0.0..1e15).contains(&limit);
+        let balance = Balance { remaining, limit, unit: words::line(&unit, 30) };
+        self.write_to(&report, &[&unit])?.balance = is_plain.then_some(balance);
         Ok(())
     }
 

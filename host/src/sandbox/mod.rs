@@ -28,6 +28,7 @@ use std::sync::Arc;
 use probehost_core::names;
 use tokio::sync::OnceCell;
 
+pub(crate) use self::builtin::DOUBTFUL_KEYS;
 pub(crate) use self::cache::CacheUse;
 pub(crate) use self::catalog::{Catalog, DroppedIn, MAX_FILES, Unusable, read_component};
 pub(crate) use self::compiler::{COMPILE_COMMAND, compile_as_child};
@@ -84,6 +85,14 @@ impl Sandbox {
     /// The key that a built-in probe uses unless an entry names another.
     pub(crate) fn default_secret(kind: &str) -> Option<SecretName> {
         builtin::PROBES.iter().find(|probe| probe.id == kind)?.default_secret.map(SecretName::known)
+    }
+
+    /// That key, if finding it is reason enough to check it.
+    pub(crate) fn sure_secret(kind: &str) -> Option<SecretName> {
+        let is_sure = |name: &SecretName| {
+            DOUBTFUL_KEYS.iter().all(|key| SecretName::known(key.secret) != *name)
+        };
+        Self::default_secret(kind).filter(is_sure)
     }
 
     /// The types that have a built-in probe.

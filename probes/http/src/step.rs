@@ -38,6 +38,12 @@ impl Step {
             text.parse().map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
         };
         let path = settings.text("path").unwrap_or_default();
+        if path.contains("${") {
+            return Err(
+                r#"a path cannot hold ${NAME}. To send the key in it, use "auth": {"path": "/…"}"#
+                    .into(),
+            );
+        }
         Ok(Self {
             method,
             path: format!("/{}", path.trim_start_matches('/')),

@@ -22,12 +22,15 @@ pub(crate) struct Vendors {
     pub(crate) certificates: String,
 }
 
+/// How many of the vendors each root watches.
+const WATCHED: usize = 8;
+
 impl Vendors {
     pub(crate) fn start(tls: bool) -> Self {
         let start = |&(kind, _): &(&'static str, _)| {
             if tls { Vendor::start_tls(kind) } else { (Vendor::start(kind), String::new()) }
         };
-        let (all, certificates): (Vec<_>, _) = TYPES.iter().map(start).unzip();
+        let (all, certificates): (Vec<_>, _) = TYPES[..WATCHED].iter().map(start).unzip();
         all.iter().for_each(Vendor::end_streams);
         Self { all, certificates }
     }
@@ -40,7 +43,9 @@ impl Vendors {
             .map(|((kind, _), vendor)| json!({"id": kind, "base_url": vendor.url()}));
         write(&root.join(LIST), Value::from_iter(entries))?;
         write(&root.join(SETTINGS), "{}")?;
-        TYPES.iter().try_for_each(|(_, secret)| write(&root.join("secrets").join(secret), KEY))
+        TYPES[..WATCHED]
+            .iter()
+            .try_for_each(|(_, secret)| write(&root.join("secrets").join(secret), KEY))
     }
 
     pub(crate) fn drain(&self) -> usize {

@@ -6,6 +6,7 @@ mod cover;
 mod path;
 mod variable;
 
+use crate::pattern;
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
@@ -82,6 +83,7 @@ pub struct Route {
 pub enum Placement {
     Header { name: String, scheme: String },
     Query { name: String },
+    Path { before: String },
     Password { user: String },
 }
 
@@ -131,6 +133,11 @@ impl Grant {
             && !is_ordinary(name)
         {
             return refuse("it asks for the key to be sent in the header", name);
+        }
+        if let Some(Placement::Path { before }) = &self.key
+            && !pattern!(r"^(?:/[\w-]+)*/[\w-]*$").is_match(before)
+        {
+            return refuse("it asks for the key to be sent in the path after", before);
         }
         if self.key_prefixes.len() > MAX_PREFIXES
             || self.key_prefixes.keys().any(|prefix| prefix.len() > MAX_PREFIX_LENGTH)

@@ -31,7 +31,10 @@ impl<'a> Target<'a> {
         if segments[..segments.len() - 1].contains(&"") {
             return Err("the path has an empty segment");
         }
-        segments.iter().try_for_each(|segment| check_segment(segment))?;
+        // Past the first, a name such as `@me` cannot be taken for a host's.
+        let later =
+            segments[1..].iter().map(|segment| segment.strip_prefix('@').unwrap_or(segment));
+        segments[..1].iter().copied().chain(later).try_for_each(check_segment)?;
         let pairs = query.split('&').filter(|pair| !pair.is_empty());
         let parameters = pairs.map(|pair| pair.split_once('=').map_or(pair, |(name, _)| name));
         Ok(Self { segments, parameters: parameters.collect() })
@@ -93,11 +96,10 @@ impl Pattern {
     pub(super) fn matches(&self, target: &Target<'_>) -> bool {
         let mut segments = target.segments.iter();
         let path_matches = self.segments.iter().all(|wanted| match wanted.as_str() {
-            "**" => {
-                segments.by_ref().for_each(drop);
-                true
-            }
-            "*" => segments.next().is_some_and(|segment| !segment.is_empty()),
+            "**" => segments.all(|segment| !segment.starts_with('@')),
+            "*" => segments
+                .next()
+                .is_some_and(|segment| !segment.is_empty() && !segment.starts_with('@')),
             wanted => segments.next() == Some(&wanted),
         });
         path_matches

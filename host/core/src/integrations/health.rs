@@ -1,5 +1,6 @@
 //! What is remembered about an integration from one cycle to the next.
 
+use crate::integrations::Balance;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -30,6 +31,8 @@ pub struct IntegrationHealth {
     #[serde(deserialize_with = "time_or_never")]
     pub connected_at: Option<Time>,
     pub expires_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub balance: Option<Balance>,
     /// Its key lasts less than a day, and something else has been seen to replace it in time.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_rotated: bool,

@@ -1,5 +1,7 @@
 //! From layers to a status and a verdict. Pure: reports and `now` in, judgements out.
 
+use crate::integrations::Balance;
+use crate::integrations::report::PERMISSIONS;
 use std::collections::BTreeSet;
 
 use super::health::{IntegrationHealth, Layer};
@@ -18,6 +20,8 @@ pub struct Observed {
     pub is_valid: bool,
     /// The entry's own, in place of the one in the settings.
     pub expiry_warning: Option<Seconds>,
+    /// How little of a cap may be left, in percent, before that is a problem.
+    pub balance_warning: f64,
     /// There is a probe for its type, even if it does not load.
     pub has_probe: bool,
     pub probe_version: Option<String>,
@@ -62,6 +66,7 @@ pub fn judge(
         warn_of_expiry(&mut report, observed.expiry_warning.unwrap_or(expiry_warning), now);
     }
     demand_evidence(&mut report);
+    warn_of_balance(&mut report, observed.balance_warning);
 
     let findings: Vec<&Finding> = report.layers.iter().flatten().collect();
     let with = |status| findings.iter().copied().filter(move |found| found.status == status);
@@ -95,6 +100,7 @@ pub fn judge(
     health.degradation_summary = (!sentences.is_empty()).then(|| sentences.join(" "));
     health.last_checked = Some(now);
     health.expires_at = report.expires_at;
+    health.balance = report.balance;
     health.available_capabilities = report.capabilities;
     health.layers = (1..).zip(LAYERS).zip(report.layers).map(layer).collect();
     (health, verdict)
@@ -124,6 +130,20 @@ fn warn_of_expiry(report: &mut Report, warning: Seconds, now: Time) {
     *found = Finding::new(LayerStatus::Warn, EXPIRY, observation)
         .detail(format!("{}; expires at {at}", found.detail))
         .remedy("Make a new key and replace this one before then.");
+}
+
+fn warn_of_balance(report: &mut Report, percent: f64) {
+    let is_low = |left: &&Balance| percent > 0.0 && 100.0 * left.remaining <= percent * left.limit;
+    let Some(balance) = report.balance.as_ref().filter(is_low) else { return };
+    let layer = &mut report.layers[PERMISSIONS];
+    if layer
+        .as_ref()
+        .is_none_or(|found| matches!(found.status, LayerStatus::Pass | LayerStatus::Skipped))
+    {
+        let observation = format!("The key's limit is nearly used up: {balance} are left.");
+        let remedy = "Raise the limit before then, or find what is using it.";
+        *layer = Some(Finding::new(LayerStatus::Warn, "balance", observation).remedy(remedy));
+    }
 }
 
 /// Having a key is not health: a probe that tried nothing has shown nothing.

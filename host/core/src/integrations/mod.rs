@@ -8,4 +8,4 @@ mod report;
 pub use self::health::{IntegrationHealth, Integrations, Layer};
 pub use self::impact::{assess_users, find_users, name_users};
 pub use self::judge::{Observed, judge};
-pub use self::report::{CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};
+pub use self::report::{Balance, CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};

@@ -17,6 +17,7 @@ pub(super) const LAYERS: [(&str, &str); 5] = [
 
 pub const CREDENTIAL: usize = 0;
 pub const VALIDITY: usize = 1;
+pub(super) const PERMISSIONS: usize = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -78,6 +79,23 @@ pub struct Report {
     pub layers: [Option<Finding>; 5],
     pub capabilities: Vec<String>,
     pub expires_at: Option<Time>,
+    pub balance: Option<Balance>,
+}
+
+/// What is left of a cap at which a key stops working.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Balance {
+    pub remaining: f64,
+    pub limit: f64,
+    pub unit: String,
+}
+
+impl std::fmt::Display for Balance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [remaining, limit] =
+            [self.remaining, self.limit].map(|amount| (amount * 100.0).round() / 100.0);
+        write!(f, "{remaining} of {limit} {}", self.unit)
+    }
 }
 
 impl Report {
@@ -86,7 +104,11 @@ impl Report {
         let texts = findings.flat_map(|found| {
             [&mut found.cause, &mut found.detail, &mut found.observation, &mut found.remedy]
         });
-        for text in texts.chain(&mut self.capabilities).filter(|text| !text.is_empty()) {
+        for text in texts
+            .chain(&mut self.capabilities)
+            .chain(self.balance.iter_mut().map(|balance| &mut balance.unit))
+            .filter(|text| !text.is_empty())
+        {
             *text = redactor.scrub(std::mem::take(text));
         }
     }

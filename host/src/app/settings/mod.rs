@@ -20,7 +20,7 @@ use crate::deliver::slack::SlackSettings;
 use crate::platform::input::{FromNode, InputError, Node, Source};
 use crate::platform::root;
 use crate::sandbox::Limits;
-use crate::watch::integrations::{IntegrationSettings, ProbeDefault, expiry_warning};
+use crate::watch::integrations::{self, IntegrationSettings, ProbeDefault, expiry_warning};
 use crate::watch::intents::IntentSettings;
 use crate::watch::project::scheduled::Project;
 use crate::watch::routines::RoutineSettings;
@@ -29,6 +29,7 @@ use crate::watch::system::SystemSettings;
 const KEYS: &[&str] = &[
     "alert_channel_override",
     "alert_output_lines",
+    "balance_warning_percent",
     "ca_file",
     "check_interval_minutes",
     "conversations_db",
@@ -174,6 +175,7 @@ impl Settings {
                     .filter_map(with_repo)
                     .collect(),
                 alert_secrets: Vec::new(),
+                balance_warning: integrations::balance_warning(node)?.unwrap_or(10.0),
             },
             routines: RoutineSettings::read(node, timezone, check_interval, &mut mistakes)?,
             projects,

@@ -14,7 +14,7 @@ use crate::cli::confirm;
 use crate::platform::env_files::{self, EnvFiles};
 use crate::platform::files;
 use crate::platform::secrets::{SecretName, Secrets};
-use crate::sandbox::Catalog;
+use crate::sandbox::{Catalog, DOUBTFUL_KEYS};
 
 const QUESTION: &str =
     "Read them from there at each check, so that they are the keys that your jobs use?";
@@ -33,9 +33,10 @@ pub(super) async fn offer(
     let mut in_use = tenant.settings.env_files.clone();
     let mut looked_at =
         BTreeSet::from_iter(in_use.iter().map(|file| files::resolved(&whole(file))));
-    let known = Vec::from_iter(
-        catalog.types().iter().filter_map(|kind| Some(catalog.default_secret(kind)?.to_string())),
+    let mut known = Vec::from_iter(
+        catalog.types().iter().filter_map(|kind| Some(catalog.sure_secret(kind)?.to_string())),
     );
+    known.extend(DOUBTFUL_KEYS.iter().map(|key| key.secret.into()));
     for file in places(tenant).await.iter().map(|file| whole(file)) {
         if !looked_at.insert(files::resolved(&file)) {
             continue;

@@ -21,7 +21,7 @@ pub(in crate::cli) fn how_to_add_a_key(tenant: &Tenant) -> String {
         tenant.context.root.path(root::SECRETS).display()
     );
     for kind in Sandbox::builtin_types() {
-        if let Some(secret) = Sandbox::default_secret(kind) {
+        if let Some(secret) = Sandbox::sure_secret(kind) {
             text += &format!("\n  {secret:<20}  {}", Sandbox::builtin_name(kind));
         }
     }

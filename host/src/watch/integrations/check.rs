@@ -74,6 +74,12 @@ impl Checker {
             kind: entry.kind,
             discovered: entry.discovered,
             is_valid: entry.connection.is_ok(),
+            balance_warning: entry
+                .connection
+                .as_ref()
+                .ok()
+                .and_then(|own| own.balance_warning)
+                .unwrap_or(self.settings.balance_warning),
             expiry_warning: entry.connection.ok().and_then(|connection| connection.expiry_warning),
             has_probe,
             probe_version: probe.as_ref().map(|probe| probe.version.clone()),
@@ -322,7 +328,7 @@ impl Checker {
             report.unwrap_or_else(|fault| Report::stopped(VALIDITY, *Box::from(fault)));
         report.scrub(&self.context.secrets.redactor());
         // The next check gets another.
-        report.expires_at = report.expires_at.filter(|_| !is_renewed);
+        report.expires_at = report.expires_at.filter(|_| !is_renewed).or(connection.expires);
         Ok(report)
     }
 }

@@ -1,5 +1,6 @@
 //! Which integrations there are: the operator's list, or else the keys that can be found.
 
+use probehost_core::time::Time;
 use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::join_all;
@@ -30,6 +31,8 @@ const KEYS: &[&str] = &[
     "settings",
     "oauth",
     "expiry_warning_days",
+    "expires",
+    "balance_warning_percent",
 ];
 
 #[derive(Clone, Debug)]
@@ -54,6 +57,9 @@ pub(crate) struct Connection {
     pub(crate) credential: Option<Credential>,
     pub(super) oauth: OAuthSettings,
     pub(crate) expiry_warning: Option<Seconds>,
+    /// For a key whose vendor does not tell.
+    pub(super) expires: Option<Time>,
+    pub(super) balance_warning: Option<f64>,
     /// The probe's own settings, as a JSON object.
     pub(crate) settings: String,
 }
@@ -94,7 +100,13 @@ impl Listing {
             let advice = "it is missing. To watch no integrations, put [] in it";
             return Err(InputError::new(file, advice));
         }
-        let found = discover(&context.secrets, catalog).await;
+        let mut found = discover(&context.secrets, catalog).await;
+        // A notifier's key may be for a server of its own.
+
+        found.retain(|key| {
+            key.kind == "slack"
+                || !key.secrets.iter().any(|name| settings.alert_secrets.contains(name))
+        });
         let watched: BTreeSet<&str> =
             known.keys().chain(found.iter().map(|key| &key.kind)).map(String::as_str).collect();
         let entries = watched.into_iter().map(|kind| Entry::discovered(kind, settings)).collect();
@@ -135,7 +147,7 @@ pub(crate) struct FoundKey {
 pub(crate) async fn discover(secrets: &Secrets, catalog: &Catalog) -> Vec<FoundKey> {
     let look = async |kind: String| {
         catalog.permits(&kind, None).ok()?;
-        let key = &catalog.default_secret(&kind)?;
+        let key = &catalog.sure_secret(&kind)?;
         // A file that cannot be read counts as found, so that the check reports it.
         let present = |name: &SecretName| !matches!(secrets.get(name), Ok(None));
         if !present(key) && !present(&oauth::default_refresh_token(key)) {
@@ -282,6 +294,8 @@ impl Connection {
             base_url: None,
             oauth: OAuthSettings::default(),
             expiry_warning: None,
+            expires: None,
+            balance_warning: None,
             settings: probe_settings(kind, None, settings),
         }
     }
@@ -302,9 +316,18 @@ impl Connection {
             base_url: node.field("base_url")?,
             oauth: node.field("oauth")?.unwrap_or_default(),
             expiry_warning: super::expiry_warning(node)?,
+            expires: node.get("expires")?.map(expiry).transpose()?,
+            balance_warning: super::balance_warning(node)?,
             settings: probe_settings(kind, own, settings),
         })
     }
+}
+
+/// A date alone counts from its start, in UTC.
+fn expiry(node: Node<'_>) -> Result<Time, InputError> {
+    let text = node.text()?;
+    let time = text.parse().or_else(|_| format!("{text} 00:00").parse());
+    time.map_err(|_| node.expected("a date", "\"2027-03-01\""))
 }
 
 fn probe_settings(kind: &str, own: Option<Node<'_>>, settings: &IntegrationSettings) -> String {

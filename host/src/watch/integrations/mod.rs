@@ -9,5 +9,7 @@ mod underway;
 
 pub(crate) use self::check::Checker;
 pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};
-pub(crate) use self::settings::{IntegrationSettings, ProbeDefault, expiry_warning};
+pub(crate) use self::settings::{
+    IntegrationSettings, ProbeDefault, balance_warning, expiry_warning,
+};
 pub(crate) use self::underway::Underway;

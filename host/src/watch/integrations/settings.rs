@@ -8,6 +8,8 @@ use crate::platform::secrets::SecretName;
 #[derive(Clone, Debug)]
 pub(crate) struct IntegrationSettings {
     pub(crate) expiry_warning: Seconds,
+    /// In percent.
+    pub(crate) balance_warning: f64,
     pub(crate) probe_defaults: Vec<ProbeDefault>,
     /// The secrets that alerts are sent with. They may be allowed nothing else.
     pub(crate) alert_secrets: Vec<SecretName>,
@@ -24,4 +26,9 @@ pub(crate) struct ProbeDefault {
 /// Read from the settings, and from each integration's entry.
 pub(crate) fn expiry_warning(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
     node.span("expiry_warning_days", DAY, 0.0..=3650.0)
+}
+
+/// The same, for a cap that is nearly used.
+pub(crate) fn balance_warning(node: Node<'_>) -> Result<Option<f64>, InputError> {
+    node.get("balance_warning_percent")?.map(|percent| percent.number(0.0..=100.0)).transpose()
 }

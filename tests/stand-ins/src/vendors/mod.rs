@@ -1,20 +1,31 @@
 //! How each vendor answers. An error is a complaint about the request's form.
 
+mod anthropic;
+mod cloudflare;
+mod discord;
 mod dropbox;
+mod gemini;
 mod github;
+mod gitlab;
+mod jira;
 mod launchdarkly;
 mod linear;
 mod motion;
 mod notion;
 mod openai;
+mod openrouter;
+mod sentry;
 mod slack;
+mod stripe;
+mod telegram;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 
 use crate::{KEY, Mood, Reply, Request};
 
 /// Each type that has a stand-in, with the name of its default secret.
-pub const TYPES: [(&str, &str); 8] = [
+pub const TYPES: [(&str, &str); 18] = [
     ("motion", "MOTION_TOKEN"),
     ("github", "GITHUB_TOKEN"),
     ("slack", "SLACK_BOT_TOKEN"),
@@ -23,25 +34,53 @@ pub const TYPES: [(&str, &str); 8] = [
     ("dropbox", "DROPBOX_TOKEN"),
     ("openai", "OPENAI_API_KEY"),
     ("launchdarkly", "LAUNCHDARKLY_TOKEN"),
+    ("anthropic", "ANTHROPIC_API_KEY"),
+    ("gemini", "GEMINI_API_KEY"),
+    ("openrouter", "OPENROUTER_API_KEY"),
+    ("stripe", "STRIPE_SECRET_KEY"),
+    ("gitlab", "GITLAB_TOKEN"),
+    ("jira", "JIRA_API_TOKEN"),
+    ("discord", "DISCORD_BOT_TOKEN"),
+    ("telegram", "TELEGRAM_BOT_TOKEN"),
+    ("cloudflare", "CLOUDFLARE_API_TOKEN"),
+    ("sentry", "SENTRY_AUTH_TOKEN"),
 ];
 
 type Answer = Result<Reply, String>;
 
 pub(crate) fn answer(kind: &str, request: &Request, mood: Mood, posted: &mut Vec<Value>) -> Answer {
     require(!request.header("user-agent").is_empty(), "a User-Agent")?;
-    let key = request.header("authorization");
+    let key = sent_key(request);
     let mood = if key.is_empty() || key.ends_with(KEY) { mood } else { Mood::DeadKey };
     match kind {
+        "anthropic" => anthropic::answer(request, mood),
+        "cloudflare" => cloudflare::answer(request, mood),
+        "discord" => discord::answer(request, mood),
         "dropbox" => dropbox::answer(request, mood),
+        "gemini" => gemini::answer(request, mood),
         "github" => github::answer(request, mood),
+        "gitlab" => gitlab::answer(request, mood),
+        "jira" => jira::answer(request, mood),
         "launchdarkly" => launchdarkly::answer(request, mood),
         "linear" => linear::answer(request, mood),
         "motion" => motion::answer(request, mood),
         "notion" => notion::answer(request, mood),
         "openai" => openai::answer(request, mood),
+        "openrouter" => openrouter::answer(request, mood),
+        "sentry" => sentry::answer(request, mood),
         "slack" => slack::answer(request, mood, posted),
+        "stripe" => stripe::answer(request, mood),
+        "telegram" => telegram::answer(request, mood),
         _ => panic!("there is no stand-in for {kind}"),
     }
+}
+
+/// What is in the header that has the key, or nothing.
+fn sent_key(request: &Request) -> String {
+    let sent =
+        ["authorization", "x-api-key", "x-goog-api-key"].map(|name| request.header(name)).concat();
+    let login = sent.strip_prefix("Basic ").and_then(|pair| BASE64_STANDARD.decode(pair).ok());
+    login.and_then(|login| String::from_utf8(login).ok()).unwrap_or(sent)
 }
 
 fn require(met: bool, what: &str) -> Result<(), String> {
