@@ -108,8 +108,20 @@ impl Grant {
 
     /// Where the host may trade the operator's OAuth refresh token for an access token, and
     /// whether the vendor replaces the refresh token when it does.
-    pub fn renewal(self, path: &'static str, rotates: bool) -> Self {
-        self.with(move |grant| grant.renewal(path, rotates))
+    pub fn renewal(self, path: &str, rotates: bool) -> Self {
+        let path = path.to_owned();
+        self.with(move |grant| grant.renewal(&path, rotates))
+    }
+
+    /// The origin of the [renewal](Self::renewal), which comes first, where that is not the API's.
+    pub fn renewal_origin(self, origin: &'static str) -> Self {
+        self.with(move |grant| grant.renewal_origin(origin))
+    }
+
+    /// Lets a [renewal](Self::renewal), which comes first, trade an OAuth client's id and secret
+    /// alone for a key with this scope.
+    pub fn client_credentials(self, scope: &'static str) -> Self {
+        self.with(move |grant| grant.client_credentials(scope))
     }
 
     /// The `resource` to ask for at a [renewal](Self::renewal), which comes first.

@@ -42,6 +42,7 @@ mod http;
 mod json;
 pub mod mcp;
 pub mod routine;
+mod services;
 mod settings;
 pub mod source;
 
@@ -52,6 +53,7 @@ pub use grant::Grant;
 pub use http::{Reply, Request, Stream, escape};
 pub use json::Json;
 pub use serde_json::{Value, json};
+pub use services::Service;
 pub use settings::Settings;
 
 #[cfg(not(target_arch = "wasm32"))]

@@ -164,3 +164,32 @@ fn a_built_in_probes_small_stack_holds_the_deepest_json_that_is_read() {
         &["not one that this service is known to give"],
     );
 }
+
+#[test]
+fn a_services_own_replies_are_given_the_meanings_that_the_settings_say() {
+    let server = Server::start(|request| match request.path.as_str() {
+        "/dead" => Reply::json(400, json!({"error": {"reason": "KEY_INVALID"}})),
+        "/other" => Reply::json(400, json!({"error": {"reason": "OTHER"}})),
+        _ => Reply::text(200, "read-only mode"),
+    });
+    let findings = json!([
+        {"status": "400", "json": {"error.reason": "KEY_INVALID"}, "means": "Key-Rejected"},
+        {"contains": "read-only", "means": "degraded", "say": "It takes no orders.", "remedy": "Wait."},
+    ]);
+    for (path, findings, said) in [
+        ("/dead", &findings, ["broken", "The key was rejected"]),
+        ("/other", &findings, ["broken", "unexpected status 400"]),
+        ("/", &findings, ["degraded", "It takes no orders."]),
+        (
+            "/",
+            &json!([{"means": "key_rejected"}]),
+            ["unknown", "in finding 1, status, contains or json"],
+        ),
+        ("/", &json!([{"status": 200, "means": "broken"}]), ["unknown", "say must give"]),
+    ] {
+        let mut site = Site::new();
+        site.list(json!({"id": "http", "base_url": server.url(), "settings": {"validity": {"path": path}, "findings": findings}}));
+        let health = site.run(0).integration("http");
+        assert_has(&format!("{} {}", health["status"], health["degradationSummary"]), &said);
+    }
+}

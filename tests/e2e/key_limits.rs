@@ -97,3 +97,27 @@ fn a_key_whose_name_leaves_doubt_is_only_mentioned_and_only_probes_in_use_are_co
     assert_eq!(ran.integration("gitlab")["status"], "healthy");
     assert!(!ran.stderr.contains("GITLAB_TOKEN") && ran.integration("anthropic").is_null());
 }
+
+#[test]
+fn a_service_that_a_key_never_had_is_no_problem_and_one_that_it_loses_is_told() {
+    let refusal = Reply::json(403, json!({"error": {"type": "a", "code": "b", "message": "No."}}));
+    for (kind, never, lost, kept, said) in [
+        ("stripe", "/account", "/balance", "Products", "read the balance"),
+        ("google_workspace", "/gmail", "/drive", "calendar", "list files in Drive"),
+        ("microsoft_graph", "/drive", "/mailFolders", "calendar", "list mail folders"),
+    ] {
+        let (site, vendor) = Site::watching(kind);
+        vendor.answer(never, refusal.clone());
+        assert_eq!(site.run(0).layers(kind), "healthy: pass pass pass pass pass");
+        vendor.answer(lost, refusal.clone());
+        assert_has(&site.run(30).told(), &["needs attention", said]);
+        assert_eq!(site.run(60).integration(kind)["status"], "degraded");
+
+        for (services, status) in [(json!([kept]), "healthy"), (json!("telex"), "unknown")] {
+            let entry =
+                json!({"id": kind, "base_url": vendor.url(), "settings": {"services": services}});
+            site.write(LIST, json!([entry]).to_string());
+            assert_eq!(site.run(90).integration(kind)["status"], status, "{kind}");
+        }
+    }
+}

@@ -9,21 +9,21 @@ use stand_ins::{KEY, Mood, Reply, Server, Vendor};
 use crate::harness::*;
 use crate::routine_site::*;
 
-const FLEET: [&str; 4] = ["--tenants", "root", "--policy", "policy.toml"];
+pub(crate) const FLEET: [&str; 4] = ["--tenants", "root", "--policy", "policy.toml"];
 
 /// A site whose root is a folder of tenants, which may reach these origins.
-fn fleet(origins: &[&str], more: &str) -> Site {
+pub(crate) fn fleet(origins: &[&str], more: &str) -> Site {
     let site = Site::new();
     site.write("../policy.toml", format!("\u{feff}allow_origins = {origins:?}\r\n{more}"));
     site
 }
 
 impl Site {
-    fn tenant(&self, name: &str, integrations: Value) {
+    pub(crate) fn tenant(&self, name: &str, integrations: Value) {
         self.write(&format!("{name}/{LIST}"), integrations.to_string());
     }
 
-    fn on_tenant(&self, name: &str, arguments: &[&str]) -> Ran {
+    pub(crate) fn on_tenant(&self, name: &str, arguments: &[&str]) -> Ran {
         self.host(&[arguments, &FLEET, &["--tenant", name]].concat())
     }
 

@@ -66,6 +66,8 @@ fn an_empty_account_is_healthy_except_in_notion() {
         ("linear", read_anyway),
         ("dropbox", read_anyway),
         ("stripe", read_anyway),
+        ("google_workspace", read_anyway),
+        ("microsoft_graph", read_anyway),
         ("telegram", read_anyway),
         ("cloudflare", "healthy: pass pass skipped pass skipped"),
     ];
@@ -101,6 +103,8 @@ fn a_missing_permission_is_degraded_unless_such_keys_are_usual() {
         ("discord", at_reading),
         ("telegram", at_reading),
         ("stripe", alive),
+        ("google_workspace", alive),
+        ("microsoft_graph", alive),
         ("cloudflare", alive),
     ];
     check_mood(Mood::MissingPermission, "degraded: pass pass warn skipped skipped", &exceptions);

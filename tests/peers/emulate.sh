@@ -1,14 +1,16 @@
 #!/usr/bin/env bash
-# Runs the GitHub, Slack and Linear probes, and Slack delivery, against `emulate`: an
-# implementation of those APIs that this project did not write. It listens on loopback only.
+# Runs the GitHub, Slack, Linear, Google and Microsoft probes, and Slack delivery, against `emulate`:
+# an implementation of those APIs that this project did not write. It listens on loopback only.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 . tests/peers/peer.sh
 
 # The version matters: later ones on npm are an unrelated program.
 npm_install emulate@0.12.2
-port=$(free_ports 3)
+port=$(free_ports 5)
 slack=http://127.0.0.1:$((port + 1))
+google=http://127.0.0.1:$((port + 3))
+microsoft=http://127.0.0.1:$((port + 4))
 
 cat >"$work/seed.yaml" <<'YAML'
 tokens: { github-peer-key: { login: monitor, scopes: [repo, user] } }
@@ -27,8 +29,13 @@ linear:
   users: [{ email: monitor@example.com, name: Monitor }]
   teams: [{ key: OPS, name: Operations }]
   tokens: [{ token: lin_api_peer_key, user: monitor@example.com, scopes: [read] }]
+google: &oauth
+  users: [{ email: monitor@example.com, name: Monitor }]
+  oauth_clients: [{ client_id: peer-client, client_secret: peer-secret, name: Monitor, redirect_uris: ["http://127.0.0.1/"] }]
+microsoft: *oauth
 YAML
-serve $((port + 2)) "$modules/.bin/emulate" start --service github,slack,linear --port "$port" --seed "$work/seed.yaml"
+serve $((port + 4)) "$modules/.bin/emulate" start --service github,slack,linear,google,microsoft \
+    --port "$port" --seed "$work/seed.yaml"
 
 slack_api() {
     curl --silent --fail --noproxy '*' -H 'Authorization: Bearer xoxb-peer-full' -d "$2" "$slack/api/$1"
@@ -57,3 +64,32 @@ host run --json | expect "the recovery is delivered" '.alerts[0] | .kind == "res
 first=$(slack_api conversations.history "channel=$channel" | jq -r '.messages[] | select(.text | test("needs attention")).ts')
 slack_api conversations.replies "channel=$channel&ts=$first" | expect "the recovery is in the alert's thread" \
     '.messages | length == 2 and (.[1].text | test("working normally"))'
+
+# consent CALLBACK TOKEN_ROUTE: signs the user in, and prints the refresh token.
+consent() {
+    local ask=(curl --silent --fail --noproxy '*' -d 'client_id=peer-client&redirect_uri=http://127.0.0.1/') back
+    back=$("${ask[@]}" -d 'email=monitor@example.com&scope=openid' -w '%{redirect_url}' -o /dev/null "$1")
+    "${ask[@]}" -d "grant_type=authorization_code&client_secret=peer-secret&${back#*\?}" "$2" | jq -r .refresh_token
+}
+google_token=$google/oauth2/token
+microsoft_token=$microsoft/oauth2/v2.0/token
+put secrets/GOOGLE_WORKSPACE_REFRESH_TOKEN "$(consent "$google/o/oauth2/v2/auth/callback" "$google_token")"
+put secrets/MICROSOFT_GRAPH_REFRESH_TOKEN "$(consent "$microsoft/oauth2/v2.0/authorize/callback" "$microsoft_token")"
+for owner in GOOGLE_WORKSPACE MICROSOFT_GRAPH APP; do
+    put "secrets/${owner}_CLIENT_ID" peer-client
+    put "secrets/${owner}_CLIENT_SECRET" peer-secret
+done
+graph="\"type\": \"microsoft_graph\", \"base_url\": \"$microsoft\", \"oauth\": {\"token_url\": \"$microsoft_token\"}"
+put brain/org/integrations/connected-integrations.json "[
+    {\"id\": \"google_workspace\", \"base_url\": \"$google\", \"oauth\": {\"token_url\": \"$google_token\"}},
+    {\"id\": \"user\", $graph}, {\"id\": \"app\", \"secret\": \"APP_TOKEN\", $graph}]"
+
+host run --json | expect "Google's token is renewed, and reads all three services" \
+    '.integrations.google_workspace | .status == "healthy" and (.availableCapabilities | length == 3)'
+host run --json | expect "Microsoft takes a user's successor token, and an app's own" \
+    '.integrations | [.user, .app] | map(.layers[1].detail) == ["signed in as monitor@example.com", "it is an app\u0027s own key"]'
+put secrets/GOOGLE_WORKSPACE_REFRESH_TOKEN was-revoked
+put secrets/MICROSOFT_GRAPH_REFRESH_TOKEN was-revoked-too
+put secrets/APP_CLIENT_SECRET has-expired
+host run --json | expect "dead grants and a dead client secret are broken" \
+    '[.integrations[].status] == ["broken", "broken", "broken"]'

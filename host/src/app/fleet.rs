@@ -10,6 +10,7 @@ use probehost_core::words;
 
 use crate::app::account::Account;
 use crate::app::policy::Policy;
+use crate::app::shared_components::SharedComponents;
 use crate::platform::files::Keep;
 use crate::platform::input::InputError;
 use crate::platform::net::{Network, Proxies};
@@ -20,6 +21,8 @@ use crate::store::{LocalStore, keys};
 /// In the state folder: when each tenant was first missed, and the state of those that were replaced.
 const MISSED: &str = ".missed";
 const REMOVED: &str = ".removed";
+/// There too: the root of the components that every tenant has.
+const SHARED: &str = ".shared";
 /// A deploy may take a tenant's folder away, and put another in its place.
 const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
 
@@ -27,6 +30,7 @@ pub(crate) struct Fleet {
     pub(crate) folder: PathBuf,
     /// Holds a folder for each tenant, and the operator's key.
     pub(crate) state: PathBuf,
+    pub(crate) shared: Arc<SharedComponents>,
     policy: Policy,
     admission: Arc<Admission>,
     network: Arc<Network>,
@@ -40,7 +44,10 @@ impl Fleet {
         policy: Policy,
         environment: &Environment,
     ) -> Self {
+        let flags = format!(" --tenants {}", words::shell_word(&folder.to_string_lossy()));
+        let operator = Home::trusted(state.join(SHARED), &Environment::default(), flags);
         Self {
+            shared: SharedComponents::new(Account::new(operator, environment.fallback_folders())),
             admission: Admission::new(
                 policy.cycles_at_once,
                 policy.checks_at_once(),
@@ -156,6 +163,7 @@ impl Fleet {
             command_flags,
             fence: Some(Fence { quotas, share, network: self.network.clone() }),
         };
-        Account::new(home.into(), self.fallback_folders.clone())
+        let shared = (!name.is_empty()).then(|| self.shared.clone());
+        Account::sharing(home.into(), self.fallback_folders.clone(), shared)
     }
 }

@@ -1,14 +1,13 @@
 //! What a root lacks that no file is wrong about: keys and jobs that nobody watches, and nobody to tag.
 
-use crate::sandbox::Sandbox;
-use crate::platform::secrets::SecretName;
 use probehost_core::routines::Routines;
 use probehost_core::words;
 use serde_json::json;
 
 use crate::app::Tenant;
 use crate::platform::root;
-use crate::sandbox::DOUBTFUL_KEYS;
+use crate::platform::secrets::SecretName;
+use crate::sandbox::{DOUBTFUL_KEYS, Sandbox};
 use crate::watch::integrations;
 use crate::watch::integrations::{Checker, FoundKey, Listing};
 use crate::watch::routines::sources::RoutineSource;

@@ -8,6 +8,7 @@ pub(crate) mod gaps;
 mod policy;
 pub(crate) mod replies;
 pub(crate) mod settings;
+mod shared_components;
 mod tenant;
 pub(crate) mod validation;
 

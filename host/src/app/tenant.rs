@@ -177,7 +177,18 @@ impl Tenant {
 
     /// Without `all`, a component that was never approved is not compiled.
     pub(crate) async fn catalog(&self, sandbox: &Arc<Sandbox>, all: bool) -> Arc<Catalog> {
-        Catalog::load(&self.context, sandbox, self.account.store.approvals(), all).await
+        let shared = match &self.account.shared {
+            Some(shared) => Box::pin(shared.catalog(sandbox)).await,
+            None => None,
+        };
+        Catalog::load(
+            &self.context,
+            sandbox,
+            self.account.store.approvals(),
+            shared.as_deref(),
+            all,
+        )
+        .await
     }
 
     /// The operator's list of integrations, if there is one.

@@ -96,14 +96,16 @@ fn grant(out: &mut impl Write, grant: &Grant, key: &str) -> Result<()> {
             "  - have a key from the environment sent to where these say instead: {variables}"
         )?;
     }
-    match &grant.renewal {
-        Some(renewal) => writeln!(
-            out,
-            "  - have the key's refresh token and OAuth client sent to {} there",
-            renewal.path
-        ),
-        None => Ok(()),
+    let Some(renewal) = &grant.renewal else { return Ok(()) };
+    let route = match &renewal.origin {
+        Some(origin) => paint(BOLD, &format!("{origin}{}", renewal.path)).to_string(),
+        None => format!("{} there", renewal.path),
+    };
+    writeln!(out, "  - have the key's refresh token and OAuth client sent to {route}")?;
+    if let Some(scope) = &renewal.client_scope {
+        writeln!(out, "    (or the client alone, for a key with the scope {})", safe(scope))?;
     }
+    Ok(())
 }
 
 fn route(out: &mut impl Write, Route { method, pattern, body }: &Route) -> Result<()> {

@@ -19,7 +19,7 @@ macro_rules! embedded {
     };
 }
 
-pub(super) static PROBES: [BuiltIn; 20] = [
+pub(super) static PROBES: [BuiltIn; 22] = [
     embedded!("motion", "Motion", Some("MOTION_TOKEN")),
     embedded!("github", "GitHub", Some("GITHUB_TOKEN")),
     embedded!("slack", "Slack", Some("SLACK_BOT_TOKEN")),
@@ -38,6 +38,8 @@ pub(super) static PROBES: [BuiltIn; 20] = [
     embedded!("telegram", "Telegram", Some("TELEGRAM_BOT_TOKEN")),
     embedded!("cloudflare", "Cloudflare", Some("CLOUDFLARE_API_TOKEN")),
     embedded!("sentry", "Sentry", Some("SENTRY_AUTH_TOKEN")),
+    embedded!("google_workspace", "Google Workspace", Some("GOOGLE_WORKSPACE_TOKEN")),
+    embedded!("microsoft_graph", "Microsoft Graph", Some("MICROSOFT_GRAPH_TOKEN")),
     embedded!("http", "HTTP API", None),
     embedded!("mcp", "MCP server", None),
 ];
@@ -51,7 +53,17 @@ pub(crate) struct DoubtfulKey {
     pub(crate) entry: &'static str,
 }
 
-pub(crate) static DOUBTFUL_KEYS: [DoubtfulKey; 5] = [
+pub(crate) static DOUBTFUL_KEYS: [DoubtfulKey; 7] = [
+    DoubtfulKey {
+        secret: "GOOGLE_REFRESH_TOKEN",
+        kind: "google_workspace",
+        entry: r#"{"id":"google_workspace","secret":"GOOGLE_TOKEN"}"#,
+    },
+    DoubtfulKey {
+        secret: "AZURE_CLIENT_SECRET",
+        kind: "microsoft_graph",
+        entry: r#"{"id":"microsoft_graph","secret":"AZURE_TOKEN","settings":{"tenant_id":"YOUR-TENANT"}}"#,
+    },
     DoubtfulKey {
         secret: "GOOGLE_API_KEY",
         kind: "gemini",

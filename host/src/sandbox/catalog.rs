@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use probehost_core::grant::{Approvals, Grant, Waiting};
+use probehost_core::grant::{Approval, Approvals, Grant, Waiting};
 use probehost_core::size::MIB;
 
 use super::Sandbox;
@@ -21,6 +21,8 @@ use crate::platform::{Context, Work, input, root};
 /// A component built from Python is about 18 MiB.
 const MAX_SIZE: usize = 64 * MIB;
 pub(crate) const MAX_FILES: usize = 200;
+/// In front of the name of a file that every tenant has. No file of a tenant's own has a slash in its name.
+const SHARED: &str = "the host's probes/";
 
 /// One file in `probes/`.
 pub(crate) struct DroppedIn {
@@ -29,6 +31,15 @@ pub(crate) struct DroppedIn {
 }
 
 impl DroppedIn {
+    /// The operator has given it to every tenant.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.file.starts_with(SHARED)
+    }
+
+    /// Where it is, for a message.
+    pub(crate) fn place(&self) -> String {
+        if self.is_shared() { self.file.clone() } else { format!("{}/{}", root::PROBES, self.file) }
+    }
     /// Its own id if it loads. Otherwise the id that it had when it was approved, or its file's.
     pub(crate) fn id(&self, approvals: &Approvals) -> String {
         match &self.loaded {
@@ -64,6 +75,7 @@ impl Catalog {
         context: &Context,
         sandbox: &Arc<Sandbox>,
         approvals: Result<Approvals, InputError>,
+        shared: Option<&Self>,
         all: bool,
     ) -> Arc<Self> {
         let mut warnings = Vec::new();
@@ -103,7 +115,31 @@ impl Catalog {
                 .filter_map(|each| catalog.trouble(context, each))
                 .collect::<Vec<_>>(),
         );
+        shared.into_iter().for_each(|shared| catalog.adopt(shared));
         Arc::new(catalog)
+    }
+
+    /// Takes in the operator's approved components, in place of any of its own with the same ids.
+    fn adopt(&mut self, shared: &Self) {
+        for each in &shared.dropped_in {
+            let id = each.id(&shared.approvals);
+            let approval = shared.approvals.components.get(&id);
+            let Some(approval) = approval.filter(|approval| approval.file == each.file) else {
+                continue;
+            };
+            for own in self.dropped_in.extract_if(.., |own| own.id(&self.approvals) == id) {
+                self.warnings
+                    .push(format!("{} is not used, since the host has its own {id}.", own.place()));
+            }
+            // What the operator has allowed for this tenant's settings is added.
+            let own = self.approvals.components.remove(&id).unwrap_or_default();
+            let file = format!("{SHARED}{}", each.file);
+            let grants = [approval.grants.clone(), own.grants].concat();
+            self.approvals
+                .components
+                .insert(id, Approval { file: file.clone(), grants, ..approval.clone() });
+            self.dropped_in.push(DroppedIn { file, loaded: each.loaded.clone() });
+        }
     }
 
     /// The types that there is a probe for.

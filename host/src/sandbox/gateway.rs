@@ -41,6 +41,17 @@ impl Origin {
             reach: home.reach(named.url(), usual)?,
         }))
     }
+
+    /// Keys for an API that has been moved are not sent to its vendor to be renewed.
+    pub(crate) fn for_renewal(&self, grant: &Grant) -> Self {
+        let parse = |origin: &Option<String>| BaseUrl::parse(origin.as_deref()?);
+        let is_usual = parse(&grant.default_origin)
+            .is_some_and(|usual| usual.url().origin() == self.base.url().origin());
+        match grant.renewal.as_ref().and_then(|renewal| parse(&renewal.origin)) {
+            Some(base) if is_usual => Self { base, reach: Reach::Public },
+            _ => Self { base: self.base.clone(), reach: self.reach },
+        }
+    }
 }
 
 pub(super) enum SendError {

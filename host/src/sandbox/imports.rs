@@ -1,10 +1,9 @@
 //! What a component may call. WIT types become domain types here, and every call is paid for.
 
-use probehost_core::integrations::Balance;
 use probehost_core::grant::{
     BodyRule, Grant, OriginVariable, Pattern, Placement, Renewal, Route, Wanted,
 };
-use probehost_core::integrations::{Finding, LayerStatus, Report};
+use probehost_core::integrations::{Balance, Finding, LayerStatus, Report};
 use probehost_core::size::KIB;
 use probehost_core::time::Time;
 use probehost_core::words;
@@ -231,13 +230,27 @@ impl grants::HostGrant for Guest {
 
     fn renewal(&mut self, grant: Resource<Grant>, path: String, rotates: bool) -> Result<()> {
         self.write_to(&grant, &[&path])?.renewal =
-            Some(Renewal { path: path.clone(), rotates, resource: None });
+            Some(Renewal { path: path.clone(), rotates, ..Renewal::default() });
         Ok(())
     }
 
     fn renewal_resource(&mut self, grant: Resource<Grant>, resource: String) -> Result<()> {
         if let Some(renewal) = &mut self.write_to(&grant, &[&resource])?.renewal {
             renewal.resource = Some(resource);
+        }
+        Ok(())
+    }
+
+    fn renewal_origin(&mut self, grant: Resource<Grant>, origin: String) -> Result<()> {
+        if let Some(renewal) = &mut self.write_to(&grant, &[&origin])?.renewal {
+            renewal.origin = Some(origin);
+        }
+        Ok(())
+    }
+
+    fn client_credentials(&mut self, grant: Resource<Grant>, scope: String) -> Result<()> {
+        if let Some(renewal) = &mut self.write_to(&grant, &[&scope])?.renewal {
+            renewal.client_scope = Some(scope);
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ const SOURCE: &[(&str, &str)] =
 
 const SDK: &[(&str, &str)] = &sdk![
     "check", "fake", "finding", "glue", "grant", "http", "json", "lib", "mcp", "routine",
-    "settings", "source"
+    "services", "settings", "source"
 ];
 
 /// Where a project's build leaves its component.

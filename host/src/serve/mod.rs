@@ -13,6 +13,7 @@ mod limiter;
 mod listener;
 mod metrics;
 mod openapi;
+mod paces;
 mod page;
 mod pings;
 mod record_watch;

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::agenda::EventLoop;
 use super::deliveries::{Deliveries, DeliveryLoop, RETRY};
 use super::key_watcher::KeyWatcher;
+use super::paces::Paces;
 use super::root_loss::RootLossAlert;
 use super::served::ServedTenant;
 use super::{Served, Server};
@@ -51,6 +52,7 @@ pub(super) struct Watcher {
     replies_due: Option<Instant>,
     /// When some integrations are checked again, before the next whole cycle.
     recheck: Option<(Instant, BTreeSet<String>)>,
+    paces: Paces,
     underway: Underway,
 }
 
@@ -70,6 +72,7 @@ impl Watcher {
             local_due: None,
             replies_due: None,
             recheck: None,
+            paces: Paces::default(),
             underway: Underway::default(),
         }
     }
@@ -123,10 +126,17 @@ impl Watcher {
                 Box::pin(self.cycle(Scope::Replies, &deliveries)).await;
                 // A reply can ask for a check, and a tenant may have only so many of those.
                 next_answer = now + least_gap.min(RETRY.0);
+            } else if self.paces.next().is_some_and(|at| now >= at) {
+                let ids = self.paces.take_due(now);
+                Box::pin(self.cycle(Scope::Integrations(ids), &deliveries)).await;
             }
 
-            let others =
-                [self.local_due, self.replies_due, self.recheck.as_ref().map(|(at, _)| *at)];
+            let others = [
+                self.local_due,
+                self.paces.next(),
+                self.replies_due,
+                self.recheck.as_ref().map(|(at, _)| *at),
+            ];
             let wake = others
                 .into_iter()
                 .flatten()
@@ -219,6 +229,8 @@ impl Watcher {
         self.served.note_saved(&report.state);
         self.served.cycles().obstacle = None;
 
+        let (interval, least_gap) = (self.interval(), self.least_gap());
+        self.paces.follow(&report.state.integrations, interval, least_gap);
         let alerts = report.state.alerts.subjects.iter();
         let unconfirmed = alerts.filter(|(subject, state)| {
             subject.is(Kind::Integration) && state.awaits_confirmation()
@@ -229,7 +241,7 @@ impl Watcher {
                 .chain(self.underway.take_wanted_again()),
         );
         if !ids.is_empty() {
-            let at = Instant::now() + CONFIRM_AFTER.max(self.least_gap());
+            let at = Instant::now() + CONFIRM_AFTER.max(least_gap);
             self.recheck.get_or_insert((at, BTreeSet::new())).1.extend(ids);
         }
         deliveries.after(cycle, report);

@@ -1,10 +1,12 @@
 //! Any HTTP API, described by settings: a request for each layer, and what its reply must be.
 
 mod condition;
+mod meaning;
 mod step;
 
 use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Settings, now};
 
+use self::meaning::Meaning;
 use self::step::Step;
 
 struct Http;
@@ -21,6 +23,7 @@ const DAY: f64 = 86_400.0;
 struct Plan {
     steps: Vec<(Layer, Option<Step>)>,
     headers: Vec<(String, String)>,
+    meanings: Vec<Meaning>,
     certificate_days: f64,
 }
 
@@ -42,7 +45,7 @@ impl Probe for Http {
                 check.skip(*layer, "the settings give no request for this layer");
                 continue;
             };
-            let reply = step.send(&plan.headers)?;
+            let reply = step.send(&plan.headers, &plan.meanings)?;
             certificate =
                 certificate.or_else(|| Some((*layer, running_out(&reply, plan.certificate_days)?)));
             match step.too_slow(&reply) {
@@ -64,6 +67,7 @@ impl Plan {
         settings.only(&[
             "auth",
             "headers",
+            "findings",
             "certificate_days",
             "validity",
             "permissions",
@@ -82,7 +86,9 @@ impl Plan {
         let headers =
             headers.keys().map(|name| (name.into(), headers.text(name).unwrap_or_default()));
         let certificate_days = settings.number("certificate_days")?.unwrap_or(14.0);
-        Ok(Self { steps, headers: headers.collect(), certificate_days })
+        let meanings =
+            settings.value("findings").map(Meaning::read_all).transpose()?.unwrap_or_default();
+        Ok(Self { steps, headers: headers.collect(), meanings, certificate_days })
     }
 }
 

@@ -3,6 +3,7 @@
 use probehost_sdk::{Finding, Grant, Reply, Request, Settings, Value};
 
 use crate::condition::Condition;
+use crate::meaning::Meaning;
 
 pub(crate) struct Step {
     method: String,
@@ -34,9 +35,6 @@ impl Step {
         if !["GET", "HEAD", "POST"].contains(&method.as_str()) {
             return Err("method must be GET, HEAD or POST, since probes only read".into());
         }
-        let status = |text: String| {
-            text.parse().map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
-        };
         let path = settings.text("path").unwrap_or_default();
         if path.contains("${") {
             return Err(
@@ -48,7 +46,7 @@ impl Step {
             method,
             path: format!("/{}", path.trim_start_matches('/')),
             body,
-            statuses: settings.list("status").into_iter().map(status).collect::<Result<_, _>>()?,
+            statuses: statuses(settings)?,
             contains: settings.text("contains"),
             conditions: settings
                 .value("json")
@@ -64,7 +62,11 @@ impl Step {
     }
 
     /// The reply, if it is all that was expected.
-    pub(crate) fn send(&self, headers: &[(String, String)]) -> Result<Reply, Finding> {
+    pub(crate) fn send(
+        &self,
+        headers: &[(String, String)],
+        meanings: &[Meaning],
+    ) -> Result<Reply, Finding> {
         let mut request = Request::new(&self.method, &self.path).body(self.body_text());
         if self.body.as_ref().is_some_and(|body| !body.is_string()) {
             request = request.header("Content-Type", "application/json");
@@ -75,6 +77,9 @@ impl Step {
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(name, value));
         let mut reply = request.open()?.finish()?;
+        if let Some(finding) = meanings.iter().find_map(|meaning| meaning.of(&reply)) {
+            return Err(finding);
+        }
         // A web page is a fair answer from a site, but not where JSON is expected.
         // An error page is the service's own, or that of the proxy in front of it.
         if !self.conditions.is_empty() && !matches!(reply.status, 401 | 429 | 500..) {
@@ -139,4 +144,11 @@ impl Step {
             None => String::new(),
         }
     }
+}
+
+pub(crate) fn statuses(settings: &Settings) -> Result<Vec<u16>, String> {
+    let status = |text: String| {
+        text.parse().map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
+    };
+    settings.list("status").into_iter().map(status).collect()
 }

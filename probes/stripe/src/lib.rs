@@ -1,15 +1,15 @@
 //! Stripe: secret and restricted keys.
 
-use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Request, Settings};
+use probehost_sdk::{About, Check, Finding, Grant, Probe, Request, Service, Settings};
 
 struct Stripe;
 probehost_sdk::export_probe!(Stripe);
 
-/// No call suits every restricted key, so each of these may be refused. None gives a customer's data.
-const READS: [(Layer, &str, &str); 3] = [
-    (Layer::Permissions, "/v1/account", "read the account"),
-    (Layer::Discovery, "/v1/products?limit=1", "list products"),
-    (Layer::Read, "/v1/balance", "read the balance"),
+/// No call suits every restricted key. None of these gives a customer's data.
+const SERVICES: [Service; 3] = [
+    Service { name: "account", action: "read the account", path: "/v1/account" },
+    Service { name: "products", action: "list products", path: "/v1/products?limit=1" },
+    Service { name: "balance", action: "read the balance", path: "/v1/balance" },
 ];
 
 impl Probe for Stripe {
@@ -19,43 +19,30 @@ impl Probe for Stripe {
         .key_help("Keys are managed at https://dashboard.stripe.com/apikeys.");
 
     fn grant(settings: &Settings) -> Result<Grant, String> {
-        settings.only(&[])?;
+        settings.only(&["services"])?;
         let grant = Grant::new().origin("https://api.stripe.com").path_prefix("/v1").bearer();
-        Ok(READS.into_iter().fold(grant, |grant, (_, path, _)| grant.get(path)))
+        Ok(SERVICES.iter().fold(grant, |grant, service| grant.get(service.path)))
     }
 
     fn check(check: &mut Check) -> Result<(), Finding> {
-        for (layer, path, action) in READS {
-            let reply = get(path, action)?;
-            check.pass(Layer::Validity, "the key was accepted");
-            if reply.is_some() {
-                check.pass(layer, format!("it may {action}"));
-                check.capability(action);
-            } else {
-                check.skip(layer, format!("it is restricted, and may not {action}"));
-            }
-        }
-        Ok(())
+        check.read_services(&SERVICES, is_allowed)
     }
 }
 
-/// `None` for a 403, which only a live key gets. Its message has part of the key, so that is left out.
-fn get(path: &str, action: &str) -> Result<Option<Reply>, Finding> {
-    let reply = Request::get(path).send()?;
+/// Only a live key gets a 403. Its message has part of the key, so that is left out.
+fn is_allowed(service: &Service) -> Result<bool, Finding> {
+    let reply = Request::get(service.path).send()?;
     let code = reply.find("/error/code").unwrap_or_default();
     let finding = match (reply.status, code) {
-        (200, _) => {
-            reply.text("/object")?;
-            return Ok(Some(reply));
-        }
+        (200, _) => return reply.text("/object").map(|_| true),
         (_, "secret_key_required") => {
             Finding::fail("publishable", "It is a publishable key, which can read nothing.")
                 .remedy("Use a secret or a restricted key.")
         }
         (_, "api_key_expired") => Finding::key_rejected(),
         (_, "rate_limit") => Finding::rate_limited(),
-        (403, _) if reply.find("/error/type").is_some() => return Ok(None),
-        _ => reply.usual_meaning(action),
+        (403, _) if reply.find("/error/type").is_some() => return Ok(false),
+        _ => reply.usual_meaning(service.action),
     };
     Err(reply.shows(finding, code))
 }

@@ -6,7 +6,6 @@ mod cover;
 mod path;
 mod variable;
 
-use crate::pattern;
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
@@ -20,7 +19,7 @@ pub use self::path::Pattern;
 use self::path::Target;
 pub use self::variable::{Elsewhere, OriginVariable};
 use crate::base_url::BaseUrl;
-use crate::words;
+use crate::{pattern, words};
 
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
 
@@ -88,12 +87,19 @@ pub enum Placement {
 }
 
 /// How an OAuth refresh token is traded for an access token.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Renewal {
+    /// Where that is not the API's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<String>,
     pub path: String,
     pub rotates: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
+    /// What to ask for with a client's id and secret alone, if the vendor allows that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub client_scope: Option<String>,
 }
 
 /// A request as a probe states it.
@@ -117,9 +123,10 @@ impl Grant {
     /// Refuses a grant that asks for what no probe may have.
     pub fn validate(&self) -> Result<(), String> {
         let refuse = |what: &str, text: &str| Err(format!("{what} \"{}\"", words::line(text, 80)));
-        if let Some(origin) = &self.default_origin
-            && BaseUrl::parse(origin).is_none_or(|url| url.url().path() != "/")
-        {
+        let renewed_at = self.renewal.iter().flat_map(|renewal| &renewal.origin);
+        let is_invalid =
+            |origin: &&String| BaseUrl::parse(origin).is_none_or(|url| url.url().path() != "/");
+        if let Some(origin) = self.default_origin.iter().chain(renewed_at).find(is_invalid) {
             return refuse("it has the invalid origin", origin);
         }
         if let Some(route) = self.routes.iter().find(|route| !METHODS.contains(&&*route.method)) {

@@ -1,12 +1,13 @@
 //! What is remembered about an integration from one cycle to the next.
 
-use crate::integrations::Balance;
+use crate::time::Seconds;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::report::LayerStatus;
+use crate::integrations::Balance;
 use crate::subject::Status;
 use crate::time::Time;
 
@@ -33,6 +34,9 @@ pub struct IntegrationHealth {
     pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub balance: Option<Balance>,
+    /// Its own, in place of the one in the settings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub check_interval_seconds: Option<i64>,
     /// Its key lasts less than a day, and something else has been seen to replace it in time.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_rotated: bool,
@@ -46,6 +50,13 @@ pub struct IntegrationHealth {
 }
 
 impl IntegrationHealth {
+    /// Whether it was healthy so lately that its own `interval` is nearer to the next cycle than to this.
+    pub fn can_wait(&self, interval: Seconds, between_cycles: Seconds, now: Time) -> bool {
+        let is_recent = |checked| (0..interval - between_cycles / 2).contains(&(now - checked));
+        interval > between_cycles
+            && self.status == Status::Healthy
+            && self.last_checked.is_some_and(is_recent)
+    }
     /// That of the deepest layer that has one, which is where the check stopped.
     pub fn remedy(&self) -> Option<&str> {
         self.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref())

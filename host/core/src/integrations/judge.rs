@@ -1,12 +1,12 @@
 //! From layers to a status and a verdict. Pure: reports and `now` in, judgements out.
 
-use crate::integrations::Balance;
-use crate::integrations::report::PERMISSIONS;
 use std::collections::BTreeSet;
 
 use super::health::{IntegrationHealth, Layer};
 use super::report::{Finding, LAYERS, LayerStatus, Report, VALIDITY};
 use crate::alerts::{EXPIRY, Problem, Verdict};
+use crate::integrations::Balance;
+use crate::integrations::report::PERMISSIONS;
 use crate::subject::Status;
 use crate::time::{DAY, MINUTE, Seconds, Time};
 use crate::words;
@@ -18,6 +18,7 @@ pub struct Observed {
     pub kind: String,
     pub discovered: bool,
     pub is_valid: bool,
+    pub check_interval: Option<Seconds>,
     /// The entry's own, in place of the one in the settings.
     pub expiry_warning: Option<Seconds>,
     /// How little of a cap may be left, in percent, before that is a problem.
@@ -46,6 +47,7 @@ pub fn judge(
         status: Status::Paused,
         connected_at: before.and_then(|before| before.connected_at),
         discovered: observed.discovered,
+        check_interval_seconds: observed.check_interval,
         affected_routines: before
             .filter(|_| observed.report.is_some())
             .map(|before| before.affected_routines.clone())

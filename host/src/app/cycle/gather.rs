@@ -125,6 +125,16 @@ impl Cycle {
                 unread.map_or_else(|| Ok(listing.entries.iter().map(unchecked).collect()), Err),
             );
         }
+        let has_own_interval = |entry: &Entry| entry.check_interval().is_some();
+        if is_whole && !is_asked && listing.entries.iter().any(has_own_interval) {
+            let known = tenant.account.store.peek(&Part::NO_ROUTINES)?.integrations;
+            let can_wait = |(interval, health): (_, &IntegrationHealth)| {
+                health.can_wait(interval, tenant.settings.check_interval, self.now())
+            };
+            listing.entries.retain(|entry| {
+                !entry.check_interval().zip(known.get(&entry.id)).is_some_and(can_wait)
+            });
+        }
         if !tenant.context.home.is_trusted() {
             listing.read_keys(&tenant.context.secrets, catalog).await;
         } else if self.is_serving() {

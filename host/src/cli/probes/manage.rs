@@ -3,6 +3,7 @@
 use std::io;
 use std::io::{IsTerminal, Write};
 use std::path::Path;
+use std::sync::Arc;
 
 use anstream::println;
 use anyhow::{Context as _, Result};
@@ -21,8 +22,31 @@ use crate::sandbox::{CacheUse, Catalog, Component, DroppedIn, Limits, Loaded, Sa
 /// Whose settings a probe was asked about, and its grant or its reason for none.
 type Ask = (String, Result<Grant, String>);
 
+/// With no one of the tenants picked, a command is about the components that they all have.
+fn owner(session: &Session) -> Result<Arc<Tenant>> {
+    match session.whole_fleet() {
+        Some(fleet) => Ok(Tenant::load(&fleet.shared.owner)?.into()),
+        None => session.tenant(),
+    }
+}
+
+async fn catalog(session: &Session) -> Result<(Arc<Tenant>, Arc<Catalog>)> {
+    let owner = owner(session)?;
+    let catalog = owner.catalog(&session.sandbox(CacheUse::ReadWrite), true).await;
+    Ok((owner, catalog))
+}
+
+fn refuse_shared(component: &DroppedIn) -> Result<(), Usage> {
+    match component.is_shared() {
+        true => {
+            Err(Usage("every tenant has that component; leave out --tenant to change it".into()))
+        }
+        false => Ok(()),
+    }
+}
+
 pub(super) async fn list(session: &Session) -> Result<Exit> {
-    let (tenant, catalog) = session.catalog().await?;
+    let (tenant, catalog) = catalog(session).await?;
     let mut rows = Vec::new();
     for id in
         Sandbox::builtin_types().chain(Sandbox::source_types()).chain([Sandbox::STANDARD_CHECK])
@@ -43,7 +67,7 @@ pub(super) async fn list(session: &Session) -> Result<Exit> {
                 format!("(version {}) {state}", loaded.description().version)
             }
         };
-        rows.push((each.id(&catalog.approvals), format!("{}/{} {state}", root::PROBES, each.file)));
+        rows.push((each.id(&catalog.approvals), format!("{} {state}", each.place())));
     }
     let line = |(id, state): &(String, String)| words::line(&format!("{id:<14}  {state}"), 600);
     print(|out| rows.iter().try_for_each(|row| writeln!(out, "{}", line(row))))?;
@@ -51,17 +75,18 @@ pub(super) async fn list(session: &Session) -> Result<Exit> {
 }
 
 pub(super) async fn inspect(session: &Session, file: &Path) -> Result<Exit> {
-    let tenant = session.tenant()?;
+    let tenant = owner(session)?;
     let (loaded, _) = super::load(&tenant, &session.sandbox(CacheUse::ReadWrite), file).await?;
     show(&tenant, &loaded).await?;
     Ok(Exit::Done)
 }
 
 pub(super) async fn add(session: &Session, file: &Path, yes: bool) -> Result<Exit> {
-    let (tenant, catalog) = session.catalog().await?;
+    let (tenant, catalog) = catalog(session).await?;
     let (loaded, wasm) = super::load(&tenant, &catalog.sandbox, file).await?;
     let (id, approvals) = (&loaded.description().id, tenant.account.store.approvals()?);
-    let earlier = catalog.dropped_in.iter().find(|each| each.id(&approvals) == *id);
+    let earlier = catalog.dropped_in.iter().find(|each| each.id(&catalog.approvals) == *id);
+    earlier.map(refuse_shared).transpose()?;
     let name = earlier.map_or_else(|| format!("{id}.wasm"), |each| each.file.clone());
     let target = Path::new(root::PROBES).join(&name);
     if earlier.is_none() && tenant.context.root.exists(&target) {
@@ -81,24 +106,23 @@ pub(super) async fn add(session: &Session, file: &Path, yes: bool) -> Result<Exi
     let copied = tenant.context.root.replace(&target, Keep::Shared, |file| file.write_all(&wasm));
     copied
         .with_context(|| format!("cannot write {}", tenant.context.root.path(&target).display()))?;
-    record(&tenant, approvals, &name, &loaded, grants)
+    record(session, &tenant, approvals, &name, &loaded, grants)
 }
 
 pub(super) async fn approve(session: &Session, name: &str, yes: bool) -> Result<Exit> {
-    let (tenant, catalog) = session.catalog().await?;
-    let DroppedIn { file, loaded } = find(&catalog, name)?;
-    let loaded =
-        loaded.as_ref().map_err(|fault| Usage(format!("{}/{file} {fault}", root::PROBES)))?;
+    let (tenant, catalog) = catalog(session).await?;
+    let found @ DroppedIn { file, loaded } = find(&catalog, name)?;
+    let loaded = loaded.as_ref().map_err(|fault| Usage(format!("{} {fault}", found.place())))?;
     let grants = show(&tenant, loaded).await?;
     // The command is itself the decision, so a script is not asked again.
     if !yes && io::stdin().is_terminal() && !confirm("\nApprove it?")? {
         return Err(Usage("it was not approved".into()).into());
     }
-    record(&tenant, tenant.account.store.approvals()?, file, loaded, grants)
+    record(session, &tenant, tenant.account.store.approvals()?, file, loaded, grants)
 }
 
 pub(super) async fn remove(session: &Session, name: &str) -> Result<Exit> {
-    let (tenant, catalog) = session.catalog().await?;
+    let (tenant, catalog) = catalog(session).await?;
     let mut approvals = tenant.account.store.approvals()?;
     let found = match find(&catalog, name) {
         // Its file may have been deleted by hand.
@@ -106,6 +130,7 @@ pub(super) async fn remove(session: &Session, name: &str) -> Result<Exit> {
         found => Some(found?),
     };
     if let Some(found) = found {
+        refuse_shared(found)?;
         let id = found.id(&approvals);
         approvals.components.retain(|own, approval| {
             approval.file != found.file && (found.loaded.is_err() || *own != id)
@@ -163,6 +188,7 @@ async fn asks(tenant: &Tenant, loaded: &Loaded) -> Vec<Ask> {
 }
 
 fn record(
+    session: &Session,
     tenant: &Tenant,
     mut approvals: Approvals,
     file: &str,
@@ -182,7 +208,9 @@ fn record(
     };
     tenant.context.audit(|| record().with("fingerprint", &loaded.fingerprint));
     println!("\nApproved {}.", about.id);
-    if let Component::Source(_) = loaded.component {
+    if session.whole_fleet().is_some() {
+        println!("Every tenant has it from its next cycle.");
+    } else if let Component::Source(_) = loaded.component {
         println!("It is used for each of routine_sources that has {{\"type\": \"{}\"}}.", about.id);
     } else if let Component::Probe(_) = loaded.component {
         match (tenant.integrations().ok().flatten(), &about.default_secret) {

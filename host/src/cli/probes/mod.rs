@@ -22,7 +22,7 @@ pub(super) enum Command {
     List,
     /// Show what a component asks for, without installing it
     Inspect { file: PathBuf },
-    /// Copy a component into the root and approve it
+    /// Copy a component into the root and approve it. With --tenants alone, for every tenant
     Add {
         file: PathBuf,
         /// Do not ask first

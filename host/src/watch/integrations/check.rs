@@ -8,6 +8,7 @@ use probehost_core::integrations::{CREDENTIAL, Finding, LayerStatus, Observed, R
 use probehost_core::time::Time;
 use probehost_core::{names, words};
 
+use super::client_login::ClientLogin;
 use super::list::{Connection, Entry};
 use super::oauth;
 use super::oauth::Refresh;
@@ -45,6 +46,7 @@ enum Key {
     Unneeded,
     Given(SecretName, Secret),
     Renewable(Refresh),
+    Client(ClientLogin),
 }
 
 impl Checker {
@@ -64,6 +66,7 @@ impl Checker {
         let probe = probe.ok().map(|probe| probe.description.clone());
         // The probe's name suits `github`, but would not tell `github-ci` from it.
         let namesake = probe.as_ref().filter(|probe| probe.id.eq_ignore_ascii_case(&entry.id));
+        let check_interval = entry.check_interval();
         Observed {
             name: entry
                 .name
@@ -73,6 +76,7 @@ impl Checker {
             id: entry.id,
             kind: entry.kind,
             discovered: entry.discovered,
+            check_interval,
             is_valid: entry.connection.is_ok(),
             balance_warning: entry
                 .connection
@@ -97,7 +101,9 @@ impl Checker {
         };
         let (status, detail) = match &ready.key {
             Key::Unneeded => (LayerStatus::Skipped, "no key is used".into()),
-            Key::Given(name, _) | Key::Renewable(Refresh { name, .. }) => {
+            Key::Given(name, _)
+            | Key::Renewable(Refresh { name, .. })
+            | Key::Client(ClientLogin { name, .. }) => {
                 (LayerStatus::Pass, format!("{name} is set"))
             }
         };
@@ -157,6 +163,7 @@ impl Checker {
             Key::Unneeded => return Ok(connection.credential.clone().unwrap_or_default()),
             Key::Given(_, secret) => secret,
             Key::Renewable(refresh) => refresh.renew(self).await?,
+            Key::Client(client) => client.log_in(&self.context).await?,
         };
         Ok(Credential::new(grant, &secret).ok_or_else(unsendable)?)
     }
@@ -264,13 +271,18 @@ impl Checker {
         grant: &Grant,
         origin: &Origin,
     ) -> Result<Key, Box<Finding>> {
-        let renewal = grant.renewal.as_ref();
-        if let Some(refresh) = Refresh::find(&connection.oauth, name, renewal, origin, self)? {
-            return Ok(Key::Renewable(refresh));
+        let oauth = &connection.oauth;
+        if !oauth.is_client_only {
+            if let Some(refresh) = Refresh::find(oauth, name, grant, origin, self)? {
+                return Ok(Key::Renewable(refresh));
+            }
+            let found = connection.key.clone().unwrap_or_else(|| self.context.secrets.get(name));
+            if let Some(secret) = found.map_err(unreadable)? {
+                return Ok(Key::Given(name.clone(), secret));
+            }
         }
-        let found = connection.key.clone().unwrap_or_else(|| self.context.secrets.get(name));
-        if let Some(secret) = found.map_err(unreadable)? {
-            return Ok(Key::Given(name.clone(), secret));
+        if let Some(client) = ClientLogin::find(oauth, name, grant, origin, &self.context)? {
+            return Ok(Key::Client(client));
         }
         let file = self.context.root.path(name.file());
         let remedy = match self.context.home.is_trusted() {
@@ -301,7 +313,7 @@ impl Checker {
     ) -> Result<Report, Box<Finding>> {
         let Ready { instance, grant, origin, key } = ready;
         let deadline = instance.network_deadline();
-        let is_renewed = matches!(key, Key::Renewable(_));
+        let is_renewed = matches!(key, Key::Renewable(_) | Key::Client(_));
         let credential = self.credential(connection, &grant, key).await?;
         let memo_key = memo_key(entry, connection, &origin);
         let (store, key) = (self.store.clone(), memo_key.clone());

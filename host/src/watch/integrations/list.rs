@@ -1,13 +1,12 @@
 //! Which integrations there are: the operator's list, or else the keys that can be found.
 
-use probehost_core::time::Time;
 use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::join_all;
 use probehost_core::base_url::BaseUrl;
 use probehost_core::integrations::Integrations;
 use probehost_core::size::MIB;
-use probehost_core::time::Seconds;
+use probehost_core::time::{MINUTE, Seconds, Time};
 use probehost_core::words;
 
 use super::check::Checker;
@@ -33,6 +32,7 @@ const KEYS: &[&str] = &[
     "expiry_warning_days",
     "expires",
     "balance_warning_percent",
+    "check_interval_minutes",
 ];
 
 #[derive(Clone, Debug)]
@@ -60,6 +60,7 @@ pub(crate) struct Connection {
     /// For a key whose vendor does not tell.
     pub(super) expires: Option<Time>,
     pub(super) balance_warning: Option<f64>,
+    check_interval: Option<Seconds>,
     /// The probe's own settings, as a JSON object.
     pub(crate) settings: String,
 }
@@ -102,7 +103,6 @@ impl Listing {
         }
         let mut found = discover(&context.secrets, catalog).await;
         // A notifier's key may be for a server of its own.
-
         found.retain(|key| {
             key.kind == "slack"
                 || !key.secrets.iter().any(|name| settings.alert_secrets.contains(name))
@@ -225,6 +225,11 @@ impl Entry {
         }
     }
 
+    /// Its own, in place of the one in the settings.
+    pub(crate) fn check_interval(&self) -> Option<Seconds> {
+        self.connection.as_ref().ok().filter(|_| self.monitored)?.check_interval
+    }
+
     /// The same for all entries whose requests go to one place.
     pub(crate) fn origin_key(&self) -> String {
         let named =
@@ -277,7 +282,8 @@ impl Entry {
 
 impl Connection {
     pub(super) fn key_name<'a>(&'a self, probe: &'a Description) -> Option<&'a SecretName> {
-        self.secret.as_ref().or(probe.default_secret.as_ref())
+        let client = self.oauth.client_secret.as_ref().filter(|_| self.oauth.is_client_only);
+        self.secret.as_ref().or(probe.default_secret.as_ref()).or(client)
     }
 
     /// The secrets that the entry names.
@@ -296,6 +302,7 @@ impl Connection {
             expiry_warning: None,
             expires: None,
             balance_warning: None,
+            check_interval: None,
             settings: probe_settings(kind, None, settings),
         }
     }
@@ -318,6 +325,7 @@ impl Connection {
             expiry_warning: super::expiry_warning(node)?,
             expires: node.get("expires")?.map(expiry).transpose()?,
             balance_warning: super::balance_warning(node)?,
+            check_interval: node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?,
             settings: probe_settings(kind, own, settings),
         })
     }

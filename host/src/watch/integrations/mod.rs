@@ -1,6 +1,7 @@
 //! Integrations: which there are, and checking each in five layers.
 
 mod check;
+mod client_login;
 mod list;
 mod oauth;
 mod settings;

@@ -1,20 +1,20 @@
 //! Trading the operator's OAuth refresh token for an access token, outside the sandbox.
 
 use probehost_core::base_url::BaseUrl;
-use probehost_core::grant::Renewal;
+use probehost_core::grant::Grant;
 use probehost_core::integrations::{Finding, LayerStatus};
 use probehost_core::words;
 
-use super::check::{Checker, forbidden, unreadable};
+use super::check::{Checker, unreadable};
 use super::token_route::{TokenResponse, TokenRoute};
 use crate::platform::input::{FromNode, InputError, Node};
 use crate::platform::net::NetError;
-use crate::platform::secrets::{Secret, SecretName};
+use crate::platform::secrets::{Secret, SecretName, Secrets};
 use crate::sandbox::Origin;
 use crate::store::Document;
 
-const CLIENT_ID: [&str; 2] = ["CLIENT_ID", "APP_KEY"];
-const CLIENT_SECRET: [&str; 2] = ["CLIENT_SECRET", "APP_SECRET"];
+pub(super) const CLIENT_ID: [&str; 2] = ["CLIENT_ID", "APP_KEY"];
+pub(super) const CLIENT_SECRET: [&str; 2] = ["CLIENT_SECRET", "APP_SECRET"];
 
 /// An entry's `oauth` object. Each secret defaults to a sibling of the integration's key.
 #[derive(Clone, Debug, Default)]
@@ -22,17 +22,39 @@ pub(crate) struct OAuthSettings {
     pub(super) refresh_token: Option<SecretName>,
     pub(super) client_id: Option<SecretName>,
     pub(super) client_secret: Option<SecretName>,
-    token_url: Option<BaseUrl>,
+    pub(super) token_url: Option<BaseUrl>,
+    /// The client's id and secret alone are traded.
+    pub(super) is_client_only: bool,
+    pub(super) scope: Option<String>,
+    pub(super) audience: Option<String>,
 }
 
 impl FromNode for OAuthSettings {
     fn from_node(node: Node<'_>) -> Result<Self, InputError> {
-        node.only_keys(&["refresh_token", "client_id", "client_secret", "token_url"])?;
+        node.only_keys(&[
+            "refresh_token",
+            "client_id",
+            "client_secret",
+            "token_url",
+            "grant",
+            "scope",
+            "audience",
+        ])?;
+        let is_client_only = |grant: Node<'_>| match grant.text()?.to_lowercase().as_str() {
+            "client_credentials" => Ok(true),
+            "refresh_token" => Ok(false),
+            _ => {
+                Err(grant.expected("refresh_token or client_credentials", "\"client_credentials\""))
+            }
+        };
         Ok(Self {
             refresh_token: node.field("refresh_token")?,
             client_id: node.field("client_id")?,
             client_secret: node.field("client_secret")?,
             token_url: node.field("token_url")?,
+            is_client_only: node.get("grant")?.map_or(Ok(false), is_client_only)?,
+            scope: node.field("scope")?,
+            audience: node.field("audience")?,
         })
     }
 }
@@ -59,22 +81,14 @@ impl Refresh {
     pub(super) fn find(
         settings: &OAuthSettings,
         key: &SecretName,
-        renewal: Option<&Renewal>,
+        grant: &Grant,
         origin: &Origin,
         Checker { context, store, .. }: &Checker,
     ) -> Result<Option<Self>, Box<Finding>> {
         let secrets = &context.secrets;
-        let (url, reach, rotates) = match (&settings.token_url, renewal) {
-            (Some(named), _) => (
-                named.url().clone(),
-                context.home.reach(named.url(), None).map_err(forbidden)?,
-                true,
-            ),
-            (None, Some(renewal)) => {
-                (origin.base.join(&renewal.path), origin.reach, renewal.rotates)
-            }
-            (None, None) => return Ok(None),
-        };
+        if settings.token_url.is_none() && grant.renewal.is_none() {
+            return Ok(None);
+        }
         let name = settings.refresh_token.clone().unwrap_or_else(|| default_refresh_token(key));
         let Some(original) = secrets.get(&name).map_err(unreadable)? else { return Ok(None) };
 
@@ -84,26 +98,9 @@ impl Refresh {
         let is_anothers = secrets.in_environment(&name).is_some()
             && secrets.in_environment(key).is_some()
             && store.version_of(Document::RotatedToken(&original.fingerprint())).is_none();
-        if rotates && is_anothers && !is_named {
-            return Ok(None);
-        }
-
-        let client = |named: &Option<SecretName>, suffixes: [&str; 2]| match named {
-            Some(name) => secrets.get(name),
-            None => suffixes
-                .iter()
-                .find_map(|end| secrets.get(&key.sibling(end)).transpose())
-                .transpose(),
-        };
-        let route = TokenRoute {
-            url,
-            reach,
-            rotates,
-            resource: renewal.and_then(|renewal| renewal.resource.clone()),
-            client_id: client(&settings.client_id, CLIENT_ID).map_err(unreadable)?,
-            client_secret: client(&settings.client_secret, CLIENT_SECRET).map_err(unreadable)?,
-        };
-        Ok(Some(Self { name, original, route }))
+        let route = TokenRoute::find(settings, key, grant, origin, context)?;
+        let route = route.filter(|route| is_named || !(route.rotates && is_anothers));
+        Ok(route.map(|route| Self { name, original, route }))
     }
 
     /// A fresh access token. A new refresh token is on the disk before this returns.
@@ -141,7 +138,8 @@ impl Refresh {
         if is_single_use {
             store.write(sent, "").map_err(unsaved)?;
         }
-        let answer = self.route.ask(&current, context).await;
+        let offer = [("grant_type", "refresh_token"), ("refresh_token", current.expose())];
+        let answer = self.route.ask(&offer, context).await;
         if let Ok(answer) = &answer {
             // Whatever else is wrong with an answer, a successor in it is the only one there is.
             let saved = match answer.refresh_token.as_ref().filter(|next| *next != current.expose())
@@ -157,19 +155,7 @@ impl Refresh {
         if is_single_use && has_known_outcome(&answer) {
             store.remove(sent).map_err(unsaved)?;
         }
-        let answer = answer.map_err(|error| {
-            Finding::unknown("It could not be reached.").detail(format!("renewal failed: {error}"))
-        })?;
-
-        match answer.access_token.as_ref().filter(|_| (200..300).contains(&answer.status)) {
-            Some(access) => Ok(secrets.adopt(access)),
-            None => {
-                let code = words::line(&secrets.scrub(answer.code.as_str()), 60);
-                let said = if answer.is_web_page { "with a web page" } else { &code };
-                let detail = format!("renewal answered {} {said}", answer.status);
-                Err(self.refusal(&answer).detail(detail.trim_end()))
-            }
-        }
+        access_token(answer, &self.name, secrets)
     }
 
     /// A vendor that sees a spent token again may revoke every key of the app.
@@ -182,38 +168,58 @@ impl Refresh {
             self.name
         ))
     }
+}
 
-    fn refusal(&self, answer: &TokenResponse) -> Finding {
-        let passing = |cause, observation| Finding {
-            passing: true,
-            ..Finding::new(LayerStatus::Warn, cause, observation)
-        };
-        match (answer.status, answer.code.as_str()) {
-            _ if answer.is_web_page => not_understood(),
-            (429, _) | (_, "ratelimited") => {
-                passing("rate-limit", "It is turning away requests to renew the key.")
-            }
-            (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
-                passing("server-fault", "It fails when asked to renew the key.")
-            }
-            _ if answer.rejects_the_token() => {
-                Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
-                    .remedy(format!("Authorise the app again, and replace {}.", self.name))
-            }
-            (
-                _,
-                "invalid_client"
-                | "unauthorized_client"
-                | "unauthorized"
-                | "invalid_client_id"
-                | "bad_client_secret"
-                | "incorrect_client_credentials",
-            ) => {
-                Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
-                    .remedy("Check the OAuth app's client id and client secret.")
-            }
-            _ => not_understood(),
+/// What came of offering the secret called `name`.
+pub(super) fn access_token(
+    answer: Result<TokenResponse, NetError>,
+    name: &SecretName,
+    secrets: &Secrets,
+) -> Result<Secret, Finding> {
+    let answer = answer.map_err(|error| {
+        Finding::unknown("It could not be reached.").detail(format!("renewal failed: {error}"))
+    })?;
+    if let Some(access) =
+        answer.access_token.as_ref().filter(|_| (200..300).contains(&answer.status))
+    {
+        return Ok(secrets.adopt(access));
+    }
+    let code = words::line(&secrets.scrub(answer.code.as_str()), 60);
+    let said = if answer.is_web_page { "with a web page" } else { &code };
+    let detail = format!("renewal answered {} {said}", answer.status);
+    Err(refusal(&answer, name).detail(detail.trim_end()))
+}
+
+fn refusal(answer: &TokenResponse, name: &SecretName) -> Finding {
+    let passing = |cause, observation| Finding {
+        passing: true,
+        ..Finding::new(LayerStatus::Warn, cause, observation)
+    };
+    match (answer.status, answer.code.as_str()) {
+        _ if answer.is_web_page => not_understood(),
+        (429, _) | (_, "ratelimited") => {
+            passing("rate-limit", "It is turning away requests to renew the key.")
         }
+        (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
+            passing("server-fault", "It fails when asked to renew the key.")
+        }
+        _ if answer.rejects_the_token() => {
+            Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
+                .remedy(format!("Authorise the app again, and replace {name}."))
+        }
+        (
+            _,
+            "invalid_client"
+            | "unauthorized_client"
+            | "unauthorized"
+            | "invalid_client_id"
+            | "bad_client_secret"
+            | "incorrect_client_credentials",
+        ) => Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
+            .remedy(
+                "Check the OAuth app's client id and client secret. A secret may have expired.",
+            ),
+        _ => not_understood(),
     }
 }
 

@@ -6,14 +6,19 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use http::HeaderValue;
 use http::header::{ACCEPT, AUTHORIZATION};
+use probehost_core::grant::Grant;
+use probehost_core::integrations::Finding;
 use probehost_core::size::KIB;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 use url::{Url, form_urlencoded};
 
+use super::check::{forbidden, unreadable};
+use super::oauth::{CLIENT_ID, CLIENT_SECRET, OAuthSettings};
 use crate::platform::net::{NetError, Reach, Request};
-use crate::platform::secrets::Secret;
+use crate::platform::secrets::{Secret, SecretName};
 use crate::platform::{Context, net};
+use crate::sandbox::Origin;
 
 pub(super) struct TokenRoute {
     pub(super) url: Url,
@@ -43,18 +48,59 @@ pub(super) struct TokenResponse {
     pub(super) code: String,
 }
 
+/// The `grant_type`, and the fields that go with it.
+type Offer<'a> = [(&'a str, &'a str)];
+
 impl TokenRoute {
+    /// The one that the entry names, or else the probe's.
+    pub(super) fn find(
+        settings: &OAuthSettings,
+        key: &SecretName,
+        grant: &Grant,
+        origin: &Origin,
+        context: &Context,
+    ) -> Result<Option<Self>, Box<Finding>> {
+        let renewal = grant.renewal.as_ref();
+        let (url, reach, rotates) = match (&settings.token_url, renewal) {
+            (Some(named), _) => (
+                named.url().clone(),
+                context.home.reach(named.url(), None).map_err(forbidden)?,
+                true,
+            ),
+            (None, Some(renewal)) => {
+                let Origin { base, reach } = origin.for_renewal(grant);
+                (base.join(&renewal.path), reach, renewal.rotates)
+            }
+            (None, None) => return Ok(None),
+        };
+        let client = |named: &Option<SecretName>, suffixes: [&str; 2]| match named {
+            Some(name) => context.secrets.get(name),
+            None => suffixes
+                .iter()
+                .find_map(|end| context.secrets.get(&key.sibling(end)).transpose())
+                .transpose(),
+        };
+        Ok(Some(Self {
+            url,
+            reach,
+            rotates,
+            resource: renewal.and_then(|renewal| renewal.resource.clone()),
+            client_id: client(&settings.client_id, CLIENT_ID).map_err(unreadable)?,
+            client_secret: client(&settings.client_secret, CLIENT_SECRET).map_err(unreadable)?,
+        }))
+    }
+
     pub(super) async fn ask(
         &self,
-        token: &Secret,
+        offer: &Offer<'_>,
         context: &Context,
     ) -> Result<TokenResponse, NetError> {
-        let first = self.ask_in(Style::Form, token, context).await?;
+        let first = self.ask_in(Style::Form, offer, context).await?;
         if self.client_secret.is_none() || !first.may_want_another_style() {
             return Ok(first);
         }
         for style in [Style::BasicAndForm, Style::BasicAndJson] {
-            let answer = self.ask_in(style, token, context).await?;
+            let answer = self.ask_in(style, offer, context).await?;
             if !answer.may_want_another_style() {
                 return Ok(answer);
             }
@@ -65,10 +111,10 @@ impl TokenRoute {
     async fn ask_in(
         &self,
         style: Style,
-        token: &Secret,
+        offer: &Offer<'_>,
         context: &Context,
     ) -> Result<TokenResponse, NetError> {
-        let request = self.request(style, token);
+        let request = self.request(style, offer);
         // A time limit of its own: giving up early on a single-use token would lose its successor.
         let (network, deadline) = (&context.network, Instant::now() + context.time_limit);
         let mut response = match self.rotates {
@@ -78,10 +124,10 @@ impl TokenRoute {
         Ok(TokenResponse::read(response.status().as_u16(), &response.body().await?))
     }
 
-    fn request(&self, style: Style, token: &Secret) -> Request {
+    fn request(&self, style: Style, offer: &Offer<'_>) -> Request {
         let [id, secret] =
             [&self.client_id, &self.client_secret].map(|each| each.as_ref().map(Secret::expose));
-        let mut fields = vec![("grant_type", "refresh_token"), ("refresh_token", token.expose())];
+        let mut fields = offer.to_vec();
         if style == Style::Form {
             fields.extend(id.map(|id| ("client_id", id)));
             fields.extend(secret.map(|secret| ("client_secret", secret)));

@@ -7,9 +7,11 @@ mod dropbox;
 mod gemini;
 mod github;
 mod gitlab;
+mod google_workspace;
 mod jira;
 mod launchdarkly;
 mod linear;
+mod microsoft_graph;
 mod motion;
 mod notion;
 mod openai;
@@ -25,7 +27,7 @@ use serde_json::{Value, json};
 use crate::{KEY, Mood, Reply, Request};
 
 /// Each type that has a stand-in, with the name of its default secret.
-pub const TYPES: [(&str, &str); 18] = [
+pub const TYPES: [(&str, &str); 20] = [
     ("motion", "MOTION_TOKEN"),
     ("github", "GITHUB_TOKEN"),
     ("slack", "SLACK_BOT_TOKEN"),
@@ -44,6 +46,8 @@ pub const TYPES: [(&str, &str); 18] = [
     ("telegram", "TELEGRAM_BOT_TOKEN"),
     ("cloudflare", "CLOUDFLARE_API_TOKEN"),
     ("sentry", "SENTRY_AUTH_TOKEN"),
+    ("google_workspace", "GOOGLE_WORKSPACE_TOKEN"),
+    ("microsoft_graph", "MICROSOFT_GRAPH_TOKEN"),
 ];
 
 type Answer = Result<Reply, String>;
@@ -60,6 +64,8 @@ pub(crate) fn answer(kind: &str, request: &Request, mood: Mood, posted: &mut Vec
         "gemini" => gemini::answer(request, mood),
         "github" => github::answer(request, mood),
         "gitlab" => gitlab::answer(request, mood),
+        "google_workspace" => google_workspace::answer(request, mood),
+        "microsoft_graph" => microsoft_graph::answer(request, mood),
         "jira" => jira::answer(request, mood),
         "launchdarkly" => launchdarkly::answer(request, mood),
         "linear" => linear::answer(request, mood),
