@@ -90,7 +90,9 @@ impl Grant {
                 Ok(self.key_in_header(&name, &auth.text("prefix").map(spaced).unwrap_or_default()))
             }
             [None, Some(name), None, None] => Ok(self.key_in_query(&name)),
-            [None, None, Some(before), None] => Ok(self.key_in_path(&before)),
+            [None, None, Some(before), None] => {
+                Ok(self.key_in_path(&format!("/{}", before.trim_start_matches('/'))))
+            }
             [None, None, None, Some(user)] => Ok(self.key_as_password(&user)),
             _ => Err(wrong()),
         }

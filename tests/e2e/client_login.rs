@@ -22,6 +22,13 @@ fn an_apps_own_key_is_fetched_and_a_secret_that_has_expired_is_told() {
     assert_eq!(graph.complaints(), SILENCE);
     site.secret("AZURE_CLIENT_SECRET", "has-expired");
     assert_has(&site.run(60).told(), &["Microsoft Graph has stopped working", "refused"]);
+    for (status, code) in [(401, "access_denied"), (400, "invalid_grant")] {
+        graph.answer("/token", Reply::json(status, json!({"error": code})));
+        assert_has(
+            &site.run(90).integration("microsoft_graph").to_string(),
+            &["broken", "A secret may have expired"],
+        );
+    }
 }
 
 #[test]
@@ -38,7 +45,11 @@ fn any_api_can_be_checked_so_and_gets_only_the_access_token() {
     site.list(json!({"id": "http", "base_url": api.url(), "oauth": merged(oauth.clone(), more), "settings": quotes_it}));
     site.list(json!({"id": "nowhere", "type": "http", "base_url": api.url(), "oauth": oauth}));
 
+    let unsaid = json!({"token_url": login.url(), "client_secret": "APP_PASSWORD"});
+    site.list(json!({"id": "unsaid", "type": "http", "base_url": api.url(), "oauth": unsaid}));
+
     let ran = site.run(0);
+    assert_has(text(&ran.integration("unsaid")["degradationSummary"]), &["what to trade"]);
     assert_has(&ran.integration("http").to_string(), &["Bearer ***"]);
     assert!(!ran.stdout.contains("Fetched"));
     assert_has(text(&ran.integration("nowhere")["degradationSummary"]), &["where to get a key"]);

@@ -1,7 +1,7 @@
 //! Warnings before a key stops, and keys whose names leave doubt.
 
 use serde_json::{Value, json};
-use stand_ins::{KEY, Reply, Vendor};
+use stand_ins::{KEY, Reply, Server, Vendor};
 
 use crate::harness::*;
 
@@ -49,8 +49,12 @@ fn an_expiry_is_taken_from_the_vendor_or_else_from_the_entry() {
         Reply::json(200, json!({"name": "ci", "scopes": ["api"], "expires_at": "2026-05-11"})),
     );
     let _stripe = site.watch("stripe", json!({"expires": "05/06/2027"}));
+    let _notion = site.watch("notion", json!({"expires": "Never"}));
+    let site_alone = Server::start(|_| Reply::text(200, ""));
+    site.list(json!({"id": "http", "base_url": site_alone.url(), "expires": "2026-05-10", "settings": {"read": {"path": "/"}}}));
     let ran = site.run(0);
-    for (kind, days) in [("openrouter", 2), ("gitlab", 7), ("anthropic", 16)] {
+    assert_eq!(ran.integration("notion")["status"], "healthy");
+    for (kind, days) in [("http", 6), ("openrouter", 2), ("gitlab", 7), ("anthropic", 16)] {
         assert_has(
             text(&ran.integration(kind)["degradationSummary"]),
             &[&format!("expires in {days} days")],

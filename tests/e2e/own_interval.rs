@@ -9,6 +9,7 @@ use crate::harness::*;
 fn a_longer_one_passes_over_cycles_while_it_is_healthy() {
     let mut site = Site::new();
     let rare = site.watch("github", json!({"check_interval_minutes": "120"}));
+    site.set(json!({"successes_before_restore": 2}));
     let usual = site.watch("notion", json!({}));
     let is_checked = |minutes| {
         let ran = site.run(minutes);
@@ -20,7 +21,11 @@ fn a_longer_one_passes_over_cycles_while_it_is_healthy() {
     site.host(&["check", "github", "--now", &at(150)]);
     assert!(rare.drain() > 0 && is_checked(179));
     rare.set(Mood::Healthy);
-    assert_has(&site.run(209).told(), &["working normally"]);
+    assert!(is_checked(209));
+    assert_has(&site.run(239).told(), &["working normally"]);
+
+    site.write(LIST, site.read(LIST).replace("\"120\"", "\"120\", \"secret\": \"OTHER\""));
+    assert_eq!(site.run(269).integration("github")["status"], "broken");
 }
 
 #[test]

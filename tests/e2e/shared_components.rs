@@ -53,7 +53,9 @@ fn present_and_future_tenants_have_it_and_none_can_change_it() {
     operator(&site, &["probes", "approve", "rogue"]).exits(0);
     assert_has(&health(&site, "early").to_string(), &["GITHUB_TOKEN is not set"]);
 
+    site.on_tenant("late", &["probes", "approve", "rogue"]).exits(0);
     operator(&site, &["probes", "remove", "rogue"]).exits(0);
+    assert_has(&site.on_tenant("late", &["probes", "list"]).stdout, &["is waiting to be approved"]);
     assert_has(text(&health(&site, "early")["degradationSummary"]), &["There is no probe"]);
 }
 

@@ -84,7 +84,7 @@ host run --dry-run --json --now "$(from_now "10 minutes")" |
     expect "they are overdue if the log falls silent" '.routines | all(.overdueBy != null)'
 
 before=$(bin/crontab -l)
-host fix --all >diff
+host fix --all >changes
 [ "$(bin/crontab -l)" = "$before" ]
 host fix --all --apply >applied
 [ "$(cat root/brain/integration-health/crontab-backups/*)" = "$before" ]

@@ -21,10 +21,10 @@ printf 'admin-key,admin,1,system:masters\nmonitor-key,monitor,2\n' >"$work/token
 serve "$port" kube-apiserver --etcd-servers $etcd --bind-address 127.0.0.1 --secure-port "$port" \
     --advertise-address 127.0.0.1 --endpoint-reconciler-type none --cert-dir "$work/certs" \
     --token-auth-file "$work/tokens" --authorization-mode RBAC --service-cluster-ip-range 10.0.0.0/24 \
-    --service-account-issuer $api --service-account-key-file "$work/key.pem" \
+    --service-account-issuer "$api" --service-account-key-file "$work/key.pem" \
     --service-account-signing-key-file "$work/key.pem" --disable-admission-plugins ServiceAccount
 {
-    kubectl config set-cluster own --server $api --certificate-authority "$work/certs/apiserver.crt"
+    kubectl config set-cluster own --server "$api" --certificate-authority "$work/certs/apiserver.crt"
     kubectl config set-credentials admin --token admin-key
     kubectl config set-context own --cluster own --user admin
     kubectl config use-context own
@@ -61,7 +61,7 @@ suspend() {
 }
 
 routines() {
-    host run --json "$@" | jq '.routines | INDEX(.name)'
+    host run --json | jq '.routines | INDEX(.name)'
 }
 
 {

@@ -48,7 +48,7 @@ workflow() {
             | map(.type |= \"n8n-nodes-base.\" + . | .position = [0, 0])}")" | jq --raw-output .id
 }
 routines() {
-    host run --json "$@" | jq '.routines | INDEX(.name)'
+    host run --json | jq '.routines | INDEX(.name)'
 }
 
 often='{field: "seconds", secondsInterval: 5}'

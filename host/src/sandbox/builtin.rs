@@ -53,7 +53,12 @@ pub(crate) struct DoubtfulKey {
     pub(crate) entry: &'static str,
 }
 
-pub(crate) static DOUBTFUL_KEYS: [DoubtfulKey; 7] = [
+pub(crate) static DOUBTFUL_KEYS: [DoubtfulKey; 8] = [
+    DoubtfulKey {
+        secret: "MICROSOFT_GRAPH_CLIENT_SECRET",
+        kind: "microsoft_graph",
+        entry: r#"{"id":"microsoft_graph","settings":{"tenant_id":"YOUR-TENANT"}}"#,
+    },
     DoubtfulKey {
         secret: "GOOGLE_REFRESH_TOKEN",
         kind: "google_workspace",

@@ -1,6 +1,6 @@
 //! The components that one tenant has: the built-in ones, and those dropped into `probes/`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -115,12 +115,20 @@ impl Catalog {
                 .filter_map(|each| catalog.trouble(context, each))
                 .collect::<Vec<_>>(),
         );
-        shared.into_iter().for_each(|shared| catalog.adopt(shared));
+        // These are for the operator's components alone, whether or not those are still there.
+        let widened = BTreeMap::from_iter(
+            catalog
+                .approvals
+                .components
+                .extract_if(.., |_, approval| approval.file.starts_with(SHARED)),
+        );
+        shared.into_iter().for_each(|shared| catalog.adopt(shared, &widened));
         Arc::new(catalog)
     }
 
     /// Takes in the operator's approved components, in place of any of its own with the same ids.
-    fn adopt(&mut self, shared: &Self) {
+    /// `widened` has what the operator has allowed them for this tenant's settings.
+    fn adopt(&mut self, shared: &Self, widened: &BTreeMap<String, Approval>) {
         for each in &shared.dropped_in {
             let id = each.id(&shared.approvals);
             let approval = shared.approvals.components.get(&id);
@@ -131,8 +139,7 @@ impl Catalog {
                 self.warnings
                     .push(format!("{} is not used, since the host has its own {id}.", own.place()));
             }
-            // What the operator has allowed for this tenant's settings is added.
-            let own = self.approvals.components.remove(&id).unwrap_or_default();
+            let own = widened.get(&id).cloned().unwrap_or_default();
             let file = format!("{SHARED}{}", each.file);
             let grants = [approval.grants.clone(), own.grants].concat();
             self.approvals

@@ -230,3 +230,26 @@ impl Reply {
         Ok(self.body.finish())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use probehost_core::grant::Renewal;
+
+    use super::*;
+
+    #[test]
+    fn only_a_key_for_the_vendors_own_api_is_renewed_at_its_sign_in_server() {
+        let origin = Some("https://login.example.com".into());
+        let grant = Grant {
+            default_origin: Some("https://api.example.com".into()),
+            renewal: Some(Renewal { origin, ..Renewal::default() }),
+            ..Grant::default()
+        };
+        let renewed_at = |base| {
+            let api = Origin { base: BaseUrl::parse(base).unwrap(), reach: Reach::Public };
+            api.for_renewal(&grant).base.join("/token").to_string()
+        };
+        assert_eq!(renewed_at("https://api.example.com/v1"), "https://login.example.com/token");
+        assert_eq!(renewed_at("https://own.example.org/a"), "https://own.example.org/a/token");
+    }
+}

@@ -19,8 +19,8 @@ impl Paces {
     ) {
         let mut before = std::mem::take(&mut self.0);
         for health in all.values() {
-            let Some(seconds) = health.check_interval_seconds else { continue };
-            let interval = Duration::from_secs(seconds.unsigned_abs()).max(least_gap);
+            let Some(own) = &health.own_interval else { continue };
+            let interval = Duration::from_secs(own.seconds.unsigned_abs()).max(least_gap);
             if interval < between_cycles {
                 let latest = Instant::now() + interval;
                 let due = before.remove(&health.id).map_or(latest, |due| due.min(latest));

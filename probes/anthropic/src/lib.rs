@@ -20,7 +20,7 @@ impl Probe for Anthropic {
             .origin("https://api.anthropic.com")
             .origin_variable("ANTHROPIC_BASE_URL")
             .path_prefix("/v1")
-            .key_in_header("x-api-key", "")
+            .bearer()
             .key_prefix(ADMIN)
             .header("anthropic-version")
             .header(WORKSPACE)
@@ -55,7 +55,7 @@ impl Probe for Anthropic {
 }
 
 fn get(check: &Check, path: &str, action: &str) -> Result<Reply, Finding> {
-    let mut request = Request::get(path).header("anthropic-version", "2023-06-01");
+    let mut request = Request::get(path).header("anthropic-version", "2026-10-21");
     if let Some(id) = check.settings().text("workspace_id") {
         request = request.header(WORKSPACE, &id);
     }

@@ -16,14 +16,14 @@ impl Probe for Gemini {
         Ok(Grant::new()
             .origin("https://generativelanguage.googleapis.com")
             .origin_variable("GOOGLE_GEMINI_BASE_URL")
-            .path_prefix("/v1beta")
+            .path_prefix("/v1")
             .key_in_header("x-goog-api-key", "")
-            .get("/v1beta/models?pageSize")
-            .get("/v1beta/models/*"))
+            .get("/v1/models?pageSize")
+            .get("/v1/models/*"))
     }
 
     fn check(check: &mut Check) -> Result<(), Finding> {
-        let listing = get("/v1beta/models?pageSize=1", "list models")?;
+        let listing = get("/v1/models?pageSize=1", "list models")?;
         let first =
             listing.first("/models", "/name")?.map(|name| name.trim_start_matches("models/"));
         check.pass(Layer::Validity, "the key was accepted");
@@ -35,7 +35,7 @@ impl Probe for Gemini {
             check.skip(Layer::Read, "there is no model to read");
             return Ok(());
         };
-        get(&format!("/v1beta/models/{id}"), "read models")?.text("/name")?;
+        get(&format!("/v1/models/{id}"), "read models")?.text("/name")?;
         check.pass(Layer::Read, format!("read the model {id}"));
         Ok(())
     }

@@ -28,7 +28,7 @@ impl Meaning {
         settings.only(&["status", "contains", "json", "means", "say", "remedy"])?;
         let say = || settings.text("say").ok_or("say must give the sentence for the alert");
         let cause = format!("finding-{position}");
-        let finding = match settings
+        let mut finding = match settings
             .text("means")
             .unwrap_or_default()
             .to_lowercase()
@@ -51,6 +51,9 @@ impl Meaning {
                 );
             }
         };
+        if let Ok(sentence) = say() {
+            finding.observation = sentence;
+        }
         let meaning = Self {
             statuses: statuses(settings)?,
             contains: settings.text("contains"),

@@ -78,6 +78,10 @@ impl AlertState {
     pub fn awaits_confirmation(&self) -> bool {
         self.reason == Reason::AwaitingConfirmation
     }
+    pub fn has_incident(&self) -> bool {
+        self.incidents().next().is_some()
+    }
+
     pub(super) fn incidents(&self) -> impl Iterator<Item = &Incident> {
         self.incident.iter().chain(&self.blackout)
     }

@@ -142,7 +142,7 @@ impl Grant {
             return refuse("it asks for the key to be sent in the header", name);
         }
         if let Some(Placement::Path { before }) = &self.key
-            && !pattern!(r"^(?:/[\w-]+)*/[\w-]*$").is_match(before)
+            && !pattern!(r"^(?:/\w[\w.-]*)*/[\w-]*$").is_match(before)
         {
             return refuse("it asks for the key to be sent in the path after", before);
         }

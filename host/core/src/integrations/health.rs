@@ -1,6 +1,5 @@
 //! What is remembered about an integration from one cycle to the next.
 
-use crate::time::Seconds;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -9,7 +8,7 @@ use utoipa::ToSchema;
 use super::report::LayerStatus;
 use crate::integrations::Balance;
 use crate::subject::Status;
-use crate::time::Time;
+use crate::time::{Seconds, Time};
 
 /// By id.
 pub type Integrations = BTreeMap<String, IntegrationHealth>;
@@ -34,9 +33,9 @@ pub struct IntegrationHealth {
     pub expires_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub balance: Option<Balance>,
-    /// Its own, in place of the one in the settings.
+
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub check_interval_seconds: Option<i64>,
+    pub own_interval: Option<OwnInterval>,
     /// Its key lasts less than a day, and something else has been seen to replace it in time.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_rotated: bool,
@@ -49,11 +48,20 @@ pub struct IntegrationHealth {
     pub had_probe: bool,
 }
 
+/// An entry's own time between checks, in place of the one in the settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct OwnInterval {
+    pub seconds: i64,
+    /// A fingerprint of the entry, since a result does not hold for an edited one.
+    pub entry: String,
+}
+
 impl IntegrationHealth {
-    /// Whether it was healthy so lately that its own `interval` is nearer to the next cycle than to this.
-    pub fn can_wait(&self, interval: Seconds, between_cycles: Seconds, now: Time) -> bool {
-        let is_recent = |checked| (0..interval - between_cycles / 2).contains(&(now - checked));
-        interval > between_cycles
+    /// Whether it was healthy so lately that its own interval ends nearer to a later cycle than to this.
+    pub fn can_wait(&self, own: &OwnInterval, between_cycles: Seconds, now: Time) -> bool {
+        let is_recent = |checked| (0..own.seconds - between_cycles / 2).contains(&(now - checked));
+        own.seconds > between_cycles
+            && self.own_interval.as_ref() == Some(own)
             && self.status == Status::Healthy
             && self.last_checked.is_some_and(is_recent)
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::health::{IntegrationHealth, Layer};
 use super::report::{Finding, LAYERS, LayerStatus, Report, VALIDITY};
 use crate::alerts::{EXPIRY, Problem, Verdict};
-use crate::integrations::Balance;
 use crate::integrations::report::PERMISSIONS;
+use crate::integrations::{Balance, OwnInterval};
 use crate::subject::Status;
 use crate::time::{DAY, MINUTE, Seconds, Time};
 use crate::words;
@@ -18,7 +18,7 @@ pub struct Observed {
     pub kind: String,
     pub discovered: bool,
     pub is_valid: bool,
-    pub check_interval: Option<Seconds>,
+    pub own_interval: Option<OwnInterval>,
     /// The entry's own, in place of the one in the settings.
     pub expiry_warning: Option<Seconds>,
     /// How little of a cap may be left, in percent, before that is a problem.
@@ -47,7 +47,7 @@ pub fn judge(
         status: Status::Paused,
         connected_at: before.and_then(|before| before.connected_at),
         discovered: observed.discovered,
-        check_interval_seconds: observed.check_interval,
+        own_interval: observed.own_interval,
         affected_routines: before
             .filter(|_| observed.report.is_some())
             .map(|before| before.affected_routines.clone())
@@ -119,8 +119,15 @@ fn warn_of_expiry(report: &mut Report, warning: Seconds, now: Time) {
     let Some(at) = report.expires_at.filter(|&at| warning > 0 && at - now <= warning) else {
         return;
     };
-    let valid = report.layers[VALIDITY].as_mut().filter(|found| found.status == LayerStatus::Pass);
-    let Some(found) = valid else { return };
+    // Where that layer is not tried, a later one shows that the key works.
+    let mut tried = report.layers[VALIDITY..]
+        .iter()
+        .flatten()
+        .filter(|found| found.status != LayerStatus::Skipped);
+    if tried.next().is_none_or(|first| first.status != LayerStatus::Pass) {
+        return;
+    }
+    let found = report.layers[VALIDITY].get_or_insert_default();
     let observation = match at - now {
         ..=0 => format!("The key still works, but was due to expire at {}.", at.readable()),
         left @ ..DAY => format!("The key expires in {}, at {}.", words::span(left), at.readable()),

@@ -5,7 +5,7 @@ mod impact;
 mod judge;
 mod report;
 
-pub use self::health::{IntegrationHealth, Integrations, Layer};
+pub use self::health::{IntegrationHealth, Integrations, Layer, OwnInterval};
 pub use self::impact::{assess_users, find_users, name_users};
 pub use self::judge::{Observed, judge};
 pub use self::report::{Balance, CREDENTIAL, Finding, LayerStatus, Report, VALIDITY};

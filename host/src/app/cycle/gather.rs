@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::{join, join_all};
+use probehost_core::alerts::AlertState;
 use probehost_core::integrations::{IntegrationHealth, Observed};
 use probehost_core::replies::Replies;
 use probehost_core::state::State;
+use probehost_core::subject::SubjectId;
 use probehost_core::words;
 use tokio::time::{Instant, timeout_at};
 
@@ -125,15 +127,8 @@ impl Cycle {
                 unread.map_or_else(|| Ok(listing.entries.iter().map(unchecked).collect()), Err),
             );
         }
-        let has_own_interval = |entry: &Entry| entry.check_interval().is_some();
-        if is_whole && !is_asked && listing.entries.iter().any(has_own_interval) {
-            let known = tenant.account.store.peek(&Part::NO_ROUTINES)?.integrations;
-            let can_wait = |(interval, health): (_, &IntegrationHealth)| {
-                health.can_wait(interval, tenant.settings.check_interval, self.now())
-            };
-            listing.entries.retain(|entry| {
-                !entry.check_interval().zip(known.get(&entry.id)).is_some_and(can_wait)
-            });
+        if is_whole && !is_asked {
+            self.leave_out_those_that_can_wait(&mut listing.entries)?;
         }
         if !tenant.context.home.is_trusted() {
             listing.read_keys(&tenant.context.secrets, catalog).await;
@@ -143,6 +138,23 @@ impl Cycle {
             join_all(monitored.map(|entry| catalog.probe(&entry.kind))).await;
         }
         Ok((gathered, Plan { checks: Some((checker, listing.entries)), replies: state.replies }))
+    }
+
+    fn leave_out_those_that_can_wait(&self, entries: &mut Vec<Entry>) -> Result<()> {
+        if entries.iter().all(|entry| entry.own_interval().is_none()) {
+            return Ok(());
+        }
+        let state = self.tenant.account.store.peek(&Part::NO_ROUTINES)?;
+        entries.retain(|entry| {
+            let Some((own, health)) = entry.own_interval().zip(state.integrations.get(&entry.id))
+            else {
+                return true;
+            };
+            let alerts = state.alerts.subjects.get(&SubjectId::integration(&entry.id));
+            alerts.is_some_and(AlertState::has_incident)
+                || !health.can_wait(own, self.tenant.settings.check_interval, self.now())
+        });
+        Ok(())
     }
 
     /// Under `serve` they are asked again beside the cycles.

@@ -66,7 +66,7 @@ impl Checker {
         let probe = probe.ok().map(|probe| probe.description.clone());
         // The probe's name suits `github`, but would not tell `github-ci` from it.
         let namesake = probe.as_ref().filter(|probe| probe.id.eq_ignore_ascii_case(&entry.id));
-        let check_interval = entry.check_interval();
+        let own_interval = entry.own_interval().cloned();
         Observed {
             name: entry
                 .name
@@ -76,7 +76,7 @@ impl Checker {
             id: entry.id,
             kind: entry.kind,
             discovered: entry.discovered,
-            check_interval,
+            own_interval,
             is_valid: entry.connection.is_ok(),
             balance_warning: entry
                 .connection
@@ -148,6 +148,11 @@ impl Checker {
         })?;
         let key = match connection.key_name(component).filter(|_| grant.key.is_some()) {
             Some(name) => self.find_key(entry, connection, name, grant, &origin)?,
+            None if grant.key.is_some() && connection.oauth.token_url.is_some() => {
+                return Err(Finding::unknown("Its entry does not say what to trade for a key.")
+        .remedy(r#"Name a secret, or give oauth a client_secret and "grant": "client_credentials"."#)
+        .into());
+            }
             None => Key::Unneeded,
         };
         Ok((origin, key))
@@ -239,9 +244,11 @@ impl Checker {
         match why {
             Unusable::Faulty(None, fault) => fault.into(),
             Unusable::Faulty(Some(file), fault) => {
-                Finding::unknown(format!("The probe {file} {fault}."))
-                    .remedy("Replace the file in the root's probes folder.")
-                    .into()
+                let remedy = match self.context.home.is_trusted() {
+                    true => "Replace the file in the root's probes folder.",
+                    false => "Replace the file, or ask the host's operator to.",
+                };
+                Finding::unknown(format!("The probe {file} {fault}.")).remedy(remedy).into()
             }
             Unusable::NoProbe => {
                 let types = self.catalog.types();

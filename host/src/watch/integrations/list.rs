@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use futures_util::future::join_all;
 use probehost_core::base_url::BaseUrl;
-use probehost_core::integrations::Integrations;
+use probehost_core::integrations::{Integrations, OwnInterval};
 use probehost_core::size::MIB;
 use probehost_core::time::{MINUTE, Seconds, Time};
-use probehost_core::words;
+use probehost_core::{names, words};
 
 use super::check::Checker;
 use super::oauth;
@@ -60,7 +60,7 @@ pub(crate) struct Connection {
     /// For a key whose vendor does not tell.
     pub(super) expires: Option<Time>,
     pub(super) balance_warning: Option<f64>,
-    check_interval: Option<Seconds>,
+    own_interval: Option<OwnInterval>,
     /// The probe's own settings, as a JSON object.
     pub(crate) settings: String,
 }
@@ -225,9 +225,8 @@ impl Entry {
         }
     }
 
-    /// Its own, in place of the one in the settings.
-    pub(crate) fn check_interval(&self) -> Option<Seconds> {
-        self.connection.as_ref().ok().filter(|_| self.monitored)?.check_interval
+    pub(crate) fn own_interval(&self) -> Option<&OwnInterval> {
+        self.connection.as_ref().ok().filter(|_| self.monitored)?.own_interval.as_ref()
     }
 
     /// The same for all entries whose requests go to one place.
@@ -302,7 +301,7 @@ impl Connection {
             expiry_warning: None,
             expires: None,
             balance_warning: None,
-            check_interval: None,
+            own_interval: None,
             settings: probe_settings(kind, None, settings),
         }
     }
@@ -323,19 +322,27 @@ impl Connection {
             base_url: node.field("base_url")?,
             oauth: node.field("oauth")?.unwrap_or_default(),
             expiry_warning: super::expiry_warning(node)?,
-            expires: node.get("expires")?.map(expiry).transpose()?,
+            expires: node.get("expires")?.map_or(Ok(None), expiry)?,
             balance_warning: super::balance_warning(node)?,
-            check_interval: node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?,
+            own_interval: node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?.map(
+                |seconds| OwnInterval {
+                    seconds,
+                    entry: names::fingerprint(node.to_json().to_string()),
+                },
+            ),
             settings: probe_settings(kind, own, settings),
         })
     }
 }
 
 /// A date alone counts from its start, in UTC.
-fn expiry(node: Node<'_>) -> Result<Time, InputError> {
+fn expiry(node: Node<'_>) -> Result<Option<Time>, InputError> {
     let text = node.text()?;
+    if text.eq_ignore_ascii_case("never") {
+        return Ok(None);
+    }
     let time = text.parse().or_else(|_| format!("{text} 00:00").parse());
-    time.map_err(|_| node.expected("a date", "\"2027-03-01\""))
+    time.map(Some).map_err(|_| node.expected("a date", "\"2027-03-01\""))
 }
 
 fn probe_settings(kind: &str, own: Option<Node<'_>>, settings: &IntegrationSettings) -> String {

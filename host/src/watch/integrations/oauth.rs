@@ -233,4 +233,5 @@ fn has_known_outcome(answer: &Result<TokenResponse, NetError>) -> bool {
 
 fn not_understood() -> Finding {
     Finding::unknown("The reply to renewing the key was not understood.")
+        .remedy("Check the entry's oauth, and any tenant_id in its settings.")
 }

@@ -3,8 +3,8 @@
 use super::*;
 
 pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
-    require(!request.header("x-api-key").is_empty(), "the key in x-api-key")?;
-    require(request.header("anthropic-version") == "2023-06-01", "a version")?;
+    bearer(request)?;
+    require(request.header("anthropic-version") == "2026-10-21", "a version")?;
 
     let error = |status, kind: &str| {
         Reply::json(status, json!({"type": "error", "error": {"type": kind, "message": "No."}}))

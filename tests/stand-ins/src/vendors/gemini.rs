@@ -17,8 +17,8 @@ pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
         (Mood::DeadKey, _) => error(400, "INVALID_ARGUMENT", "API_KEY_INVALID"),
         (Mood::RateLimited, _) => error(429, "RESOURCE_EXHAUSTED", "RATE_LIMIT_EXCEEDED"),
         (Mood::MissingPermission, _) => error(403, "PERMISSION_DENIED", "API_KEY_SERVICE_BLOCKED"),
-        (_, "/v1beta/models") => ok(json!({"models": listing(mood, model)})),
-        (_, "/v1beta/models/gemini-2.5-flash") => ok(model),
+        (_, "/v1/models") => ok(json!({"models": listing(mood, model)})),
+        (_, "/v1/models/gemini-2.5-flash") => ok(model),
         _ => return no_route(),
     })
 }

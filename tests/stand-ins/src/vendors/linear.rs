@@ -12,7 +12,8 @@ pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
     )?;
 
     let error = |status, code: &str| {
-        Reply::json(status, json!({"errors": [{"message": "No", "extensions": {"code": code}}]}))
+        let extensions = json!({"code": code, "type": code.to_lowercase().replace('_', " ")});
+        Reply::json(status, json!({"errors": [{"message": "No", "extensions": extensions}]}))
     };
     let nodes = json!({"nodes": listing(mood, json!({"id": "1"}))});
     let body = request.json();

@@ -83,8 +83,7 @@ pub(crate) fn answer(kind: &str, request: &Request, mood: Mood, posted: &mut Vec
 
 /// What is in the header that has the key, or nothing.
 fn sent_key(request: &Request) -> String {
-    let sent =
-        ["authorization", "x-api-key", "x-goog-api-key"].map(|name| request.header(name)).concat();
+    let sent = ["authorization", "x-goog-api-key"].map(|name| request.header(name)).concat();
     let login = sent.strip_prefix("Basic ").and_then(|pair| BASE64_STANDARD.decode(pair).ok());
     login.and_then(|login| String::from_utf8(login).ok()).unwrap_or(sent)
 }

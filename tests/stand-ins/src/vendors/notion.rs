@@ -6,7 +6,9 @@ pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
     bearer(request)?;
     require(request.header("notion-version") == "2025-09-03", "a Notion-Version")?;
 
-    let error = |status, code: &str| Reply::json(status, json!({"object": "error", "code": code}));
+    let error = |status, code: &str| {
+        Reply::json(status, json!({"object": "error", "code": code, "message": "No."}))
+    };
     let page = json!({"object": "page", "id": "59833787-2cf9"});
     Ok(match (mood, request.method.as_str(), request.path.as_str()) {
         (Mood::DeadKey, ..) => error(401, "unauthorized"),
