@@ -233,3 +233,17 @@ fn the_compiler_limits_its_own_memory_before_it_reads_a_component() {
         limits.lines().any(|line| line.starts_with("Max data size") && line.contains("2147483648"))
     });
 }
+
+#[test]
+fn a_key_in_the_path_is_not_echoed_and_a_balance_must_be_a_number() {
+    let in_path = |before| merged(request("GET", "/v1/open/a"), json!({"key-after": before}));
+    let all = [in_path("/bot"), in_path("//other.example/"), json!({"do": "no-number"})];
+    let (outcomes, requests) = run_rogues(&all, |request| Reply::text(200, &*request.path));
+    assert_eq!(outcomes[0], format!("healthy: a/nepo/1v/{}tob/", "*".repeat(KEY.len())));
+    assert_has(&outcomes[1], &["unknown", "no probe may have"]);
+    assert_eq!(outcomes[2], "healthy: reported");
+    assert_eq!(
+        Vec::from_iter(requests.iter().map(|request| request.path.clone())),
+        [format!("/bot{KEY}/v1/open/a")]
+    );
+}

@@ -88,6 +88,20 @@ fn a_later_version_keeps_its_approval_only_if_it_asks_for_no_more() {
 }
 
 #[test]
+fn another_place_for_the_key_or_its_renewal_needs_approving_again() {
+    let (mut site, server) = with_rogue_listed();
+    let entry = |id, settings| json!({"id": id, "type": "rogue", "base_url": server.url(), "settings": settings});
+    site.list(entry("approved", json!({"renew-at": "https://login.example.com"})));
+    site.add_component(&rogue("rogue modest"));
+    site.list(entry("renewal", json!({"renew-at": "https://other.example.com"})));
+    site.list(entry("path", json!({"key-after": "/bot"})));
+    assert_eq!(summary(&site, "approved"), "healthy ");
+    for id in ["renewal", "path"] {
+        assert_has(&summary(&site, id), &["asks for more"]);
+    }
+}
+
+#[test]
 fn settings_cannot_widen_an_approved_grant() {
     let (mut site, server) = with_rogue_listed();
     site.add_component(&rogue("rogue modest"));

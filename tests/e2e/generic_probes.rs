@@ -173,7 +173,7 @@ fn a_services_own_replies_are_given_the_meanings_that_the_settings_say() {
         _ => Reply::text(200, "read-only mode"),
     });
     let findings = json!([
-        {"status": "400", "json": {"error.reason": "KEY_INVALID"}, "means": "Key-Rejected"},
+        {"status": [400.0, "422"], "json": {"error.reason": "KEY_INVALID"}, "means": "Key-Rejected"},
         {"contains": "read-only", "means": "degraded", "say": "It takes no orders.", "remedy": "Wait."},
     ]);
     for (path, findings, said) in [

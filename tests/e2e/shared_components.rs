@@ -75,3 +75,20 @@ fn a_running_host_takes_up_a_new_version() {
     }
     serving.stop();
 }
+
+#[test]
+fn what_one_tenants_settings_ask_for_is_allowed_for_that_tenant_alone() {
+    let server = Server::start(|_| Reply::text(200, ""));
+    let site = fleet(&[server.url()], "");
+    add(&site, "rogue modest");
+    for name in ["a", "b"] {
+        join(&site, name, &server);
+        site.tenant(
+            name,
+            json!([{"id": "rogue", "base_url": server.url(), "settings": {"declare": "X-More"}}]),
+        );
+    }
+    site.on_tenant("a", &["probes", "approve", "rogue"]).exits(0);
+    assert_eq!(health(&site, "a")["status"], "healthy");
+    assert_has(text(&health(&site, "b")["degradationSummary"]), &["asks for more"]);
+}

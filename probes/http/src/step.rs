@@ -148,7 +148,9 @@ impl Step {
 
 pub(crate) fn statuses(settings: &Settings) -> Result<Vec<u16>, String> {
     let status = |text: String| {
-        text.parse().map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
+        text.trim_end_matches(".0")
+            .parse()
+            .map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
     };
     settings.list("status").into_iter().map(status).collect()
 }

@@ -55,6 +55,12 @@ impl integration::Guest for Rogue {
         }
         settings["origin"].as_str().inspect(|origin| grant.default_origin(origin));
         settings["declare"].as_str().inspect(|header| grant.header(header));
+        settings["key-after"].as_str().inspect(|before| grant.key_in_path(before));
+        if let Some(origin) = settings["renew-at"].as_str() {
+            grant.renewal("/token", false);
+            grant.renewal_origin(origin);
+            grant.client_credentials("all");
+        }
         match settings["do"].as_str() {
             Some("ask-early") => drop(fetch("GET", "/v1/open/a", &settings)),
             Some("everything") => {
@@ -89,6 +95,10 @@ impl integration::Guest for Rogue {
             "flood-handles" => forever(|| std::mem::forget(http::Request::new("GET", "/"))),
             "flood-body" => forever(|| http::Request::new("GET", "/").body(&[0; 60_000])),
             "huge-report" => "x".repeat(100_000),
+            "no-number" => {
+                report.balance(f64::NAN, f64::INFINITY, "dollars");
+                "reported".into()
+            }
             "look-around" => look_around(),
             "socket" => socket(),
             "everything" => everything(report),
