@@ -26,7 +26,7 @@ pub struct Check {
     pub(crate) findings: Vec<(Layer, Finding)>,
     pub(crate) capabilities: Vec<String>,
     pub(crate) expiry: Option<i64>,
-    pub(crate) balance: Option<(f64, f64, &'static str)>,
+    pub(crate) balance: Option<(f64, f64, String)>,
 }
 
 impl Check {
@@ -109,8 +109,8 @@ impl Check {
     }
 
     /// Says how much is left of a cap at which the key stops working, such as 4.2 of 50 `dollars`.
-    pub fn balance(&mut self, remaining: f64, limit: f64, unit: &'static str) {
-        self.balance = Some((remaining, limit, unit));
+    pub fn balance(&mut self, remaining: f64, limit: f64, unit: &str) {
+        self.balance = Some((remaining, limit, unit.into()));
     }
 
     /// What a layer found, if it was tried.

@@ -159,7 +159,7 @@ impl<P: Probe> integration::Guest for ExportedProbe<P> {
             report.expires(at);
         }
         if let Some((remaining, limit, unit)) = check.balance {
-            report.balance(remaining, limit, unit);
+            report.balance(remaining, limit, &unit);
         }
     }
 }

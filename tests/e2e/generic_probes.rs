@@ -193,3 +193,28 @@ fn a_services_own_replies_are_given_the_meanings_that_the_settings_say() {
         assert_has(&format!("{} {}", health["status"], health["degradationSummary"]), &said);
     }
 }
+
+#[test]
+fn a_balance_in_a_reply_is_reported_warned_of_and_then_spent() {
+    let server = Server::start(|_| {
+        Reply::json(200, json!({"plan": {"left": "4", "used": 50, "cap": 200, "none": null}}))
+    });
+    for (balance, said) in [
+        (json!({"used": "plan.used", "limit": "/plan/cap"}), ["healthy", r#""remaining":150.0"#]),
+        (
+            json!({"remaining": "/plan/left", "limit": "50", "unit": "emails"}),
+            ["degraded", "4 of 50 emails are left"],
+        ),
+        (json!({"used": "/plan/used", "limit": 50}), ["broken", "with nothing left"]),
+        (json!({"used": "/plan/used", "limit": "/plan/none"}), ["healthy", "pass"]),
+        (json!({"remaining": "/plan/lft", "limit": 50}), ["unknown", "no number at /plan/lft"]),
+        (json!({"remaining": "/plan/left"}), ["unknown", "balance needs a limit"]),
+    ] {
+        let mut site = Site::new();
+        let settings = json!({"read": {"balance": balance}});
+        site.list(json!({"id": "http", "base_url": server.url(), "settings": settings}));
+        let health = site.run(0).integration("http");
+        assert_eq!(health["status"], said[0], "{health}");
+        assert_has(&health.to_string(), &said);
+    }
+}

@@ -5,6 +5,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 
+import Jira from "@atlassian/jira";
 import { auth, drive } from "@googleapis/drive";
 import { AuthenticationLinearError, LinearClient } from "@linear/sdk";
 import { Client as Graph, GraphError, HTTPMessageHandler } from "@microsoft/microsoft-graph-client";
@@ -56,7 +57,16 @@ const checks: Record<string, Check> = {
     expected: "1",
     refusal: { status: 401 },
   },
-  launchdarkly: {
+  jira: {
+    async read(url, password) {
+      const client = new Jira({ baseUrl: `${url}/rest` });
+      client.authenticate({ type: "basic", username: "monitor@example.com", password });
+      return (await client.myself.getCurrentUser({})).data.displayName;
+    },
+    expected: "Monitor",
+    refusal: { name: "HTTPError", code: 401 },
+  },
+launchdarkly: {
     async read(basePath, apiKey) {
       const baseOptions = { headers: { "LD-API-Version": "20240415" } };
       const projects = new ProjectsApi(new Configuration({ basePath, apiKey, baseOptions }));

@@ -20,11 +20,7 @@ impl Condition {
         let all = json.as_object().ok_or(r#"json must be an object such as {"/status": "ok"}"#)?;
         let mut conditions = Vec::new();
         for (path, wanted) in all {
-            // `data.id` is taken to mean `/data/id`.
-            let pointer = match path.chars().next() {
-                None | Some('/') => path.clone(),
-                Some(_) => format!("/{}", path.replace('.', "/")),
-            };
+            let pointer = pointer(path);
             let tests = match wanted.as_object() {
                 Some(tests) if !tests.is_empty() => {
                     tests.iter().map(|(name, value)| Test::read(name, value)).collect()
@@ -80,7 +76,15 @@ impl Test {
     }
 }
 
-fn number(value: &Value) -> Option<f64> {
+/// `data.id` is taken to mean `/data/id`.
+pub(crate) fn pointer(path: &str) -> String {
+    match path.chars().next() {
+        None | Some('/') => path.into(),
+        Some(_) => format!("/{}", path.replace('.', "/")),
+    }
+}
+
+pub(crate) fn number(value: &Value) -> Option<f64> {
     value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
 }
 

@@ -1,7 +1,9 @@
 //! Any HTTP API, described by settings: a request for each layer, and what its reply must be.
 
+mod balance;
 mod condition;
 mod meaning;
+mod shape;
 mod step;
 
 use probehost_sdk::{About, Check, Finding, Grant, Layer, Probe, Reply, Settings, now};
@@ -46,6 +48,9 @@ impl Probe for Http {
                 continue;
             };
             let reply = step.send(&plan.headers, &plan.meanings)?;
+            if let Some(balance) = &step.balance {
+                balance.report(&reply, check)?;
+            }
             certificate =
                 certificate.or_else(|| Some((*layer, running_out(&reply, plan.certificate_days)?)));
             match step.too_slow(&reply) {

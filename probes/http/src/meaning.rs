@@ -2,15 +2,11 @@
 
 use probehost_sdk::{Finding, Reply, Settings, Value};
 
-use crate::condition::Condition;
-use crate::step::statuses;
+use crate::shape::Shape;
 
 /// One of the setting `findings`.
 pub(crate) struct Meaning {
-    /// Empty means any.
-    statuses: Vec<u16>,
-    contains: Option<String>,
-    conditions: Vec<Condition>,
+    shape: Shape,
     finding: Finding,
 }
 
@@ -54,29 +50,21 @@ impl Meaning {
         if let Ok(sentence) = say() {
             finding.observation = sentence;
         }
-        let meaning = Self {
-            statuses: statuses(settings)?,
-            contains: settings.text("contains"),
-            conditions: settings
-                .value("json")
-                .map(Condition::read_all)
-                .transpose()?
-                .unwrap_or_default(),
-            finding: settings.text("remedy").into_iter().fold(finding, Finding::remedy),
-        };
-        if meaning.statuses.is_empty()
-            && meaning.contains.is_none()
-            && meaning.conditions.is_empty()
-        {
+        let shape = Shape::read(settings)?;
+        if shape.is_empty() {
             return Err("status, contains or json must say which replies it is about".into());
         }
-        Ok(meaning)
+        Ok(Self {
+            shape,
+            finding: settings.text("remedy").into_iter().fold(finding, Finding::remedy),
+        })
     }
 
     pub(crate) fn of(&self, reply: &Reply) -> Option<Finding> {
-        let fits = (self.statuses.is_empty() || self.statuses.contains(&reply.status))
-            && self.contains.as_ref().is_none_or(|text| reply.body.contains(text))
-            && self.conditions.iter().all(|condition| condition.unmet(&reply.0).is_none());
+        let Self { shape, .. } = self;
+        let fits = (shape.statuses.is_empty() || shape.statuses.contains(&reply.status))
+            && shape.has_text(reply)
+            && shape.unmet(reply).is_none();
         fits.then(|| reply.shows(self.finding.clone(), "as one of its findings describes"))
     }
 }

@@ -2,19 +2,19 @@
 
 use probehost_sdk::{Finding, Grant, Reply, Request, Settings, Value};
 
-use crate::condition::Condition;
+use crate::balance::Balance;
 use crate::meaning::Meaning;
+use crate::shape::Shape;
 
 pub(crate) struct Step {
     method: String,
     path: String,
     /// Text is sent as it is, and anything else as JSON.
     body: Option<Value>,
-    /// Empty means any 2xx.
-    statuses: Vec<u16>,
-    contains: Option<String>,
-    conditions: Vec<Condition>,
+    /// With no status, any 2xx.
+    expected: Shape,
     max_latency_ms: Option<f64>,
+    pub(crate) balance: Option<Balance>,
 }
 
 impl Step {
@@ -27,6 +27,7 @@ impl Step {
             "contains",
             "json",
             "max_latency_ms",
+            "balance",
         ])?;
         let body = settings.value("body").cloned();
         let usual = if body.is_some() { "POST" } else { "GET" };
@@ -46,13 +47,8 @@ impl Step {
             method,
             path: format!("/{}", path.trim_start_matches('/')),
             body,
-            statuses: statuses(settings)?,
-            contains: settings.text("contains"),
-            conditions: settings
-                .value("json")
-                .map(Condition::read_all)
-                .transpose()?
-                .unwrap_or_default(),
+            expected: Shape::read(settings)?,
+            balance: settings.section("balance")?.as_ref().map(Balance::read).transpose()?,
             max_latency_ms: settings.number("max_latency_ms")?,
         })
     }
@@ -71,7 +67,7 @@ impl Step {
         if self.body.as_ref().is_some_and(|body| !body.is_string()) {
             request = request.header("Content-Type", "application/json");
         }
-        if self.statuses.iter().any(|status| status / 100 == 3) {
+        if self.expected.statuses.iter().any(|status| status / 100 == 3) {
             request = request.stop_at_redirect();
         }
         let request =
@@ -82,7 +78,7 @@ impl Step {
         }
         // A web page is a fair answer from a site, but not where JSON is expected.
         // An error page is the service's own, or that of the proxy in front of it.
-        if !self.conditions.is_empty() && !matches!(reply.status, 401 | 429 | 500..) {
+        if !self.expected.conditions.is_empty() && !matches!(reply.status, 401 | 429 | 500..) {
             reply = reply.unless_web_page()?;
         }
         match self.fault(&reply) {
@@ -108,10 +104,10 @@ impl Step {
                 .remedy("Look at the service, or correct what the settings expect.")
         };
         let status = reply.status;
-        let expected = if self.statuses.is_empty() {
+        let expected = if self.expected.statuses.is_empty() {
             status / 100 == 2
         } else {
-            self.statuses.contains(&status)
+            self.expected.statuses.contains(&status)
         };
         if !expected {
             let finding = match status {
@@ -121,16 +117,16 @@ impl Step {
             };
             return Some((finding, String::new()));
         }
-        if self.contains.as_ref().is_some_and(|text| !reply.body.contains(text)) {
+        if !self.expected.has_text(reply) {
             return Some((
                 wrong("content", "Its reply lacks the expected text.".into()),
                 "without it".into(),
             ));
         }
-        if !self.conditions.is_empty() && reply.0.is_null() {
+        if !self.expected.conditions.is_empty() && reply.0.is_null() {
             return Some((Finding::not_understood(), "with no JSON".into()));
         }
-        let unmet = self.conditions.iter().find_map(|condition| condition.unmet(&reply.0))?;
+        let unmet = self.expected.unmet(reply)?;
         Some((
             wrong("content", "Its reply is not what is expected.".into()),
             format!("but {unmet}"),
@@ -144,13 +140,4 @@ impl Step {
             None => String::new(),
         }
     }
-}
-
-pub(crate) fn statuses(settings: &Settings) -> Result<Vec<u16>, String> {
-    let status = |text: String| {
-        text.trim_end_matches(".0")
-            .parse()
-            .map_err(|_| format!("status must be a number such as 200, not \"{text}\""))
-    };
-    settings.list("status").into_iter().map(status).collect()
 }

@@ -7,7 +7,9 @@ pub(super) fn answer(request: &Request, mood: Mood) -> Answer {
 
     let as_stranger = |reply: Reply| reply.header("x-seraph-loginreason", "AUTHENTICATED_FAILED");
     let project = json!({"id": "1", "key": "OPS"});
-    Ok(match (mood, request.path.trim_start_matches("/rest/api/3/")) {
+    // The two versions differ only in how they give rich text.
+    let route = request.path.trim_start_matches("/rest/api/3/").trim_start_matches("/rest/api/2/");
+    Ok(match (mood, route) {
         (Mood::DeadKey, "myself") => as_stranger(
             Reply::text(401, "Client must be authenticated")
                 .header("www-authenticate", "OAuth realm=\"site\""),
