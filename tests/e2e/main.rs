@@ -1,5 +1,7 @@
 //! End-to-end tests: the real binary and the real components, against loopback servers.
 
+mod access;
+mod actions;
 mod alerts;
 mod api_sources;
 mod audit;
@@ -16,9 +18,11 @@ mod drop_in;
 mod fairness;
 mod faults;
 mod first_run;
+mod fleet_site;
 mod found_keys;
 mod generic_probes;
 mod harness;
+mod healthchecks;
 mod history;
 mod inputs;
 mod intents;
@@ -29,9 +33,11 @@ mod layers;
 mod machine_cron;
 mod manual;
 mod mcp_servers;
+mod mcp_tools;
 mod network;
 mod notifiers;
 mod openclaw;
+mod operator;
 mod outside_text;
 mod own_health;
 mod own_interval;

@@ -16,6 +16,10 @@ impl Site {
 
     /// The page after one more cycle, without its markup.
     fn page(&self) -> String {
+        self.page_at("/")
+    }
+
+    fn page_at(&self, path: &str) -> String {
         let (started, serving) =
             (chrono::Utc::now() - chrono::TimeDelta::seconds(1), self.serve(&[]));
         serving.status_when("", "a cycle has run", |status| {
@@ -23,7 +27,7 @@ impl Site {
                 .as_str()
                 .is_some_and(|at| at.parse::<chrono::DateTime<chrono::Utc>>().unwrap() >= started)
         });
-        let page = serving.get("/").body;
+        let page = serving.get(path).body;
         let pieces = page.split_once("</style>").unwrap().1.split('<');
         Vec::from_iter(
             pieces
@@ -107,14 +111,15 @@ fn time_without_the_subject_or_without_the_monitor_is_a_marked_gap() {
 }
 
 #[test]
-fn every_incident_is_counted() {
+fn the_latest_incidents_are_listed_and_a_subjects_own_page_has_every_change() {
     let (site, _github) = watching_weekly();
     site.run_ago(0);
     let database = rusqlite::Connection::open(site.path(DATABASE)).unwrap();
     let flapping = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500)
         INSERT INTO history SELECT 'integration:github', ? - 60 * i, iif(i % 2, 'broken', 'healthy'), NULL FROM n";
     database.execute(flapping, [epoch(-60)]).unwrap();
-    assert_has(&site.page(), &["242 more"]);
+    assert_has(&site.page(), &["22 more"]);
+    assert_has(&site.page_at("/?subject=github"), &["491 more"]);
 }
 
 #[test]

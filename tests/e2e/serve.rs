@@ -146,14 +146,14 @@ fn the_api_metrics_and_badges_show_the_last_result_with_names_as_text() {
     assert_has(&serving.get("/badge/integration:github.svg").body, &["GitHub: broken"]);
     assert_has(&serving.get("/badge/routine:a%22b%5C.svg").body, &["&lt;script&gt;"]);
     let page = serving.get("/");
-    assert!(page.body.contains("&lt;script&gt;") && !page.body.contains("<script"));
+    assert!(page.body.contains("&lt;script&gt;") && page.body.matches("<script").count() == 1);
     assert_has(&page.head, &["default-src 'none'"]);
 
     let openapi: Value = serde_json::from_str(&serving.get("/api/v1/openapi.json").body).unwrap();
     let routes = openapi["paths"].as_object().unwrap().iter();
-    for (path, _) in
-        routes.filter(|(path, route)| !path.starts_with("/ping") && route["get"].is_object())
-    {
+    for (path, _) in routes.filter(|(path, route)| {
+        route["get"].is_object() && !path.replace("{subject}", "").contains('{')
+    }) {
         assert_eq!(
             serving.get(&path.replace("{subject}", "integration:github")).status,
             200,

@@ -21,7 +21,20 @@ pub(crate) struct Answer {
     pub(crate) body: String,
 }
 
+impl Answer {
+    /// The body of one that must have this status.
+    #[track_caller]
+    pub(crate) fn is(self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.body);
+        serde_json::from_str(&self.body).unwrap_or(Value::String(self.body))
+    }
+}
+
 impl Site {
+    /// One of a single root's issued keys, such as `accessKey`.
+    pub(crate) fn issued(&self, name: &str) -> String {
+        text(&self.host(&["keys"]).exits(0).json()[name]).into()
+    }
     /// Serves on a free loopback port.
     pub(crate) fn serve(&self, arguments: &[&str]) -> Serving {
         let mut command = self.command(HOST);
@@ -67,6 +80,30 @@ impl Serving {
 
     pub(crate) fn get_with(&self, key: &str, path: &str) -> Answer {
         self.request(&format!("GET {path}"), &format!("Authorization: Bearer {key}\r\n"), "")
+    }
+
+    /// Sends JSON, or with null nothing. It waits out the limit on the rate.
+    pub(crate) fn call(&self, key: &str, line: &str, body: Value) -> Answer {
+        let headers = format!(
+            "X-Api-Key: {key}\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
+        );
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut answer = None;
+        wait_until("it is within the rate", || {
+            answer.insert(self.request(line, &headers, &body)).status != 429
+        });
+        answer.unwrap()
+    }
+
+    pub(crate) fn ask(&self, key: &str, line: &str) -> Answer {
+        self.call(key, line, Value::Null)
+    }
+
+    /// Calls a tool over HTTP. `path` is `/mcp` and any query.
+    pub(crate) fn tool(&self, key: &str, path: &str, name: &str, arguments: Value) -> Answer {
+        let params = serde_json::json!({"name": name, "arguments": arguments});
+        let call = serde_json::json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        self.call(key, &format!("POST {path}"), call)
     }
 
     /// Waits until the status that a key opens meets a condition, and gives it.

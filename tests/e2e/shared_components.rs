@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use stand_ins::{KEY, Reply, Server};
 
+use crate::fleet_site::{FLEET, fleet};
 use crate::harness::*;
-use crate::tenants::{FLEET, fleet};
 
 fn operator(site: &Site, arguments: &[&str]) -> Ran {
     site.host(&[arguments, &FLEET].concat())

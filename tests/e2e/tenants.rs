@@ -6,27 +6,11 @@ use std::os::unix::fs::symlink;
 use serde_json::{Value, json};
 use stand_ins::{KEY, Mood, Reply, Server, Vendor};
 
+use crate::fleet_site::*;
 use crate::harness::*;
 use crate::routine_site::*;
 
-pub(crate) const FLEET: [&str; 4] = ["--tenants", "root", "--policy", "policy.toml"];
-
-/// A site whose root is a folder of tenants, which may reach these origins.
-pub(crate) fn fleet(origins: &[&str], more: &str) -> Site {
-    let site = Site::new();
-    site.write("../policy.toml", format!("\u{feff}allow_origins = {origins:?}\r\n{more}"));
-    site
-}
-
 impl Site {
-    pub(crate) fn tenant(&self, name: &str, integrations: Value) {
-        self.write(&format!("{name}/{LIST}"), integrations.to_string());
-    }
-
-    pub(crate) fn on_tenant(&self, name: &str, arguments: &[&str]) -> Ran {
-        self.host(&[arguments, &FLEET, &["--tenant", name]].concat())
-    }
-
     fn link(&self, from: &str, to: impl AsRef<std::path::Path>) {
         std::fs::create_dir_all(self.path(from).parent().unwrap()).unwrap();
         symlink(to, self.path(from)).unwrap();

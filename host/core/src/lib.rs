@@ -5,6 +5,7 @@
 pub mod alerts;
 pub mod base_url;
 pub mod check;
+pub mod fleet;
 pub mod grant;
 pub mod history;
 pub mod integrations;

@@ -19,6 +19,12 @@ pub fn for_file(text: &str) -> String {
     if safe == text { safe } else { format!("{safe}-{:.8}", fingerprint(text)) }
 }
 
+/// The fingerprint, in the form of a UUID.
+pub fn uuid_of(content: impl AsRef<[u8]>) -> String {
+    let hex = fingerprint(content);
+    format!("{}-{}-4{}-a{}-{}", &hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..])
+}
+
 pub fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())

@@ -12,6 +12,7 @@ use crate::routines::{Known, Routines};
 use crate::subject::{Census, Kind, Section, Status, SubjectId};
 use crate::system::SystemState;
 use crate::time::{MINUTE, Time};
+use crate::words;
 
 /// Everything that one cycle leaves for the next.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -44,6 +45,26 @@ pub enum Details<'a> {
     Integration(&'a IntegrationHealth),
     Routine(&'a Known),
     Check,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NameError {
+    #[error("\"{0}\" fits {1}; give one")]
+    Ambiguous(String, String),
+    #[error("nothing is called \"{0}\"; the nearest is \"{1}\"")]
+    Unknown(String, String),
+    #[error("nothing has been checked yet; `host run` comes first")]
+    NothingChecked,
+}
+
+/// The routines that a subject's trouble reaches.
+#[derive(Default)]
+pub struct Affects<'a> {
+    /// The id and name of each, or of the nearest.
+    pub routines: Vec<(&'a str, &'a str)>,
+    pub count: usize,
+    /// They only mention it.
+    pub is_guessed: bool,
 }
 
 impl State {
@@ -88,6 +109,46 @@ impl State {
         };
         let found: Vec<_> = self.subjects().filter(exactly).collect();
         if found.is_empty() { self.subjects().filter(loosely).collect() } else { found }
+    }
+
+    /// The one subject that a person means by a name.
+    pub fn find(&self, wanted: &str) -> Result<Subject<'_>, NameError> {
+        let (mut found, wanted) = (self.called(wanted), words::line(wanted, 200));
+        if found.len() > 1 {
+            let ids = Vec::from_iter(found.iter().map(|each| &each.id));
+            return Err(NameError::Ambiguous(wanted, words::list(&ids, 10)));
+        }
+        found.pop().ok_or_else(|| {
+            match words::nearest(&wanted, self.subjects().map(|each| each.name)) {
+                Some(nearest) => NameError::Unknown(wanted, nearest.into()),
+                None => NameError::NothingChecked,
+            }
+        })
+    }
+
+    pub fn affected_by<'a>(&'a self, subject: &Subject<'a>) -> Affects<'a> {
+        match subject.details {
+            Details::Integration(health) => Affects {
+                routines: health
+                    .affected_routines
+                    .iter()
+                    .map(|user| (&*user.short_id, &*user.name))
+                    .collect(),
+                count: health.affected_routines.len(),
+                is_guessed: true,
+            },
+            Details::Routine(Known { health, .. }) => {
+                let known = health.downstream_impact.iter().filter_map(|id| self.routines.get(id));
+                Affects {
+                    routines: known
+                        .map(|known| (&*known.health.short_id, &*known.health.name))
+                        .collect(),
+                    count: health.downstream_impact_count,
+                    is_guessed: false,
+                }
+            }
+            Details::Check => Affects::default(),
+        }
     }
 
     /// Stops watching a subject between cycles, and closes any incident about it.

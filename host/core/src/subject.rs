@@ -23,6 +23,10 @@ pub enum Kind {
     Log,
     /// An entry of the error catalogue, met in a log.
     Error,
+    /// One of a host's tenants, as its operator sees it.
+    Tenant,
+    /// A vendor, across all of those.
+    Vendor,
     /// A part of the monitor itself, such as one of its sources.
     Monitor,
 }
@@ -34,15 +38,17 @@ pub enum Section {
     Routines,
     Projects,
     System,
+    Fleet,
 }
 
 impl Section {
-    pub const ALL: [Self; 4] = [Self::Integrations, Self::Routines, Self::Projects, Self::System];
+    pub const ALL: [Self; 5] =
+        [Self::Integrations, Self::Routines, Self::Projects, Self::System, Self::Fleet];
 }
 
 /// Each kind, with what its ids start with and where it is listed. A kind whose subjects are plain
 /// [checks](crate::check) needs only its row here: storing, alerting and showing them follow.
-const KINDS: [(Kind, &str, Option<Section>); 9] = [
+const KINDS: [(Kind, &str, Option<Section>); 11] = [
     (Kind::Integration, "integration:", Some(Section::Integrations)),
     (Kind::Routine, "routine:", Some(Section::Routines)),
     (Kind::Project, "project:", Some(Section::Projects)),
@@ -51,6 +57,8 @@ const KINDS: [(Kind, &str, Option<Section>); 9] = [
     (Kind::Mcp, "mcp:", Some(Section::System)),
     (Kind::Log, "log:", Some(Section::System)),
     (Kind::Error, "error:", Some(Section::System)),
+    (Kind::Tenant, "tenant:", Some(Section::Fleet)),
+    (Kind::Vendor, "vendor:", Some(Section::Fleet)),
     (Kind::Monitor, "monitor:", None),
 ];
 

@@ -2,27 +2,33 @@
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use probehost_core::time::{MINUTE, Seconds, Time};
 use probehost_core::words;
 
+use crate::app::Tenant;
 use crate::app::account::Account;
-use crate::app::policy::Policy;
+use crate::app::action::Refusal;
+use crate::app::policy::{FleetLimits, Policy};
+use crate::app::settings::edit;
 use crate::app::shared_components::SharedComponents;
 use crate::platform::files::Keep;
 use crate::platform::input::InputError;
 use crate::platform::net::{Network, Proxies};
 use crate::platform::root::Root;
-use crate::platform::{Admission, Environment, Fence, Home, Share, files};
-use crate::store::{LocalStore, keys};
+use crate::platform::{Admission, Environment, Fence, Home, Share, random, root};
+use crate::store::LocalStore;
+use crate::store::keys::OperatorKeys;
 
 /// In the state folder: when each tenant was first missed, and the state of those that were replaced.
 const MISSED: &str = ".missed";
 const REMOVED: &str = ".removed";
 /// There too: the root of the components that every tenant has.
 const SHARED: &str = ".shared";
+/// And the root that has the operator's own alerts.
+const OPERATOR: &str = ".operator";
 /// A deploy may take a tenant's folder away, and put another in its place.
 const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
 
@@ -31,7 +37,9 @@ pub(crate) struct Fleet {
     /// Holds a folder for each tenant, and the operator's key.
     pub(crate) state: PathBuf,
     pub(crate) shared: Arc<SharedComponents>,
-    policy: Policy,
+    /// Its subjects are the tenants and their vendors.
+    pub(crate) operator: Arc<Tenant>,
+    policy: FleetLimits,
     admission: Arc<Admission>,
     network: Arc<Network>,
     fallback_folders: [PathBuf; 2],
@@ -45,9 +53,14 @@ impl Fleet {
         environment: &Environment,
     ) -> Self {
         let flags = format!(" --tenants {}", words::shell_word(&folder.to_string_lossy()));
-        let operator = Home::trusted(state.join(SHARED), &Environment::default(), flags);
+        let own_root = |name, variables| {
+            let home = Home::trusted(state.join(name), variables, flags.clone());
+            Account::new(home, environment.fallback_folders())
+        };
+        let Policy { limits: policy, operator } = policy;
         Self {
-            shared: SharedComponents::new(Account::new(operator, environment.fallback_folders())),
+            shared: SharedComponents::new(own_root(SHARED, &Environment::default())),
+            operator: Arc::new(Tenant::new(&own_root(OPERATOR, environment), operator)),
             admission: Admission::new(
                 policy.cycles_at_once,
                 policy.checks_at_once(),
@@ -99,14 +112,40 @@ impl Fleet {
             let since = state.read_json(&note)?.map_or(now, Time::from_epoch);
             if now - since >= LONGEST_DEPLOY && !LocalStore::has_own_folder(&self.tenant(name).home)
             {
-                state.make_confined(REMOVED)?;
-                files::if_present(
-                    state.rename(name, &format!("{REMOVED}/{name}-{}", now.epoch())),
-                )?;
+                set_aside(&self.state, name, now)?;
             }
             state.remove(note)?;
         }
         Ok(())
+    }
+
+    /// Makes a tenant's folder. It gets nothing of any that had its name before.
+    pub(super) fn add(&self, name: &str, now: Time) -> Result<(), Refusal> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        if !Self::is_name(name) || name.len() > 64 || !name.chars().all(is_plain) {
+            let why =
+                "a tenant's name has up to 64 letters, digits, - _ and . and starts with no dot";
+            return Err(Refusal::Invalid(why.into()));
+        }
+        if self.folder.join(name).symlink_metadata().is_ok() {
+            return Err(Refusal::Taken(name.into()));
+        }
+        let make = || {
+            set_aside(&self.state, name, now)?;
+            Root::new(self.folder.join(name)).create(root::SETTINGS, Keep::Flushed, edit::STARTER)
+        };
+        make().map(drop).map_err(Refusal::failed)
+    }
+
+    /// Deletes nothing.
+    pub(super) fn remove(&self, name: &str, now: Time) -> Result<(), Refusal> {
+        if !Self::is_name(name) || !self.folder.join(name).is_dir() {
+            return Err(Refusal::NoSuch("tenant"));
+        }
+        [&self.folder, &self.state]
+            .into_iter()
+            .try_for_each(|each| set_aside(each, name, now))
+            .map_err(Refusal::failed)
     }
 
     /// Those that have quotas of their own, whether or not they exist.
@@ -114,8 +153,11 @@ impl Fleet {
         self.policy.tenants.keys()
     }
 
-    pub(crate) fn operator_key(&self, environment: &Environment) -> Result<String, InputError> {
-        keys::operator_key(&*self.only_tenant(String::new()).store, environment)
+    pub(crate) fn operator_keys(
+        &self,
+        environment: &Environment,
+    ) -> Result<OperatorKeys, InputError> {
+        OperatorKeys::of(&*self.only_tenant(String::new()).store, environment)
     }
 
     pub(crate) fn cycles_at_once(&self) -> usize {
@@ -166,4 +208,14 @@ impl Fleet {
         let shared = (!name.is_empty()).then(|| self.shared.clone());
         Account::sharing(home.into(), self.fallback_folders.clone(), shared)
     }
+}
+
+/// Moves a tenant's folder, if there is one, to where those that were removed are.
+fn set_aside(among: &Path, name: &str, now: Time) -> io::Result<()> {
+    let among = Root::new(among.into());
+    if among.exists(name) {
+        among.make_confined(REMOVED)?;
+        among.rename(name, &format!("{REMOVED}/{name}-{}-{:.4}", now.epoch(), random::name()))?;
+    }
+    Ok(())
 }

@@ -9,10 +9,12 @@ mod policy;
 pub(crate) mod replies;
 pub(crate) mod settings;
 mod shared_components;
+mod summary;
 mod tenant;
 pub(crate) mod validation;
 
 pub(crate) use self::account::Account;
 pub(crate) use self::fleet::Fleet;
 pub(crate) use self::policy::Policy;
+pub(crate) use self::summary::{Overseen, TenantSummary};
 pub(crate) use self::tenant::Tenant;

@@ -27,42 +27,50 @@ const QUOTA_KEYS: [&str; 9] = [
 const HOST_KEYS: [&str; 4] =
     ["memory_budget_mib", "checks_per_origin", "cycles_at_once", "tenants"];
 
+/// For the operator's own alerts. Each is the setting of that name.
+const ALERT_KEYS: [&str; 6] =
+    ["notifiers", "instance_name", "silence_hours", "max_reminders", "maintenance", "timezone"];
+
+const USUAL_QUOTAS: Quotas = Quotas {
+    allow_origins: Vec::new(),
+    allow_any_public_origin: false,
+    max_integrations: 100,
+    max_routines: 1000,
+    max_file: 4 * MIB,
+    min_check_interval: 60,
+    max_probe_time: Duration::from_secs(20),
+    checks_at_once: 4,
+    pings_per_second: 50,
+};
+
 pub(crate) struct Policy {
+    pub(super) limits: FleetLimits,
+    pub(super) operator: Settings,
+}
+
+pub(super) struct FleetLimits {
     usual: Quotas,
     pub(super) tenants: BTreeMap<String, Quotas>,
-    pub(super) memory_budget: usize,
+    memory_budget: usize,
     pub(super) checks_per_origin: usize,
     pub(super) cycles_at_once: usize,
 }
 
-impl Default for Policy {
-    fn default() -> Self {
-        let usual = Quotas {
-            allow_origins: Vec::new(),
-            allow_any_public_origin: false,
-            max_integrations: 100,
-            max_routines: 1000,
-            max_file: 4 * MIB,
-            min_check_interval: 60,
-            max_probe_time: Duration::from_secs(20),
-            checks_at_once: 4,
-            pings_per_second: 50,
+impl Policy {
+    /// With no file, the defaults.
+    pub(crate) fn load(path: Option<&Path>) -> Result<Self, InputError> {
+        let source = match path {
+            Some(path) => Source::new(path.display(), input::read_named(path, 16 * MIB)?),
+            None => Source::new("defaults", Vec::new()),
         };
-        Self {
-            usual,
-            tenants: BTreeMap::new(),
-            memory_budget: 8192 * MIB,
-            checks_per_origin: 32,
-            cycles_at_once: 64,
-        }
+        source.toml(|top| {
+            top.only_keys(&[&QUOTA_KEYS[..], &HOST_KEYS, &ALERT_KEYS].concat())?;
+            Ok(Self { limits: FleetLimits::read(top)?, operator: Settings::of_operator(top)? })
+        })
     }
 }
 
-impl Policy {
-    pub(crate) fn load(path: &Path) -> Result<Self, InputError> {
-        Source::new(path.display(), input::read_named(path, 16 * MIB)?).toml(Self::read)
-    }
-
+impl FleetLimits {
     /// As many as the memory budget allows, if each used all that it may.
     pub(super) fn checks_at_once(&self) -> usize {
         (self.memory_budget / Limits::default().memory).max(1)
@@ -73,11 +81,9 @@ impl Policy {
     }
 
     fn read(top: Node<'_>) -> Result<Self, InputError> {
-        top.only_keys(&[&QUOTA_KEYS[..], &HOST_KEYS].concat())?;
-        let default = Self::default();
-        let usual = amended(&default.usual, top)?;
+        let usual = amended(&USUAL_QUOTAS, top)?;
         let own = |table: Node<'_>| {
-            if let Some(key) = HOST_KEYS.into_iter().find(|key| table.has(key)) {
+            if let Some(key) = HOST_KEYS.into_iter().chain(ALERT_KEYS).find(|key| table.has(key)) {
                 return Err(table.error(format!(
                     "[tenants.{}] has {key}, which belongs at the top",
                     table.key()
@@ -89,13 +95,9 @@ impl Policy {
         let tables = top.get("tenants")?.map(Node::all_members).transpose()?;
         Ok(Self {
             tenants: tables.into_iter().flatten().map(own).collect::<Result<_, _>>()?,
-            memory_budget: number(top, "memory_budget_mib")?
-                .map_or(default.memory_budget, |mib| mib * MIB),
-            checks_per_origin: number(top, "checks_per_origin")?
-                .unwrap_or(default.checks_per_origin),
-            cycles_at_once: number(top, "cycles_at_once")?
-                .unwrap_or(default.cycles_at_once)
-                .min(256),
+            memory_budget: number(top, "memory_budget_mib")?.unwrap_or(8192) * MIB,
+            checks_per_origin: number(top, "checks_per_origin")?.unwrap_or(32),
+            cycles_at_once: number(top, "cycles_at_once")?.unwrap_or(64).min(256),
             usual,
         })
     }

@@ -84,6 +84,11 @@ impl Tenant {
         Ok(tenant)
     }
 
+    /// For what must work whatever the tenant has written.
+    pub(crate) fn with_defaults(account: &Arc<Account>) -> Result<Self, InputError> {
+        Self::read(account, |_| Ok(None))
+    }
+
     fn read(
         account: &Arc<Account>,
         mut file: impl FnMut(&str) -> Result<Option<Source>, InputError>,
@@ -94,18 +99,22 @@ impl Tenant {
             files.extend(source.as_ref().map(|source| (path.into(), source.text().into())));
             Ok(source)
         })?;
-        let network = match &home.fence {
-            Some(fence) => {
-                if settings.routines.sources.as_ref().is_some_and(|all| all.len() > MOST_SOURCES) {
-                    let why = format!("a tenant may have at most {MOST_SOURCES} routine_sources");
-                    return Err(InputError::new(root::SETTINGS, why));
-                }
-                policy::restrict(&mut settings, &fence.quotas);
-                fence.network.clone()
+        if let Some(fence) = &home.fence {
+            if settings.routines.sources.as_ref().is_some_and(|all| all.len() > MOST_SOURCES) {
+                let why = format!("a tenant may have at most {MOST_SOURCES} routine_sources");
+                return Err(InputError::new(root::SETTINGS, why));
             }
+            policy::restrict(&mut settings, &fence.quotas);
+        }
+        Ok(Self { files, ..Self::new(account, settings) })
+    }
+
+    pub(super) fn new(account: &Arc<Account>, settings: Settings) -> Self {
+        let home = &account.home;
+        let network = match &home.fence {
+            Some(fence) => fence.network.clone(),
             None => Arc::new(Network::new(Proxies::from(&home.environment), Vec::new())),
         };
-
         let context = Arc::new(Context {
             home: home.clone(),
             root: home.root.clone(),
@@ -117,7 +126,13 @@ impl Tenant {
                 .map(|system| Vault::new(&home.root, system).audit()),
             time_limit: settings.probe_timeout,
         });
-        Ok(Self { account: account.clone(), context, settings, files, bad_files: Vec::new() })
+        Self {
+            account: account.clone(),
+            context,
+            settings,
+            files: SettingsFiles::new(),
+            bad_files: Vec::new(),
+        }
     }
 
     fn add_authorities(&mut self) -> Result<(), InputError> {

@@ -40,7 +40,7 @@ enum Command {
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let tenant = session.tenant()?;
+    let tenant = session.tenant_or_operator()?;
     let names: Vec<_> = tenant.settings.delivery.routes.iter().map(|route| &route.name).collect();
     let goes_to = match names.is_empty() {
         true => "No channel or notifier is set, so alerts are only printed.".into(),

@@ -1,49 +1,61 @@
 //! `host keys`: the keys that the host has issued.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::session::Session;
-use super::{Exit, Usage};
-use crate::store::keys::Keys;
+use super::{Exit, complain};
+use crate::app::action::{self, Action, Actor};
+use crate::app::{Account, Tenant};
+use crate::platform::clock;
+use crate::report::keys::KeysView;
+use crate::sandbox::CacheUse;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Replace the tenant's keys and ping UUIDs
+    /// Replace the issued keys, and the ping UUIDs and badge addresses that are made from them
     #[arg(long)]
     rotate: bool,
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let json = match session.whole_fleet().filter(|_| !args.rotate) {
-        Some(fleet) => {
-            serde_json::json!({"adminKey": fleet.operator_key(&session.environment)?})
-        }
-        None => {
-            let account = session.account()?;
-            if account.home.is_trusted() {
-                let own =
-                    "a trusted root chooses its own keys, as the secrets ADMIN_KEY and PING_KEY";
-                return Err(Usage(own.into()).into());
-            }
-            let mut keys = account.keys()?;
-            if args.rotate {
-                Keys::rotate(&*account.store)?;
-                keys = account.keys()?;
-            }
-            // Nothing that the tenant writes may stand in the way of replacing its keys.
-            let known = account.store.state()?.routines;
-            let listed = match session.tenant() {
-                Ok(tenant) => tenant.sources().readable(&known).await,
-                Err(_) => Vec::new(),
-            };
-            let ids = listed.into_iter().map(|routine| routine.id).chain(known.into_keys());
-            let uuids: std::collections::BTreeMap<_, _> =
-                ids.map(|id| (id.clone(), keys.uuid(&id, None))).collect();
-            serde_json::json!({"accessKey": keys.access, "pingKey": keys.ping, "uuids": uuids})
-        }
-    };
-    super::print(|out| writeln!(out, "{json:#}"))?;
+    if let Some(fleet) = session.whole_fleet().filter(|_| !args.rotate) {
+        let keys = fleet.operator_keys(&session.environment)?;
+        let json = json!({"adminKey": keys.access, "readKey": keys.read});
+        super::print(|out| writeln!(out, "{json:#}"))?;
+        return Ok(Exit::Done);
+    }
+    let account = session.account()?;
+    if args.rotate {
+        let (tenant, sandbox) =
+            (Tenant::with_defaults(account)?, session.sandbox(CacheUse::ReadWrite));
+        action::apply_between_cycles(
+            &tenant,
+            &sandbox,
+            Action::RotateKeys,
+            Actor::Terminal,
+            clock::now(),
+        )
+        .await?;
+    }
+    print(account).await
+}
+
+pub(super) async fn print(account: &Arc<Account>) -> Result<Exit> {
+    let keys = account.keys()?;
+    for (name, _) in
+        ["ADMIN_KEY", "PING_KEY"].iter().zip(keys.chosen).filter(|(_, is_chosen)| *is_chosen)
+    {
+        complain(
+            "note",
+            format!("the secret {name} is used in place of an issued key, and is not shown"),
+        );
+    }
+    anyhow::ensure!(keys.read.is_some(), "no key can be issued, since secrets/ cannot be written");
+    let view = KeysView::of(account, &keys).await?;
+    super::print(|out| crate::report::json::print(out, &view))?;
     Ok(Exit::Done)
 }

@@ -2,7 +2,6 @@
 
 use probehost_core::state::{State, Subject};
 use probehost_core::time::Time;
-use probehost_core::words;
 
 use super::Usage;
 
@@ -34,17 +33,6 @@ pub(super) struct NameAndJson {
 
 impl Name {
     pub(super) fn find<'a>(&self, state: &'a State) -> Result<Subject<'a>, Usage> {
-        let wanted = self.name.join(" ");
-        let mut found = state.called(&wanted);
-        if found.len() > 1 {
-            let ids: Vec<_> = found.iter().map(|each| &each.id).collect();
-            return Err(Usage(format!("\"{wanted}\" fits {}; give one", words::list(&ids, 10))));
-        }
-        found.pop().ok_or_else(|| {
-            Usage(match words::nearest(&wanted, state.subjects().map(|each| each.name)) {
-                Some(near) => format!("nothing is called \"{wanted}\"; the nearest is \"{near}\""),
-                None => "nothing has been checked yet; `host run` comes first".into(),
-            })
-        })
+        state.find(&self.name.join(" ")).map_err(|error| Usage(error.to_string()))
     }
 }

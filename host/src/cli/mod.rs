@@ -15,6 +15,7 @@ mod intents;
 mod keys;
 mod lookup;
 mod manual;
+mod mcp;
 mod notifiers;
 mod probes;
 mod project;
@@ -37,7 +38,6 @@ use std::thread::available_parallelism;
 
 use clap::{Parser, Subcommand};
 use indicatif::ProgressBar;
-use probehost_core::alerts::Silence;
 use probehost_core::time::Time;
 use probehost_core::words;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -48,7 +48,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use self::session::Session;
-use crate::app::action::{Action, Done, Refusal};
+use crate::app::action::{Action, Actor, Refusal};
 use crate::app::{Tenant, action};
 use crate::platform::input::InputError;
 use crate::platform::{Environment, process};
@@ -75,6 +75,8 @@ enum Command {
     Run(run::Args),
     /// Keep running: a cycle on every interval, with a status page, pings and metrics
     Serve(serve::Args),
+    /// Answer an agent over MCP, on standard input and output
+    Mcp(mcp::Args),
     /// Show the last result, without using the network
     Status(status::Args),
     /// Show the evidence for one subject, the remedy, and why it did or did not alert
@@ -108,7 +110,7 @@ enum Command {
     /// Add to, search and sum up the audit logs
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Print the keys issued for a tenant, or with no --tenant the operator's
+    /// Print the keys that the host has issued for `host serve`, or replace them
     Keys(keys::Args),
     /// Check the settings and lists for mistakes, without using the network
     Validate,
@@ -182,7 +184,8 @@ pub fn main() -> ExitCode {
         }
     };
     start_logging(cli.verbose);
-    let session = Session::new(cli.place, Environment::capture());
+    let session =
+        Session::new(cli.place, Environment::capture(), matches!(cli.command, Command::Init(_)));
     let runtime = runtime_for(&cli.command).enable_all().build();
     if let Err(error) = &runtime {
         exec::run_unrecorded(&arguments, &error.to_string());
@@ -226,6 +229,7 @@ async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow:
         Command::Man(args) => manual::man(args),
         Command::Run(args) => run::run(&session?, args).await,
         Command::Serve(args) => serve::run(&session?, args).await,
+        Command::Mcp(args) => mcp::run(&session?, args).await,
         Command::History(args) => history::run(&session?, args),
         Command::Alerts(args) => alerts::run(&session?, args).await,
         Command::Notifiers(command) => notifiers::run(&session?, command).await,
@@ -259,17 +263,8 @@ async fn act(
     now: Time,
 ) -> anyhow::Result<bool> {
     let sandbox = session.sandbox(CacheUse::ReadWrite);
-    let said = match action::apply_between_cycles(tenant, &sandbox, action, now).await? {
-        Done::Silenced(Silence { name, until, .. }) => {
-            let until = until.readable();
-            format!("{name} raises no alerts until {until}, except to say that it has recovered.")
-        }
-        Done::Ended(said) => said,
-        Done::Fixed(text) | Done::Advised(text) => text.to_plain(),
-        Done::NoFix | Done::CheckDue(_) => return Ok(false),
-    };
-    anstream::println!("{said}");
-    Ok(true)
+    let done = action::apply_between_cycles(tenant, &sandbox, action, Actor::Terminal, now).await?;
+    Ok(done.in_words().inspect(|said| anstream::println!("{said}")).is_some())
 }
 
 /// Prints a report in one write, in colour where that is wanted.

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
 use crate::app::cycle::{Cycle, Scope};
-use crate::app::{Account, Fleet, Tenant};
+use crate::app::{Account, Fleet, Overseen, Tenant, TenantSummary};
 use crate::platform::{STARTING_FOR, clock, starting_at_once};
 use crate::report::json;
 use crate::sandbox::Sandbox;
@@ -29,6 +29,7 @@ struct Finished {
     unqueued: Vec<u8>,
     failures: Vec<String>,
     json: Option<Box<RawValue>>,
+    summary: Result<Arc<TenantSummary>, String>,
 }
 
 pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Result<Exit> {
@@ -73,6 +74,7 @@ drop(place);
         line: "not checked".into(),
         unqueued: Vec::new(),
         json: to_raw_value(&serde_json::json!({"error": why})).ok(),
+        summary: Err(why.clone()),
         failures: vec![why],
     };
     let all: BTreeMap<_, _> = cycles
@@ -87,6 +89,13 @@ drop(place);
             .failures
             .iter()
             .for_each(|failure| complain("error", format!("{name}: {failure}")));
+    }
+    if !args.dry_run && fleet.operator.settings.delivery.can_send() {
+        tell_operator(
+            Cycle { pretend_time: args.now, ..Cycle::new(&fleet.operator, &sandbox) },
+            &all,
+        )
+        .await;
     }
     super::print(|out| match args {
         Args { json: true, .. } => {
@@ -109,6 +118,23 @@ drop(place);
     Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
 }
 
+async fn tell_operator(cycle: Cycle, all: &BTreeMap<String, Finished>) {
+    let overseen = |(name, finished): (&String, &Finished)| Overseen {
+        name: name.clone(),
+        summary: finished.summary.clone().unwrap_or_default(),
+        stall: finished.summary.clone().err(),
+    };
+    match cycle.oversee(all.iter().map(overseen).collect()).await {
+        Ok(messages) => {
+            let holds = messages.iter().flat_map(|message| message.holds());
+            holds.take(1).for_each(|(_, hold)| {
+                complain("warning", format!("the operator's alert is queued: {}", hold.why))
+            });
+        }
+        Err(error) => complain("warning", format!("the operator could not be told: {error}")),
+    }
+}
+
 async fn one(account: Arc<Account>, sandbox: Arc<Sandbox>, args: Args) -> Result<Finished> {
     let tenant = Arc::new(tokio::task::spawn_blocking(move || Tenant::load(&account)).await??);
     let outcome =
@@ -126,6 +152,7 @@ async fn one(account: Arc<Account>, sandbox: Arc<Sandbox>, args: Args) -> Result
             .json
             .then(|| to_raw_value(&json::Result::new(&outcome.state, outcome.messages())))
             .transpose()?,
+        summary: Ok(Arc::new(TenantSummary::of(&outcome.state))),
         failures: outcome.state.meta.failures,
     })
 }

@@ -22,13 +22,12 @@ pub(super) struct Args {
 
 pub(super) async fn run(session: &Session, Args { listen }: Args) -> Result<Exit> {
     let served = match session.whole_fleet() {
-        Some(fleet) => Served::Many {
-            fleet: fleet.clone(),
-            operator_key: fleet.operator_key(&session.environment)?,
-        },
+        Some(fleet) => {
+            Served::Many { fleet: fleet.clone(), keys: fleet.operator_keys(&session.environment)? }
+        }
         None => {
             let account = session.tenant()?.account.clone();
-            if account.keys()?.access.is_none() && !listen.ip().is_loopback() {
+            if account.keys()?.is_open() && !listen.ip().is_loopback() {
                 return Err(
                     Usage(format!("to listen on {listen}, set the secret ADMIN_KEY")).into()
                 );

@@ -39,12 +39,14 @@ pub(super) struct Session {
 enum Chosen {
     One(Arc<Account>),
     All(Arc<Fleet>),
+    /// A tenant that is yet to be made.
+    New(Arc<Fleet>, Arc<Account>),
 }
 
 impl Session {
-    pub(super) fn new(place: Place, environment: Environment) -> Result<Self> {
+    pub(super) fn new(place: Place, environment: Environment, may_be_new: bool) -> Result<Self> {
         let chosen = match &place.tenants {
-            Some(folder) => place.among_tenants(absolute(folder)?, &environment)?,
+            Some(folder) => place.among_tenants(absolute(folder)?, &environment, may_be_new)?,
             None => Chosen::One(place.single_root(&environment)?),
         };
         Ok(Self { environment, chosen })
@@ -89,13 +91,23 @@ impl Session {
         if let Chosen::All(fleet) = &self.chosen { Some(fleet) } else { None }
     }
 
+    /// The tenants, if the one that was picked is not among them yet.
+    pub(super) fn fleet_to_join(&self) -> Option<&Arc<Fleet>> {
+        if let Chosen::New(fleet, _) = &self.chosen { Some(fleet) } else { None }
+    }
+
+    /// The operator has alerts and silences as a tenant does.
+    pub(super) fn tenant_or_operator(&self) -> Result<Arc<Tenant>> {
+        self.whole_fleet().map_or_else(|| self.tenant(), |fleet| Ok(fleet.operator.clone()))
+    }
+
     pub(super) fn home(&self) -> Result<&Home, Usage> {
         Ok(&self.account()?.home)
     }
 
     pub(super) fn account(&self) -> Result<&Arc<Account>, Usage> {
         match &self.chosen {
-            Chosen::One(account) => Ok(account),
+            Chosen::One(account) | Chosen::New(_, account) => Ok(account),
             Chosen::All(_) => {
                 Err(Usage("this command is about one tenant; add --tenant NAME".into()))
             }
@@ -183,11 +195,23 @@ impl Place {
             )
             .into());
         }
-        Ok(Fleet::new(folder, state, self.policy()?, environment).only_tenant(flags))
+        let fleet = Fleet::new(folder, state, self.policy()?, environment);
+        if fleet.operator.settings.delivery.can_send() {
+            return Err(Usage(
+                "the policy's notifiers are for the operator of --tenants DIR".into(),
+            )
+            .into());
+        }
+        Ok(fleet.only_tenant(flags))
     }
 
-    fn among_tenants(&self, folder: PathBuf, environment: &Environment) -> Result<Chosen> {
-        if !folder.is_dir() {
+    fn among_tenants(
+        &self,
+        folder: PathBuf,
+        environment: &Environment,
+        may_be_new: bool,
+    ) -> Result<Chosen> {
+        if !folder.is_dir() && (folder.exists() || !may_be_new) {
             return Err(Usage(format!("{} is not a folder", folder.display())).into());
         }
         let state = absolute(self.state.clone().unwrap_or_else(|| folder.join(".state")))?;
@@ -205,6 +229,10 @@ impl Place {
             Some(name) if Fleet::is_name(name) && fleet.folder.join(name).is_dir() => {
                 Ok(Chosen::One(fleet.tenant(name)))
             }
+            Some(name) if may_be_new => {
+                let account = fleet.tenant(name);
+                Ok(Chosen::New(Arc::new(fleet), account))
+            }
             Some(name) => {
                 Err(Usage(format!("there is no tenant \"{name}\" in {}", fleet.folder.display()))
                     .into())
@@ -213,7 +241,7 @@ impl Place {
     }
 
     fn policy(&self) -> Result<Policy> {
-        Ok(self.policy.as_deref().map(Policy::load).transpose()?.unwrap_or_default())
+        Ok(Policy::load(self.policy.as_deref())?)
     }
 }
 

@@ -56,7 +56,7 @@ fn length(text: &str) -> Result<Seconds, &'static str> {
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
-    let (tenant, now) = (session.tenant()?, args.now.unwrap_or_else(clock::now));
+    let (tenant, now) = (session.tenant_or_operator()?, args.now.unwrap_or_else(clock::now));
     let (name, length) = match (args.command, args.length) {
         (Some(Command::Clear { name, .. }), _) => (Name { name }, None),
         (None, Some(length)) => (Name { name: args.name }, Some(length)),

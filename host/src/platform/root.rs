@@ -348,6 +348,10 @@ impl Confined {
         self.dir.remove_file(file)
     }
 
+    pub(crate) fn remove_folder(&self, name: &str) -> io::Result<()> {
+        self.dir.remove_dir_all(name)
+    }
+
     /// Makes an empty file that is locked from when it appears until the result is dropped.
     pub(crate) fn hold(&self, name: &str) -> io::Result<fs::File> {
         let draft = format!(".{}.tmp", random::name());

@@ -13,7 +13,7 @@ use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, json, padded, paint, safe, status, s
 use crate::report::runs::RunView;
 
 /// All of it, for programs.
-#[derive(serde::Serialize)]
+#[derive(serde::Serialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Explanation<'a> {
     subject: &'a SubjectId,
@@ -53,12 +53,7 @@ impl<'a> Explanation<'a> {
             },
             routine: if let Details::Routine(known) = details { Some(&known.health) } else { None },
             runs: runs.iter().map(RunView::from).collect(),
-            alerting: alerts
-                .subjects
-                .get(id)
-                .map(|own| own.reason.clone())
-                .unwrap_or_default()
-                .to_string(),
+            alerting: alerts.reason_for(id).to_string(),
             silenced_until: alerts.silences.get(id).map(|silence| silence.until),
             undelivered: alerts
                 .outbox
@@ -185,11 +180,10 @@ pub(crate) fn alerting(
     is: Status,
     history: &History,
 ) -> Result<()> {
-    let reason = state.alerts.subjects.get(subject).map(|state| state.reason.clone());
     writeln!(out, "\n{}", paint(BOLD, "Alerts"))?;
     match is {
         Status::Paused => writeln!(out, "  There are none while it is paused.")?,
-        _ => writeln!(out, "  {}", reason.unwrap_or_default())?,
+        _ => writeln!(out, "  {}", state.alerts.reason_for(subject))?,
     }
     let view = state.alerts.view(subject);
     facts(

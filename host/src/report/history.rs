@@ -19,10 +19,10 @@ pub(crate) struct History {
     subject: SubjectId,
     /// When anything was last judged, which the periods end at.
     until: Time,
-    uptime_day: Option<f64>,
-    uptime_month: Option<f64>,
+    pub(crate) uptime_day: Option<f64>,
+    pub(crate) uptime_month: Option<f64>,
     /// Newest first.
-    spells: Vec<Spell>,
+    pub(crate) spells: Vec<Spell>,
 }
 
 impl History {

@@ -4,6 +4,7 @@ pub(crate) mod component;
 pub(crate) mod explain;
 pub(crate) mod history;
 pub(crate) mod json;
+pub(crate) mod keys;
 pub(crate) mod project;
 pub(crate) mod routines;
 pub(crate) mod runs;

@@ -1,15 +1,20 @@
 //! A routine's runs, for people and for programs.
 
+use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
 use probehost_core::routines::{KeptRun, Run, RunOutcome};
+use probehost_core::state::State;
 use probehost_core::words;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, padded, paint, safe};
+use crate::store::Store;
 
 /// A run as programs get it.
-#[derive(Serialize)]
+#[derive(Serialize, ToSchema)]
+#[schema(as = Run)]
 pub(crate) struct RunView<'a> {
     #[serde(flatten)]
     run: Run,
@@ -21,6 +26,15 @@ impl<'a> From<&'a KeptRun> for RunView<'a> {
     fn from(kept: &'a KeptRun) -> Self {
         Self { run: kept.run, error: kept.error.as_deref(), output: kept.output.as_deref() }
     }
+}
+
+/// A routine's, newest first, with any that `state` has not saved.
+pub(crate) fn of(store: &dyn Store, state: &State, routine: &str) -> Vec<KeptRun> {
+    let unsaved =
+        state.unsaved.runs.iter().filter(|(id, _)| id == routine).map(|(_, kept)| kept.clone());
+    let all = store.archive().runs(routine).into_iter().chain(unsaved);
+    let by_number: BTreeMap<_, _> = all.map(|kept| (kept.number, kept)).collect();
+    by_number.into_values().rev().collect()
 }
 
 /// A line for each, and with `outputs` what each printed.
@@ -70,7 +84,7 @@ fn quote(out: &mut impl Write, output: &str) -> Result<()> {
     })
 }
 
-fn duration(ms: u64) -> String {
+pub(crate) fn duration(ms: u64) -> String {
     match ms {
         ..120_000 => format!("{:.1} s", ms as f64 / 1e3),
         _ => words::span((ms / 1000).cast_signed()),

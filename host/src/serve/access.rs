@@ -5,22 +5,31 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::FromRequestParts;
-use axum::http::StatusCode;
-use axum::http::header::{AUTHORIZATION, HOST, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
-use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use probehost_core::names::fingerprint;
 
 use super::served::ServedTenant;
 use super::{Served, Server};
+use crate::app::action::{Caller, Role};
 use crate::platform::audit::Record;
 use crate::platform::clock;
+use crate::serve::refusal::Refusal;
+use crate::serve::remote::Remote;
 
 const REFUSALS_PER_SECOND: u32 = 10;
-const VIEWS_PER_SECOND: u32 = 20;
+pub(super) const VIEWS_PER_SECOND: u32 = 20;
+
+/// Whoever made a request, as far as its key tells.
+pub(super) struct Visitor {
+    pub(super) viewer: Viewer,
+    /// `None` for one with no key, who may read a root that has not chosen any.
+    pub(super) role: Option<Role>,
+    address: Option<IpAddr>,
+}
 
 /// What a request may see.
 pub(super) enum Viewer {
@@ -29,52 +38,49 @@ pub(super) enum Viewer {
     Tenant(Arc<ServedTenant>),
 }
 
-/// The same, for a route that is about one tenant.
-pub(super) struct OneTenant(pub(super) Arc<ServedTenant>);
+/// A visitor to one tenant, who may change it.
+pub(super) struct Writer(pub(super) Remote);
 
-#[derive(Clone, Copy)]
-pub(super) enum Refusal {
-    NeedsKey,
-    ForeignHost,
-    Unsigned,
-    NotFound,
-    PickTenant,
-    TooMany,
-    Failed,
-}
+impl Visitor {
+    pub(super) fn caller(&self, via: &'static str) -> Caller {
+        Caller { role: self.role.unwrap_or(Role::Reader), via, address: self.address }
+    }
 
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        match self {
-            // A browser then asks for a name, which is ignored, and a password, which is the key.
-            Self::NeedsKey => {
-                let challenge = [(WWW_AUTHENTICATE, r#"Basic realm="probehost""#)];
-                (
-                    StatusCode::UNAUTHORIZED,
-                    challenge,
-                    "give a key, as a bearer token or as the password\n",
-                )
-                    .into_response()
-            }
-            Self::ForeignHost => {
-                (StatusCode::FORBIDDEN, "without a key, only localhost is served\n").into_response()
-            }
-            Self::Unsigned => {
-                (StatusCode::UNAUTHORIZED, "the signature is missing, wrong or old\n")
-                    .into_response()
-            }
-            Self::NotFound => (StatusCode::NOT_FOUND, "not found\n").into_response(),
-            Self::PickTenant => (StatusCode::BAD_REQUEST, "add ?tenant=NAME\n").into_response(),
-            Self::TooMany => {
-                (StatusCode::TOO_MANY_REQUESTS, [(RETRY_AFTER, "1")], "rate limited\n")
-                    .into_response()
-            }
-            Self::Failed => {
-                (StatusCode::INTERNAL_SERVER_ERROR, "it failed; the server's log says why\n")
-                    .into_response()
-            }
+    pub(super) fn remote(
+        &self,
+        server: &Arc<Server>,
+        via: &'static str,
+    ) -> Result<Remote, Refusal> {
+        match &self.viewer {
+            Viewer::Tenant(served) => Ok(Remote::served(server, served, self.caller(via))),
+            Viewer::Operator => Err(Refusal::Invalid("add ?tenant=NAME".into())),
         }
     }
+
+    pub(super) fn check_may_change(&self, parts: &Parts) -> Result<(), Refusal> {
+        check_origin(parts)?;
+        match self.role {
+            None => Err(Refusal::NeedsKey),
+            Some(role) if role.is_admin() => Ok(()),
+            Some(_) => Err(Refusal::Forbidden("this key can only read".into())),
+        }
+    }
+}
+
+/// A browser sends a password that it knows with any site's form.
+pub(super) fn check_origin(parts: &Parts) -> Result<(), Refusal> {
+    let header = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let is_our_own = match (header("sec-fetch-site"), header("origin")) {
+        (Some(site), _) => matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin.split_once("://").is_some_and(|(_, host)| Some(host) == header("host"))
+        }
+        // It is no browser.
+        (None, None) => true,
+    };
+    is_our_own
+        .then_some(())
+        .ok_or_else(|| Refusal::Forbidden("another site may not ask for this".into()))
 }
 
 impl Server {
@@ -84,15 +90,15 @@ impl Server {
         let within_limit =
             |peer: &IpAddr| self.refusals.allows(*peer, REFUSALS_PER_SECOND, Instant::now());
         found.map_err(|refusal| {
-            self.audit_refusal(parts, refusal);
+            self.audit_refusal(parts, &refusal);
             if parts.extensions.get().is_none_or(within_limit) { refusal } else { Refusal::TooMany }
         })
     }
 
     /// Leaves out the path, which may be a ping's key, and a browser's first try, which has no key.
-    fn audit_refusal(&self, parts: &Parts, refusal: Refusal) {
+    fn audit_refusal(&self, parts: &Parts, refusal: &Refusal) {
         let what = match refusal {
-            Refusal::NeedsKey if parts.headers.contains_key(AUTHORIZATION) => "had a wrong key",
+            Refusal::NeedsKey if key_in(parts).is_some() => "had a wrong key",
             Refusal::ForeignHost => "named another host",
             Refusal::Unsigned => "was not signed by Slack",
             _ => return,
@@ -120,63 +126,104 @@ impl Server {
         if local || self.directory.keyless().is_none() { Ok(()) } else { Err(Refusal::ForeignHost) }
     }
 
-    fn viewer(&self, parts: &Parts) -> Result<(Viewer, Option<String>), Refusal> {
-        self.check_host(parts)?;
-        let key = key_in(parts);
-        let wanted = parameter(parts, "tenant");
-        if let (Served::Many { operator_key, .. }, Some(key)) = (&self.served, &key)
-            && fingerprint(key) == fingerprint(operator_key)
-        {
-            let picked = wanted
-                .map(|name| self.directory.named(&name).ok_or(Refusal::NotFound))
-                .transpose()?;
-            return Ok((picked.map_or(Viewer::Operator, Viewer::Tenant), None));
+    /// `key` is the one that the request gave.
+    pub(super) async fn admit(
+        &self,
+        parts: &Parts,
+        key: Option<String>,
+    ) -> Result<Visitor, Refusal> {
+        self.until_listed().await;
+        let (viewer, role, holder) = self.guard(parts, self.identify(parts, key))?;
+        // Readers cannot use up what is allowed to those who make changes.
+        let caller = (holder, role.is_some_and(Role::is_admin));
+        if !self.views.allows(caller, VIEWS_PER_SECOND, Instant::now()) {
+            return Err(Refusal::TooMany);
         }
-        let served = self
-            .directory
-            .keyless()
-            .or_else(|| self.directory.by_access_key(&key?))
-            .ok_or(Refusal::NeedsKey)?;
+        Ok(Visitor { viewer, role, address: parts.extensions.get().copied() })
+    }
+
+    /// The last is the tenant whose key it is.
+    fn identify(
+        &self,
+        parts: &Parts,
+        key: Option<String>,
+    ) -> Result<(Viewer, Option<Role>, Option<String>), Refusal> {
+        self.check_host(parts)?;
+        let wanted = parameter(parts, "tenant");
+        if let (Served::Many { keys, .. }, Some(key)) = (&self.served, &key) {
+            let roles = [(&keys.access, Role::Operator), (&keys.read, Role::Reader)];
+            if let Some((_, role)) =
+                roles.into_iter().find(|(own, _)| fingerprint(own) == fingerprint(key))
+            {
+                let picked =
+                    wanted.map(|name| self.directory.named(&name).ok_or(Refusal::NotFound));
+                return Ok((
+                    picked.transpose()?.map_or(Viewer::Operator, Viewer::Tenant),
+                    Some(role),
+                    None,
+                ));
+            }
+        }
+        let (served, role) = match key.and_then(|key| self.directory.by_key(&key)) {
+            Some((served, role)) => (served, Some(role)),
+            None => (self.directory.keyless().ok_or(Refusal::NeedsKey)?, None),
+        };
+        let name = served.account.home.name.clone();
         // Another tenant's name gets the same answer as one that does not exist.
-        match wanted.is_none_or(|name| name == served.account.home.name) {
-            true => Ok((Viewer::Tenant(served.clone()), Some(served.account.home.name.clone()))),
+        match wanted.is_none_or(|wanted| wanted == name) {
+            true => Ok((Viewer::Tenant(served), role, Some(name))),
             false => Err(Refusal::NotFound),
         }
     }
 }
 
-impl FromRequestParts<Arc<Server>> for Viewer {
+impl FromRequestParts<Arc<Server>> for Visitor {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
-        server.until_listed().await;
-        let (viewer, key_holder) = server.guard(parts, server.viewer(parts))?;
-        server
-            .views
-            .allows(key_holder, VIEWS_PER_SECOND, Instant::now())
-            .then_some(viewer)
-            .ok_or(Refusal::TooMany)
+        server.admit(parts, key_in(parts)).await
     }
 }
 
-impl FromRequestParts<Arc<Server>> for OneTenant {
+impl FromRequestParts<Arc<Server>> for Remote {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
-        match Viewer::from_request_parts(parts, server).await? {
-            Viewer::Tenant(served) => Ok(Self(served)),
-            Viewer::Operator => Err(Refusal::PickTenant),
-        }
+        Visitor::from_request_parts(parts, server).await?.remote(server, "the API")
     }
+}
+
+impl FromRequestParts<Arc<Server>> for Writer {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
+        let visitor = Visitor::from_request_parts(parts, server).await?;
+        visitor.check_may_change(parts)?;
+        visitor.remote(server, "the API").map(Self)
+    }
+}
+
+/// Where the caller reached this server, for addresses that are given back to it.
+pub(super) fn own_address(parts: &Parts) -> String {
+    let header = |name| Some(parts.headers.get(name)?.to_str().ok()?.split(',').next()?.trim());
+    let scheme = if header("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+    format!("{scheme}://{}", header("x-forwarded-host").or(header("host")).unwrap_or("localhost"))
 }
 
 /// A query parameter's value.
 pub(super) fn parameter(parts: &Parts, name: &str) -> Option<String> {
-    let mut all = url::form_urlencoded::parse(parts.uri.query()?.as_bytes());
-    all.find(|(key, _)| key == name).map(|(_, value)| value.into())
+    parameters(parts, name).next()
 }
 
-fn key_in(parts: &Parts) -> Option<String> {
+pub(super) fn parameters(parts: &Parts, name: &str) -> impl Iterator<Item = String> {
+    let all = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+    all.filter(move |(key, _)| key == name).map(|(_, value)| value.into())
+}
+
+pub(super) fn key_in(parts: &Parts) -> Option<String> {
+    if let Some(key) = parts.headers.get("x-api-key") {
+        return Some(key.to_str().ok()?.trim().into());
+    }
     let (scheme, value) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.trim().into());

@@ -51,6 +51,8 @@ struct Items {
     /// A record has been written that no known routine reads.
     has_stray: bool,
     is_watching: bool,
+    /// Each is dropped once all that was noted before it has been judged.
+    waiting: Vec<tokio::sync::oneshot::Sender<()>>,
 }
 
 impl Agenda {
@@ -87,6 +89,14 @@ impl Agenda {
     pub(super) fn note_lists_changed(&self) {
         self.items().needs_survey = true;
         self.wake();
+    }
+
+    /// Resolves once all that has been noted so far has been judged.
+    pub(super) async fn caught_up(&self) {
+        let (waiting, judged) = tokio::sync::oneshot::channel();
+        self.items().waiting.push(waiting);
+        self.wake();
+        let _ = judged.await;
     }
 
     /// Takes the deadlines of the routines that a step has judged.
@@ -156,7 +166,8 @@ impl Items {
         due.iter().for_each(|id| _ = self.deadline_of.remove(id));
         let written = std::mem::take(&mut self.written);
         let Some((watchlist, _)) = self.watchlist.clone() else {
-            return (!written.is_empty()).then_some((Scope::Routines, false));
+            let has_news = std::mem::take(&mut self.needs_survey) || !written.is_empty();
+            return has_news.then_some((Scope::Routines, false));
         };
         if due.extract_if(.., |id| watchlist.is_behind_api(id)).count() > 0 {
             ask_schedulers.notify_one();
@@ -216,6 +227,7 @@ impl EventLoop {
     /// Judges what is waiting, and gives how long to pause after that.
     async fn turn(&mut self) -> Duration {
         let served = self.keys.served.clone();
+        let mut waiting = std::mem::take(&mut served.agenda.items().waiting);
         let Some(tenant) = served.tenant().filter(|_| !served.root_is_gone()) else {
             return AFTER_FAILURE;
         };
@@ -228,7 +240,10 @@ impl EventLoop {
         else {
             return Duration::from_millis(if served.account.home.is_trusted() { 0 } else { 20 });
         };
-        if lists_have_changed {
+        // Only a file can be seen half written.
+        if lists_have_changed
+            && before.as_ref().is_some_and(|before| before.stamp.0 != tenant.sources().stamp().0)
+        {
             until_unchanged(&tenant).await;
         } else if is_for_deadline {
             // A ping that came in time may be only in the journal.
@@ -246,6 +261,9 @@ impl EventLoop {
                 return AFTER_FAILURE;
             }
         };
+        if report.needs_survey {
+            served.agenda.items().waiting.append(&mut waiting);
+        }
         served.agenda.note_judged(&report);
 
         if let Some(watchlist) = &report.watchlist {

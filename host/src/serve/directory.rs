@@ -1,12 +1,17 @@
 //! The tenants being served, and the keys and ping addresses that lead to each.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use probehost_core::names::fingerprint;
+use probehost_core::routines::{Definition, Definitions};
 
 use super::served::ServedTenant;
+use crate::app::action::Role;
 use crate::store::keys::Keys;
+
+/// The UUID in each routine's entry, by the routine's id.
+pub(super) type Addresses = HashMap<String, Option<String>>;
 
 /// Keys are looked up by their fingerprints, so the time that it takes tells nothing about them.
 #[derive(Default)]
@@ -21,52 +26,62 @@ struct Index {
 
 struct Listing {
     served: Arc<ServedTenant>,
-    routines: HashSet<String>,
+    /// `None` if they could not be read, and nothing opens it.
+    keys: Option<Keys>,
+    /// Those that a scheduler lists.
+    routines: Arc<Addresses>,
+    registered: HashMap<String, PingRules>,
+    /// The registered routines that have each slug.
+    slugs: HashMap<String, Vec<String>>,
     /// With the routine that each UUID stands for.
     credentials: HashMap<Credential, Option<String>>,
-    needs_key: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Credential {
     Access(String),
+    Read(String),
     Ping(String),
     Uuid(String),
+    Badges(String),
+}
+
+/// What a registered routine does with a ping.
+#[derive(Clone, Copy, Default)]
+pub(super) struct PingRules {
+    pub(super) paused: bool,
+    pub(super) manual_resume: bool,
+    pub(super) post_only: bool,
+}
+
+/// What a ping's address leads to, within a tenant.
+pub(super) enum Pinged {
+    Routine(String, PingRules),
+    /// No routine has this slug.
+    Unknown(String),
+    Ambiguous,
 }
 
 impl Directory {
-    /// Lists a tenant afresh, with each routine's id and own UUID. With no `keys`, because they
-    /// could not be read, nothing opens it.
-    pub(super) fn list(
-        &self,
-        served: &Arc<ServedTenant>,
-        keys: Option<&Keys>,
-        routines: &[(String, Option<String>)],
-    ) {
-        let mut credentials = HashMap::new();
-        if let Some(keys) = keys {
-            credentials
-                .extend(keys.access.iter().map(|key| (Credential::Access(fingerprint(key)), None)));
-            credentials
-                .extend(keys.ping.iter().map(|key| (Credential::Ping(fingerprint(key)), None)));
-            for (id, own) in routines {
-                credentials.extend(
-                    keys.uuid(id, own.as_deref())
-                        .map(|uuid| (Credential::Uuid(fingerprint(uuid)), Some(id.clone()))),
-                );
-            }
-        }
-        let (name, mut index) = (&served.account.home.name, self.write());
+    /// Lists a tenant with its keys and its register as they are now. With no `routines`, it keeps
+    /// those that it had. It blocks.
+    pub(super) fn list(&self, served: &Arc<ServedTenant>, routines: Option<Addresses>) {
+        // What was read first must not be listed last.
+        let _alone = served.listing.lock().unwrap_or_else(PoisonError::into_inner);
+        let name = &served.account.home.name;
+        let before = self.read().tenants.get(name).map(|listing| listing.routines.clone());
+        let Some(routines) = routines.map(Arc::new).or(before) else { return };
+        let keys =
+            served.account.keys().inspect_err(|error| tracing::warn!("no key opens it: {error}"));
+        let registered = served.account.store.registered().unwrap_or_default();
+        let listing = Listing::new(served, keys.ok(), routines, registered);
+
+        let mut index = self.write();
         index.remove(name);
         index
             .credentials
-            .extend(credentials.keys().map(|credential| (credential.clone(), name.clone())));
-        let routines = routines.iter().map(|(id, _)| id.clone()).collect();
-        let needs_key = keys.is_none_or(|keys| keys.access.is_some());
-        index.tenants.insert(
-            name.clone(),
-            Listing { served: served.clone(), routines, credentials, needs_key },
-        );
+            .extend(listing.credentials.keys().map(|each| (each.clone(), name.clone())));
+        index.tenants.insert(name.clone(), listing);
     }
 
     pub(super) fn remove(&self, name: &str) {
@@ -85,34 +100,51 @@ impl Directory {
         Some(self.read().tenants.get(name)?.served.clone())
     }
 
-    /// The single root, if it has no access key.
+    pub(super) fn keys_of(&self, name: &str) -> Keys {
+        self.read().tenants.get(name).and_then(|listing| listing.keys.clone()).unwrap_or_default()
+    }
+
+    /// The single root, if it may be read with no key.
     pub(super) fn keyless(&self) -> Option<Arc<ServedTenant>> {
-        self.read()
-            .tenants
-            .get("")
-            .filter(|listing| !listing.needs_key)
-            .map(|listing| listing.served.clone())
+        let index = self.read();
+        let listing = index.tenants.get("")?;
+        listing.keys.as_ref()?.is_open().then(|| listing.served.clone())
     }
 
-    pub(super) fn by_access_key(&self, key: &str) -> Option<Arc<ServedTenant>> {
-        Some(self.read().behind(&Credential::Access(fingerprint(key)))?.served.clone())
+    pub(super) fn by_key(&self, key: &str) -> Option<(Arc<ServedTenant>, Role)> {
+        let (index, key) = (self.read(), fingerprint(key));
+        let all =
+            [(Credential::Access(key.clone()), Role::Owner), (Credential::Read(key), Role::Reader)];
+        all.iter()
+            .find_map(|(credential, role)| Some((index.behind(credential)?.served.clone(), *role)))
     }
 
-    pub(super) fn by_ping_key(
-        &self,
-        key: &str,
-        routine: &str,
-    ) -> Option<(Arc<ServedTenant>, String)> {
+    pub(super) fn by_badge_owner(&self, owner: &str) -> Option<Arc<ServedTenant>> {
+        Some(self.read().behind(&Credential::Badges(fingerprint(owner)))?.served.clone())
+    }
+
+    pub(super) fn by_ping_key(&self, key: &str, slug: &str) -> Option<(Arc<ServedTenant>, Pinged)> {
         let index = self.read();
         let listing = index.behind(&Credential::Ping(fingerprint(key)))?;
-        Some((listing.served.clone(), listing.routines.get(routine)?.clone()))
+        let pinged = match listing.slugs.get(slug).map(Vec::as_slice) {
+            // A scheduler's routine keeps its pings, whatever is registered beside it.
+            _ if listing.routines.contains_key(slug) => listing.pinged(slug),
+            Some([id]) => listing.pinged(id),
+            Some(_) => Pinged::Ambiguous,
+            None if listing.registered.contains_key(slug) => listing.pinged(slug),
+            None => Pinged::Unknown(slug.into()),
+        };
+        Some((listing.served.clone(), pinged))
     }
 
-    pub(super) fn by_uuid(&self, uuid: &str) -> Option<(Arc<ServedTenant>, String)> {
+    pub(super) fn by_uuid(&self, uuid: &str) -> Option<(Arc<ServedTenant>, Pinged)> {
         let (index, credential) =
             (self.read(), Credential::Uuid(fingerprint(uuid.to_ascii_lowercase())));
         let listing = index.behind(&credential)?;
-        Some((listing.served.clone(), listing.credentials.get(&credential)?.clone()?))
+        Some((
+            listing.served.clone(),
+            listing.pinged(listing.credentials.get(&credential)?.as_ref()?),
+        ))
     }
 
     fn read(&self) -> RwLockReadGuard<'_, Index> {
@@ -121,6 +153,50 @@ impl Directory {
 
     fn write(&self) -> RwLockWriteGuard<'_, Index> {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Listing {
+    fn new(
+        served: &Arc<ServedTenant>,
+        keys: Option<Keys>,
+        routines: Arc<Addresses>,
+        definitions: Definitions,
+    ) -> Self {
+        let mut credentials = HashMap::new();
+        if let Some(keys) = &keys {
+            let whole_tenant = [
+                keys.access.as_ref().map(fingerprint).map(Credential::Access),
+                keys.read.as_ref().map(fingerprint).map(Credential::Read),
+                keys.ping.as_ref().map(fingerprint).map(Credential::Ping),
+                keys.badge_owner().map(fingerprint).map(Credential::Badges),
+            ];
+            credentials
+                .extend(whole_tenant.into_iter().flatten().map(|credential| (credential, None)));
+            let listed = routines.iter().map(|(id, own)| (id, own.as_deref()));
+            for (id, own) in listed.chain(definitions.keys().map(|id| (id, None))) {
+                let uuid = keys.uuid(id, own).map(fingerprint).map(Credential::Uuid);
+                credentials.extend(uuid.map(|uuid| (uuid, Some(id.clone()))));
+            }
+        }
+        let (mut registered, mut slugs) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (id, definition) in definitions {
+            if !definition.slug.is_empty() {
+                slugs.entry(definition.slug.clone()).or_default().push(id.clone());
+            }
+            registered.insert(id, PingRules::from(&definition));
+        }
+        Self { served: served.clone(), keys, routines, registered, slugs, credentials }
+    }
+
+    fn pinged(&self, id: &str) -> Pinged {
+        Pinged::Routine(id.into(), self.registered.get(id).copied().unwrap_or_default())
+    }
+}
+
+impl From<&Definition> for PingRules {
+    fn from(&Definition { paused, manual_resume, post_only, .. }: &Definition) -> Self {
+        Self { paused, manual_resume, post_only }
     }
 }
 

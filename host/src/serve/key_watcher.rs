@@ -5,14 +5,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use probehost_core::routines::Routines;
 
 use super::Server;
+use super::directory::Addresses;
 use super::served::ServedTenant;
 use super::watcher::hash;
 use crate::app::{Account, Tenant};
 use crate::platform::root;
 use crate::store::keys::Keys;
-
-/// Each routine's id, and the UUID in its entry.
-type Addresses = Vec<(String, Option<String>)>;
 
 pub(super) struct KeyWatcher {
     pub(super) server: Arc<Server>,
@@ -52,7 +50,11 @@ impl KeyWatcher {
             let listed = fresh
                 .map(|tenant| runtime.block_on(tenant.sources().readable(&known)))
                 .unwrap_or_default();
-            let listed = listed.into_iter().map(|routine| (routine.id, routine.uuid)).collect();
+            let listed = listed
+                .into_iter()
+                .filter(|routine| !routine.is_registered)
+                .map(|routine| (routine.id, routine.uuid))
+                .collect();
             *own.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
             own.open(&known);
             stamp
@@ -63,14 +65,9 @@ impl KeyWatcher {
     /// Lists the tenant with these routines, and those last read from its sources.
     pub(super) fn open(&self, known: &Routines) {
         let listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = known.iter().map(|(id, known)| (id.clone(), known.registration.uuid.clone()));
-        let all: Addresses = known.chain(listed.iter().cloned()).collect();
-        let keys = self
-            .served
-            .account
-            .keys()
-            .inspect_err(|error| tracing::warn!("no key opens it: {error}"));
-        self.server.directory.list(&self.served, keys.ok().as_ref(), &all);
+        let known = known.iter().filter(|(_, known)| !known.is_registered());
+        let known = known.map(|(id, known)| (id.clone(), known.registration.uuid.clone()));
+        self.server.directory.list(&self.served, Some(known.chain(listed.clone()).collect()));
     }
 
     fn stamp(&self) -> u64 {

@@ -37,8 +37,13 @@ pub(super) async fn accept(listener: TcpListener, router: Router) {
         let (place, router) = (Arc::new(place), TowerToHyperService::new(router.clone()));
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(peer.ip());
-            // An event's body comes before its signature can be checked, so a stranger could dawdle.
-            place.set_busy(request.uri().path() != "/slack/events");
+            // Where the body holds the proof of who sent it, a stranger could dawdle.
+            let has_key = ["authorization", "x-api-key"]
+                .iter()
+                .any(|name| request.headers().contains_key(*name));
+            let path = request.uri().path();
+            let is_unproven = path == "/slack/events" || (path.contains("/checks") && !has_key);
+            place.set_busy(!is_unproven);
             let (place, answer) = (place.clone(), hyper::service::Service::call(&router, request));
             async move {
                 let mut response = answer.await;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 
 use probehost_core::state::State;
-use probehost_core::subject::Status;
+use probehost_core::subject::{Census, Status};
 use probehost_core::time::Time;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -24,6 +24,8 @@ const DURATION: Metric =
 const FAILED: Metric = ("last_cycle_failed", "1 if part of it failed, or it could not run");
 const STALLED: Metric = ("stalled", "1 if cycles have stalled, or cannot start");
 const UNDELIVERED: Metric = ("undelivered_alerts", "Messages in the outbox");
+const VENDORS: Metric =
+    ("vendor_integrations", "How many of a vendor's integrations have each status");
 const STATUS: Metric = ("subject_status", "1 for the status that a subject has, else 0");
 const SCORE: Metric = ("system_health_score", "From 0 to 100");
 const EXPIRY: Metric = ("key_expiry_timestamp_seconds", "When an integration's key expires");
@@ -54,14 +56,28 @@ pub(super) fn render(tenants: &[(String, CycleStatus)], state: Option<&State>) -
             gauges.set(
                 SUBJECTS,
                 &[tenant, ("status", status.as_str())],
-                cycles.census.count(status) as f64,
+                cycles.summary.census.count(status) as f64,
             );
         }
-        gauges.set_time(LAST_CYCLE, &[tenant], cycles.last_cycle);
+        gauges.set_time(LAST_CYCLE, &[tenant], cycles.summary.last_cycle);
         gauges.set(DURATION, &[tenant], cycles.took.as_secs_f64());
         gauges.set(FAILED, &[tenant], cycles.trouble().is_some().into());
         gauges.set(STALLED, &[tenant], cycles.stalled.into());
-        gauges.set(UNDELIVERED, &[tenant], cycles.undelivered as f64);
+        gauges.set(UNDELIVERED, &[tenant], cycles.summary.undelivered as f64);
+    }
+    let mut by_vendor: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for result in tenants.iter().flat_map(|(_, cycles)| &cycles.summary.vendors) {
+        by_vendor.entry(&result.vendor).or_default().push(result.status);
+    }
+    for (vendor, statuses) in by_vendor {
+        let census = Census::from_iter(statuses);
+        for status in Status::ALL {
+            gauges.set(
+                VENDORS,
+                &[("vendor", vendor), ("status", status.as_str())],
+                census.count(status) as f64,
+            );
+        }
     }
     state.into_iter().for_each(|state| subjects(&mut gauges, state));
 

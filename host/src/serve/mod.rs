@@ -8,16 +8,20 @@ mod badge;
 mod connections;
 mod deliveries;
 mod directory;
+mod healthchecks;
 mod key_watcher;
 mod limiter;
 mod listener;
+pub(crate) mod mcp;
 mod metrics;
-mod openapi;
+mod oversight;
 mod paces;
 mod page;
 mod pings;
 mod record_watch;
 mod recorder;
+mod refusal;
+mod remote;
 mod root_loss;
 mod schedulers;
 mod served;
@@ -30,17 +34,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::{AbortHandle, JoinSet};
 
 use self::directory::Directory;
 use self::limiter::Limiter;
+use self::refusal::Refusal;
 use self::watcher::Watcher;
 use crate::app::cycle::Cycle;
 use crate::app::{Account, Fleet, Tenant};
 use crate::platform::clock;
 use crate::platform::folder_watch::FolderWatch;
 use crate::sandbox::Sandbox;
+use crate::store::keys::OperatorKeys;
 
 /// How often files are looked at for changes, where there are few tenants.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -52,7 +58,7 @@ const LAST_CALL: Duration = Duration::from_secs(8);
 /// What is served.
 pub(crate) enum Served {
     One(Arc<Account>),
-    Many { fleet: Arc<Fleet>, operator_key: String },
+    Many { fleet: Arc<Fleet>, keys: OperatorKeys },
 }
 
 /// What the request handlers and the watchers share.
@@ -62,13 +68,15 @@ struct Server {
     directory: Directory,
     /// Every tenant that was there at the start is in the directory.
     is_listed: watch::Sender<bool>,
+    /// Each is dropped once the directory has the tenants that are there now.
+    relist: mpsc::UnboundedSender<oneshot::Sender<()>>,
     /// `None` where the kernel has none to give. Runs are then seen at deadlines and in cycles.
     folder_watch: Option<Arc<FolderWatch>>,
     /// No key is needed for a root that has none.
     on_loopback: bool,
     /// For requests that are refused, by address, and for pages, by key.
     refusals: Limiter<std::net::IpAddr>,
-    views: Limiter<Option<String>>,
+    views: Limiter<(Option<String>, bool)>,
     stopping: watch::Receiver<bool>,
 }
 
@@ -80,7 +88,9 @@ pub(crate) async fn serve(
     stop: impl Future<Output = ()>,
 ) -> bool {
     let (announce_stop, stopping) = watch::channel(false);
+    let (relist, mut asked_to_relist) = mpsc::unbounded_channel();
     let server = Arc::new(Server {
+        relist,
         served,
         sandbox,
         directory: Directory::default(),
@@ -95,15 +105,19 @@ pub(crate) async fn serve(
     });
 
     let mut watchers = Watchers::default();
+    watchers.tasks.spawn(oversight::follow(server.clone()));
     let follow = async {
+        let mut asker = None;
         loop {
             watchers.follow_tenants(&server).await;
             server.is_listed.send_replace(true);
-            tokio::time::sleep(server.look_every()).await;
+            drop(asker);
+            asker = tokio::time::timeout(server.look_every(), asked_to_relist.recv()).await.ok();
         }
     };
     let accepting = tokio::spawn(listener::accept(listener, api::router(server.clone())));
-    tokio::select! { () = stop => {} () = follow => {} }
+    tokio::select! { () = stop => {} () = follow => {}
+    }
     accepting.abort();
     announce_stop.send_replace(true);
     let all_done = async { while watchers.tasks.join_next().await.is_some() {} };
@@ -118,6 +132,19 @@ impl Server {
     /// Waits until a key that is not in the directory is known to be wrong.
     async fn until_listed(&self) {
         let _ = self.is_listed.subscribe().wait_for(|is_listed| *is_listed).await;
+    }
+
+    fn fleet(&self) -> Result<&Arc<Fleet>, Refusal> {
+        match &self.served {
+            Served::Many { fleet, .. } => Ok(fleet),
+            Served::One(_) => Err(Refusal::Forbidden("this host has no tenants".into())),
+        }
+    }
+
+    async fn relist_tenants(&self) {
+        let (asker, listed) = oneshot::channel();
+        let _ = self.relist.send(asker);
+        let _ = listed.await;
     }
 
     /// Less often where there are many tenants, so that looking costs the same in all.

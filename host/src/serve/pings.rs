@@ -8,17 +8,20 @@ use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
+use http::StatusCode;
 use probehost_core::names;
 use probehost_core::names::is_uuid;
-use probehost_core::routines::{Ping, Signal};
+use probehost_core::routines::{Definition, Signal};
 use probehost_core::scrub::Unscrubbed;
 use probehost_core::size::{KIB, MIB};
 
-use super::access::{Refusal, parameter};
-use super::api::failed;
+use super::Server;
+use super::access::parameter;
+use super::refusal::Refusal;
 use super::served::ServedTenant;
-use super::{Server, recorder};
-use crate::platform::{clock, random};
+use crate::app::action::{Action, Caller, Role};
+use crate::serve::directory::{PingRules, Pinged};
+use crate::serve::remote::Remote;
 
 /// More of a body than this is read and thrown away, as Healthchecks does.
 const BODY_KEPT: usize = 100 * KIB;
@@ -36,7 +39,9 @@ pub(super) async fn receive(
         server.until_listed().await;
         found = find(&server, parts.uri.path());
     }
-    let (served, routine, signal) = server.guard(&parts, found.ok_or(Refusal::NotFound))?;
+    let may_create = parameter(&parts, "create").is_some_and(|value| value == "1");
+    let found = found.filter(|(_, pinged, _)| may_create || !matches!(pinged, Pinged::Unknown(_)));
+    let (served, pinged, signal) = server.guard(&parts, found.ok_or(Refusal::NotFound))?;
     let per_second = served
         .account
         .home
@@ -46,7 +51,15 @@ pub(super) async fn receive(
     if !served.pings.allows((), per_second, Instant::now()) {
         return Err(Refusal::TooMany);
     }
-    let (run, now) = (parameter(&parts, "rid").map(run_id), clock::now());
+    let caller =
+        Caller { role: Role::Pinger, via: "a ping", address: parts.extensions.get().copied() };
+    let remote = Remote::served(&server, &served, caller);
+    let (routine, rules, is_new) = match pinged {
+        Pinged::Routine(id, rules) => (id, rules, false),
+        Pinged::Ambiguous => return Err(Refusal::Conflict("ambiguous slug".into())),
+        Pinged::Unknown(slug) => (slug.clone(), PingRules::default(), create(&remote, slug).await?),
+    };
+    let run = parameter(&parts, "rid").map(run_id);
     let mut kept = Vec::new();
     // The ping counts even if its body is slow or cut short.
     let _ = tokio::time::timeout(BODY_WITHIN, keep_start(body, &mut kept)).await;
@@ -56,28 +69,49 @@ pub(super) async fn receive(
         BODY_KEPT => Some(Unscrubbed::cut_short(&kept)),
         _ => Some(kept.as_slice().into()),
     };
-    recorder::record(
-        &served,
-        Ping { id: Some(random::ordered_name()), routine, signal, run, at: now, body },
-    )
-    .await
-    .map_err(failed)?;
-    Ok(([("ping-body-limit", BODY_KEPT.to_string())], "OK").into_response())
+    if !rules.post_only || parts.method == http::Method::POST {
+        remote.ping((routine, rules), signal, run, body).await?;
+    }
+    let headers =
+        [("ping-body-limit", BODY_KEPT.to_string()), ("access-control-allow-origin", "*".into())];
+    let (status, answer) =
+        if is_new { (StatusCode::CREATED, "Created") } else { (StatusCode::OK, "OK") };
+    Ok((status, headers, answer).into_response())
+}
+
+/// Registers a routine as Healthchecks would, and says whether no other ping has just done so.
+async fn create(remote: &Remote, slug: String) -> Result<bool, Refusal> {
+    let definition =
+        Definition { name: slug.clone(), slug: slug.clone(), ..super::healthchecks::usual_check() };
+    if definition.validate(&slug).is_err() {
+        return Err(Refusal::Invalid("invalid url format".into()));
+    }
+    match remote
+        .act(Action::Register { id: slug, definition: definition.into(), must_be_new: true })
+        .await
+    {
+        Ok(_) => Ok(true),
+        Err(Refusal::Conflict(_)) if remote.tenant().is_ok() => Ok(false),
+        Err(Refusal::Forbidden(no_room)) => {
+            Err(Refusal::Missing(format!("not found, and {no_room}")))
+        }
+        Err(refusal) => Err(refusal),
+    }
 }
 
 /// It is only ever compared, so any but a UUID is stored as its fingerprint.
-fn run_id(given: String) -> String {
+pub(super) fn run_id(given: String) -> String {
     if is_uuid(&given) { given } else { names::fingerprint(given) }
 }
 
 /// Reads `/ping/<uuid>` or `/ping/<key>/<slug>`, each with an optional signal.
-fn find(server: &Server, path: &str) -> Option<(Arc<ServedTenant>, String, Signal)> {
+fn find(server: &Server, path: &str) -> Option<(Arc<ServedTenant>, Pinged, Signal)> {
     let segments = path.trim_end_matches('/').split('/').skip(2);
     let segments: Vec<_> = segments
         .map(|segment| percent_encoding::percent_decode_str(segment).decode_utf8_lossy())
         .collect();
     let (first, rest) = segments.split_first()?;
-    let ((served, routine), rest) = match server.directory.by_uuid(first) {
+    let ((served, pinged), rest) = match server.directory.by_uuid(first) {
         Some(found) => (found, rest),
         None => (server.directory.by_ping_key(first, rest.first()?)?, &rest[1..]),
     };
@@ -89,7 +123,7 @@ fn find(server: &Server, path: &str) -> Option<(Arc<ServedTenant>, String, Signa
         [status] => Signal::Exit(status.parse().ok()?),
         _ => return None,
     };
-    Some((served, routine, signal))
+    Some((served, pinged, signal))
 }
 
 async fn keep_start(body: Body, kept: &mut Vec<u8>) {

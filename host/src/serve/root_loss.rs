@@ -1,5 +1,7 @@
 //! A way to the destinations that needs no file, for telling them that the root itself has gone.
 
+use std::sync::Arc;
+
 use probehost_core::alerts::{Gravity, Notice};
 use probehost_core::state::State;
 
@@ -11,7 +13,7 @@ use crate::store::Claim;
 #[derive(Default)]
 pub(super) struct RootLossAlert {
     /// With copies of the secrets that alerts are sent with.
-    tenant: Option<Tenant>,
+    tenant: Option<Arc<Tenant>>,
     ledger: InMemory,
     turnstiles: Turnstiles,
 }
@@ -33,12 +35,16 @@ impl Ledger for InMemory {
 }
 
 impl RootLossAlert {
+    /// For one whose secrets are in the environment.
+    pub(super) fn to(tenant: Arc<Tenant>) -> Self {
+        Self { tenant: Some(tenant), ..Self::default() }
+    }
     /// Called while the root is there.
     pub(super) fn renew(&mut self, tenant: &Tenant) {
         let secrets = tenant.context.secrets.copy_of(tenant.settings.delivery.secrets());
         let copy = Tenant::from_files(&tenant.account, &tenant.files).ok();
         let context = tenant.context.with(secrets, tenant.context.network.clone());
-        self.tenant = copy.map(|copy| Tenant { context, ..copy });
+        self.tenant = copy.map(|copy| Arc::new(Tenant { context, ..copy }));
     }
 
     /// Tells of a trouble, or of the end of one. Says whether a message is still undelivered.

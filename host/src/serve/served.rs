@@ -5,22 +5,25 @@ use std::time::Duration;
 
 use probehost_core::alerts::Message;
 use probehost_core::state::State;
-use probehost_core::subject::Census;
-use probehost_core::time::Time;
 use probehost_core::words;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, Semaphore, oneshot, watch};
 use tokio::time::Instant;
 
 use super::limiter::Limiter;
 use super::recorder::Recorder;
-use crate::app::{Account, Tenant};
+use crate::app::cycle::Scope;
+use crate::app::{Account, Tenant, TenantSummary};
 use crate::platform::{Home, root};
 use crate::serve::agenda::Agenda;
 use crate::store::Version;
 
+const MOST_WAITING: usize = 16;
+const MOST_READERS: usize = 2;
+
 pub(super) struct ServedTenant {
     pub(super) account: Arc<Account>,
     pub(super) pings: Limiter<()>,
+    pub(super) badges: Limiter<()>,
     pub(super) recorder: Recorder,
     pub(super) agenda: Agenda,
     /// Something has gone wrong or come right that only a whole cycle can tell of.
@@ -31,6 +34,17 @@ pub(super) struct ServedTenant {
     pub(super) mail: Notify,
     /// A process or a project has changed its status.
     pub(super) local_news: Notify,
+    /// The checks that were asked for. Each one's sender is dropped when it has been made.
+    asked: Mutex<Vec<(Scope, oneshot::Sender<()>)>>,
+    pub(super) check_is_asked: Notify,
+    /// A place for each request that may wait, so that one tenant cannot take every connection.
+    pub(super) waiting_requests: Semaphore,
+    /// A turn for each that has the whole state in memory.
+    pub(super) readers: Arc<Semaphore>,
+    /// Held while a registered routine is read and then changed.
+    pub(super) registering: tokio::sync::Mutex<()>,
+    /// Held while it is put in the directory.
+    pub(super) listing: Mutex<()>,
     /// For the audit log, which a stranger must not be able to fill.
     pub(super) denials: Limiter<()>,
     /// With the last settings that were valid.
@@ -50,12 +64,8 @@ struct Sighting {
 /// How a tenant's cycles are going, kept in memory for the operator's views.
 #[derive(Clone, Default)]
 pub(super) struct CycleStatus {
-    pub(super) last_cycle: Option<Time>,
+    pub(super) summary: Arc<TenantSummary>,
     pub(super) took: Duration,
-    pub(super) census: Census,
-    pub(super) undelivered: usize,
-    /// What failed in the last cycle.
-    pub(super) failures: Option<String>,
     /// Why no cycle can run.
     pub(super) obstacle: Option<String>,
     /// When the next cycle is due, and how long it may then go without progress.
@@ -68,7 +78,7 @@ pub(super) struct CycleStatus {
 
 impl CycleStatus {
     pub(super) fn trouble(&self) -> Option<&str> {
-        self.obstacle.as_deref().or(self.failures.as_deref())
+        self.obstacle.as_deref().or(self.summary.failures.as_deref())
     }
 }
 
@@ -77,12 +87,19 @@ impl ServedTenant {
         Arc::new(Self {
             account,
             pings: Limiter::default(),
+            badges: Limiter::default(),
             recorder: Recorder::default(),
             agenda: Agenda::default(),
             hurry: Notify::new(),
             ask_schedulers: Notify::new(),
             mail: Notify::new(),
             local_news: Notify::new(),
+            asked: Mutex::default(),
+            check_is_asked: Notify::new(),
+            waiting_requests: Semaphore::new(MOST_WAITING),
+            readers: Arc::new(Semaphore::new(MOST_READERS)),
+            registering: Default::default(),
+            listing: Mutex::default(),
             denials: Limiter::default(),
             tenant: watch::Sender::default(),
             sighting: Mutex::default(),
@@ -96,6 +113,18 @@ impl ServedTenant {
 
     pub(super) fn adopt(&self, tenant: Option<Tenant>) {
         self.tenant.send_replace(tenant.map(Arc::new));
+    }
+
+    /// Resolves once the watcher has made the check, and saved its result.
+    pub(super) async fn check(&self, scope: Scope) {
+        let (done, made) = oneshot::channel();
+        self.asked.lock().unwrap_or_else(PoisonError::into_inner).push((scope, done));
+        self.check_is_asked.notify_one();
+        let _ = made.await;
+    }
+
+    pub(super) fn take_asked(&self) -> Vec<(Scope, oneshot::Sender<()>)> {
+        std::mem::take(&mut self.asked.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Whether a single root has lost all its files, as when its disk is unmounted, or one of many
@@ -145,35 +174,34 @@ impl ServedTenant {
     pub(super) fn log<'a>(&self, messages: impl Iterator<Item = &'a Message>, warnings: &[String]) {
         let name = &self.account.home.name;
         let _span = (!name.is_empty()).then(|| tracing::warn_span!("tenant", name).entered());
-        for message in messages.filter(|message| message.pending.is_empty()) {
-            let fate = if message.sent { "sent" } else { "not sent" };
-            tracing::info!(
-                "alert, {fate}: {}",
-                words::line(&message.content.text.to_plain(), 1000)
-            );
-        }
+        log_alerts(messages);
         warnings.iter().take(20).for_each(|line| tracing::warn!("{}", words::line(line, 1000)));
     }
 
     /// Remembers how things stand after a step that had the whole state, and logs any new failure.
     pub(super) fn note_saved(&self, state: &State) {
-        let before = self.cycles().failures.clone();
+        let before = self.cycles().summary.failures.clone();
         self.note(state, self.account.store.version());
-        let news = self.cycles().failures.clone().filter(|now| Some(now) != before.as_ref());
+        let news =
+            self.cycles().summary.failures.clone().filter(|now| Some(now) != before.as_ref());
         self.log(std::iter::empty(), news.as_slice());
     }
 
     /// `saved` is the version of the store that holds this state.
     fn note(&self, state: &State, saved: Version) {
-        let (meta, mut cycles) = (&state.meta, self.cycles());
-        cycles.last_cycle = meta.last_run_at;
-        cycles.census = state.census();
-        cycles.undelivered = state.alerts.outbox.queue.len();
-        cycles.failures = (!meta.failures.is_empty()).then(|| meta.failures.join(" "));
-        cycles.saved = saved;
+        let (summary, mut cycles) = (TenantSummary::of(state), self.cycles());
+        (cycles.summary, cycles.saved) = (Arc::new(summary), saved);
     }
 
     pub(super) fn cycles(&self) -> MutexGuard<'_, CycleStatus> {
         self.cycles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Those that are done with.
+pub(super) fn log_alerts<'a>(messages: impl Iterator<Item = &'a Message>) {
+    for message in messages.filter(|message| message.pending.is_empty()) {
+        let fate = if message.sent { "sent" } else { "not sent" };
+        tracing::info!("alert, {fate}: {}", words::line(&message.content.text.to_plain(), 1000));
     }
 }

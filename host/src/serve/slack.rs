@@ -8,12 +8,12 @@ use axum::extract::State;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use probehost_core::names;
-use probehost_core::size::KIB;
 use probehost_core::slack::SlackMessage;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::Server;
-use super::access::{Refusal, parameter};
+use super::access::parameter;
+use super::refusal::Refusal;
 use super::served::ServedTenant;
 use crate::app::Tenant;
 use crate::app::replies::inbox;
@@ -21,8 +21,6 @@ use crate::deliver::slack;
 use crate::deliver::slack::Incoming;
 use crate::platform::clock;
 
-const MAX_EVENT: usize = 256 * KIB;
-const BODY_WITHIN: Duration = Duration::from_secs(10);
 /// The wait before a new connection, at first and at most.
 const RECONNECT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
 
@@ -43,8 +41,7 @@ pub(super) async fn receive(
     body: Body,
 ) -> Result<Response, Refusal> {
     server.until_listed().await;
-    let body =
-        timeout(BODY_WITHIN, axum::body::to_bytes(body, MAX_EVENT)).await.ok().and_then(Result::ok);
+    let body = super::api::body_of(body).await.ok();
     let header = |name| parts.headers.get(name).and_then(|value| value.to_str().ok());
     // An unknown tenant, no secret and a wrong signature all get the same answer.
     let signed = || {

@@ -52,6 +52,9 @@ pub(super) struct Watcher {
     replies_due: Option<Instant>,
     /// When some integrations are checked again, before the next whole cycle.
     recheck: Option<(Instant, BTreeSet<String>)>,
+    /// When the checks that were asked for are made, and those that have begun.
+    asked_due: Option<Instant>,
+    asked: Vec<(Scope, tokio::sync::oneshot::Sender<()>)>,
     paces: Paces,
     underway: Underway,
 }
@@ -72,6 +75,8 @@ impl Watcher {
             local_due: None,
             replies_due: None,
             recheck: None,
+            asked_due: None,
+            asked: Vec::new(),
             paces: Paces::default(),
             underway: Underway::default(),
         }
@@ -126,12 +131,20 @@ impl Watcher {
                 Box::pin(self.cycle(Scope::Replies, &deliveries)).await;
                 // A reply can ask for a check, and a tenant may have only so many of those.
                 next_answer = now + least_gap.min(RETRY.0);
+            } else if self.asked_due.take_if(|at| now >= *at).is_some() {
+                Box::pin(self.check_as_asked(&deliveries)).await;
+                next_answer = now + least_gap.min(RETRY.0);
             } else if self.paces.next().is_some_and(|at| now >= at) {
                 let ids = self.paces.take_due(now);
                 Box::pin(self.cycle(Scope::Integrations(ids), &deliveries)).await;
             }
 
+            self.asked.retain(|(scope, _)| match scope {
+                Scope::Integrations(ids) => ids.iter().any(|id| self.underway.has(id)),
+                scope => scope.is_all() && !self.underway.is_empty(),
+            });
             let others = [
+                self.asked_due,
                 self.local_due,
                 self.paces.next(),
                 self.replies_due,
@@ -142,16 +155,40 @@ impl Watcher {
                 .flatten()
                 .fold(due.min(Instant::now() + self.server.look_every()), Instant::min);
             tokio::select! {
-                () = sleep_until(wake) => {}
-                Some(first) = self.underway.next() => Box::pin(self.judge_late(first, &deliveries)).await,
-                () = self.served.mail.notified() => self.replies_due = Some(next_answer),
-                () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
-                () = self.served.hurry.notified() => is_hurried = true,
-                _ = stopping.changed() => break,
-            }
+                            () = sleep_until(wake) => {}
+                            Some(first) = self.underway.next() => Box::pin(self.judge_late(first, &deliveries)).await,
+                            () = self.served.mail.notified() => self.replies_due = Some(next_answer),
+                            () = self.served.check_is_asked.notified() => self.asked_due = Some(next_answer),
+            () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
+                            () = self.served.hurry.notified() => is_hurried = true,
+                            _ = stopping.changed() => break,
+                        }
         }
         // One of them may be renewing a key.
         self.underway.finish(&mut Vec::new()).await;
+    }
+
+    /// However many have asked, each thing is checked once.
+    async fn check_as_asked(&mut self, deliveries: &Deliveries) {
+        let (asked, mut ids) = (self.served.take_asked(), Vec::new());
+        let (mut wants_all, mut wants_local) = (false, false);
+        for (scope, _) in &asked {
+            match scope {
+                Scope::Integrations(own) => ids.extend(own.iter().cloned()),
+                Scope::All => wants_all = true,
+                _ => wants_local = true,
+            }
+        }
+        self.asked.extend(asked);
+        if wants_all {
+            return self.cycle(Scope::All, deliveries).await;
+        }
+        if !ids.is_empty() {
+            self.cycle(Scope::Integrations(ids), deliveries).await;
+        }
+        if wants_local {
+            self.cycle(Scope::Local, deliveries).await;
+        }
     }
 
     fn reload(&mut self) {
@@ -194,7 +231,8 @@ impl Watcher {
             return;
         }
         Box::pin(self.root_loss.tell(None)).await;
-        let Some(cycle) = tenant.map(|tenant| self.server.cycle(&tenant)) else { return };
+        let Some(tenant) = tenant else { return };
+        let cycle = Cycle { is_asked_for: !self.asked.is_empty(), ..self.server.cycle(&tenant) };
         let report = cycle.check(scope, &mut self.underway).await;
         if report.as_ref().is_ok_and(|report| report.scope.is_all()) {
             self.served.cycles().took = started.elapsed();

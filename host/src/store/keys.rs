@@ -1,4 +1,4 @@
-//! The keys that open `host serve`. A trusted root chooses its own; a tenant's are issued.
+//! The keys that open `host serve`. The host issues them, and a trusted root may choose its own.
 
 use std::io;
 
@@ -13,67 +13,99 @@ const ADMIN_KEY: &str = "ADMIN_KEY";
 const PING_KEY: &str = "PING_KEY";
 const ISSUED: [Document<'_>; 2] = [Document::AccessKey, Document::PingKey];
 
+/// One is `None` where a trusted root has not chosen it, and has no room to keep an issued one.
 #[derive(Clone, Default)]
 pub(crate) struct Keys {
-    /// Opens the status page and the API.
+    /// Opens the page and the API, and allows changes.
     pub(crate) access: Option<String>,
+    /// Opens the same, and allows none.
+    pub(crate) read: Option<String>,
     pub(crate) ping: Option<String>,
-    issued: bool,
+    /// A trusted root's `ADMIN_KEY` and `PING_KEY` are among those.
+    pub(crate) chosen: [bool; 2],
+    /// The issued ping key, whether or not it is in use.
+    uuid_seed: Option<String>,
+    is_trusted: bool,
+}
+
+/// The keys that open every tenant.
+pub(crate) struct OperatorKeys {
+    pub(crate) access: String,
+    pub(crate) read: String,
 }
 
 impl Keys {
     /// Differs once the keys have changed.
     pub(crate) fn version(home: &Home, store: &dyn Store) -> impl std::hash::Hash + use<> {
-        let chosen = [ADMIN_KEY, PING_KEY].map(|name| SecretName::known(name).file());
-        match home.is_trusted() {
-            true => (chosen.map(|file| home.root.stamp(file)), [None; 2]),
-            false => ([None; 2], ISSUED.map(|key| store.version_of(key))),
-        }
+        let stamp = |name| home.root.stamp(SecretName::known(name).file());
+        let chosen = home.is_trusted().then(|| [ADMIN_KEY, PING_KEY].map(stamp));
+        (chosen, ISSUED.map(|key| store.version_of(key)))
     }
 
-    /// Issues an untrusted tenant's keys if it has none yet.
+    /// Issues those that there are none of yet.
     pub(crate) fn of(home: &Home, store: &dyn Store) -> Result<Self, InputError> {
-        if !home.is_trusted() {
-            let [access, ping] = ISSUED.map(|key| issued(store, key));
-            return Ok(Self { access: Some(access?), ping: Some(ping?), issued: true });
-        }
-        let secrets = home.secrets();
-        let chosen =
-            |name| Ok(secrets.get(&SecretName::known(name))?.map(|key| key.expose().to_owned()));
-        Ok(Self { access: chosen(ADMIN_KEY)?, ping: chosen(PING_KEY)?, issued: false })
+        let is_trusted = home.is_trusted();
+        let [access, ping] = ISSUED.map(|key| match issued(store, key) {
+            Err(_) if is_trusted => Ok(None),
+            issued => issued.map(Some),
+        });
+        let (access, ping, secrets) = (access?, ping?, home.secrets());
+        let chosen = |name| match is_trusted {
+            true => Ok(secrets.get(&SecretName::known(name))?.map(|key| key.expose().to_owned())),
+            false => Ok::<_, InputError>(None),
+        };
+        let (own_access, own_ping) = (chosen(ADMIN_KEY)?, chosen(PING_KEY)?);
+        Ok(Self {
+            read: access.as_ref().map(|issued| read_key(issued, own_access.as_deref())),
+            chosen: [own_access.is_some(), own_ping.is_some()],
+            access: own_access.or(access),
+            ping: own_ping.or(ping.clone()),
+            uuid_seed: ping,
+            is_trusted,
+        })
     }
 
-    /// Replaces an untrusted tenant's keys.
+    /// Whether anyone on the machine may read, with no key.
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_trusted && !self.chosen[0]
+    }
+
+    /// Replaces the issued keys, and so all that is made from them.
     pub(crate) fn rotate(store: &dyn Store) -> io::Result<()> {
         ISSUED.into_iter().try_for_each(|key| store.write(key, &random_key()?))
     }
 
-    /// A routine's ping UUID: the one in its entry or, for a tenant, one that only the host can make.
+    /// A routine's ping UUID: a trusted root's `own`, or else one that only the host can make.
     pub(crate) fn uuid(&self, routine: &str, own: Option<&str>) -> Option<String> {
-        let Some(ping) = self.ping.as_ref().filter(|_| self.issued) else {
-            return own.map(str::to_ascii_lowercase);
-        };
-        let hex = names::fingerprint(format!("{ping}\n{routine}"));
-        Some(format!(
-            "{}-{}-4{}-a{}-{}",
-            &hex[..8],
-            &hex[8..12],
-            &hex[13..16],
-            &hex[17..20],
-            &hex[20..]
-        ))
+        match own.filter(|_| self.is_trusted) {
+            Some(own) => Some(own.to_ascii_lowercase()),
+            None => Some(names::uuid_of(format!("{}\n{routine}", self.uuid_seed.as_ref()?))),
+        }
+    }
+
+    /// Tells whose a badge is, and opens nothing.
+    pub(crate) fn badge_owner(&self) -> Option<String> {
+        Some(format!("{:.12}", names::fingerprint(format!("badges\n{}", self.read.as_ref()?))))
+    }
+
+    /// Opens one badge.
+    pub(crate) fn badge_signature(&self, badge: &str) -> Option<String> {
+        Some(format!("{:.20}", names::fingerprint(format!("{}\n{badge}", self.read.as_ref()?))))
     }
 }
 
-/// The key that opens every tenant: `ADMIN_KEY` from the environment, or else an issued one.
-pub(crate) fn operator_key(
-    store: &dyn Store,
-    environment: &Environment,
-) -> Result<String, InputError> {
-    match environment.get(ADMIN_KEY) {
-        Some(key) => Ok(key.trim().into()),
-        None => issued(store, Document::OperatorKey),
+impl OperatorKeys {
+    /// `ADMIN_KEY` from the environment, or else an issued one.
+    pub(crate) fn of(store: &dyn Store, environment: &Environment) -> Result<Self, InputError> {
+        let issued = issued(store, Document::OperatorKey)?;
+        let chosen = environment.get(ADMIN_KEY).map(str::trim);
+        Ok(Self { read: read_key(&issued, chosen), access: chosen.map_or(issued, Into::into) })
     }
+}
+
+/// It changes with either. The issued one keeps a chosen one from being guessed from it.
+fn read_key(issued: &str, chosen: Option<&str>) -> String {
+    names::fingerprint(format!("read\n{issued}\n{}", chosen.unwrap_or_default()))
 }
 
 fn issued(store: &dyn Store, document: Document<'_>) -> Result<String, InputError> {

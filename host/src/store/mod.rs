@@ -1,5 +1,6 @@
 //! All that the host keeps for a tenant, behind one interface that speaks of no file.
 
+pub(crate) mod action_log;
 mod conversations;
 mod import;
 pub(crate) mod keys;
@@ -11,7 +12,7 @@ use std::time::Duration;
 
 use probehost_core::grant::Approvals;
 use probehost_core::history::Past;
-use probehost_core::routines::{KeptRun, ScrubbedPing};
+use probehost_core::routines::{Definitions, KeptRun, ScrubbedPing};
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
@@ -95,6 +96,8 @@ pub(crate) trait Archive {
 
     /// Newest first.
     fn runs(&self, routine: &str) -> Vec<KeptRun>;
+    /// The latest so many times that any subject went into trouble, newest first.
+    fn troubles(&self, since: Time, most: u32) -> Vec<(SubjectId, Time)>;
 }
 
 /// Only one exists for a tenant at a time, across processes. Dropping it gives it up.
@@ -122,6 +125,9 @@ pub(crate) enum Document<'a> {
     PingKey,
     OperatorKey,
     LastGoodSettings,
+    /// The routines that were registered with the host.
+    Registered,
+    ActionLog,
     /// What a probe keeps between checks.
     Memo(&'a str),
     /// What Slack pushed, from its acknowledgement until it is handled.
@@ -184,11 +190,23 @@ impl dyn Store + '_ {
         self.write(document, &serde_json::to_string(value)?)
     }
 
-    pub(crate) fn approvals(&self) -> Result<Approvals, InputError> {
-        let Some(source) = self.text(Document::Approvals)? else { return Ok(Approvals::default()) };
+    /// A document that must not be taken for empty when it is damaged.
+    fn strict_json<T: DeserializeOwned + Default>(
+        &self,
+        document: Document<'_>,
+    ) -> Result<T, InputError> {
+        let Some(source) = self.text(document)? else { return Ok(T::default()) };
         source.json(|top| {
             serde_json::from_value(top.to_json()).map_err(|error| top.error(error.to_string()))
         })
+    }
+
+    pub(crate) fn registered(&self) -> Result<Definitions, InputError> {
+        self.strict_json(Document::Registered)
+    }
+
+    pub(crate) fn approvals(&self) -> Result<Approvals, InputError> {
+        self.strict_json(Document::Approvals)
     }
 
     pub(crate) fn save_approvals(&self, approvals: &Approvals) -> io::Result<()> {

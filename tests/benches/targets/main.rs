@@ -2,6 +2,7 @@
 //! Words after `--` choose parts by name.
 
 mod events;
+mod page;
 mod peer;
 mod rig;
 mod single;
@@ -14,13 +15,14 @@ type Part = fn() -> Result<()>;
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
 
-    let parts: [(&str, Part); 10] = [
+    let parts: [(&str, Part); 11] = [
         ("plain", || tenants::against_the_peer(false)),
         ("tls", || tenants::against_the_peer(true)),
         ("scale", tenants::ten_times_as_many),
         ("run", single::one_run),
         ("idle", single::idle),
         ("pings", single::pings),
+        ("page", page::with_full_history),
         ("logs", single::logs),
         ("events", events::runs_and_deadlines),
         ("hanging", events::among_hanging_tenants),

@@ -33,6 +33,11 @@ impl AlertBook {
         self.subjects.get(subject).map(AlertView::from).unwrap_or_default()
     }
 
+    /// Why the last cycle did or did not raise a message about it.
+    pub fn reason_for(&self, subject: &SubjectId) -> super::reason::Reason {
+        self.subjects.get(subject).map(|state| state.reason.clone()).unwrap_or_default()
+    }
+
     /// Carries a subject's incident, silence and queued messages over to its new id.
     pub fn rename(&mut self, old: &SubjectId, new: &SubjectId) {
         if let Some(state) = self.subjects.remove(old) {

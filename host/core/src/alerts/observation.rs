@@ -26,6 +26,8 @@ pub struct Observation {
     pub affects: Vec<Affected>,
     /// Who is tagged beside the admins.
     pub owners: Vec<SlackId>,
+    /// The names of the only destinations that hear of it.
+    pub destinations: Option<Vec<String>>,
     /// The subject whose trouble this is part of. They share one message.
     pub cause: Option<SubjectId>,
     /// That is only guessed, from a name in its text.
@@ -55,9 +57,17 @@ impl Observation {
             what,
             affects,
             owners,
+            destinations: None,
             cause: None,
             cause_is_guessed: false,
         }
+    }
+
+    /// If all that it names have gone from the settings, it is for every one that is there.
+    pub(super) fn is_for(&self, route: &Route, all: &[Route]) -> bool {
+        let Some(named) = &self.destinations else { return true };
+        let have_gone = !named.is_empty() && all.iter().all(|other| !named.contains(&other.name));
+        have_gone || named.contains(&route.name)
     }
 }
 

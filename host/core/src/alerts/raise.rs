@@ -102,7 +102,9 @@ impl AlertBook {
                 Verdict::Unknown { .. } | Verdict::Closed(_) => Status::Unknown,
             };
             let hears = |route: &Route| {
-                told.contains(&route.name) || route.takes_news_of(subject, name, status)
+                told.contains(&route.name)
+                    || (observation.is_for(route, routes)
+                        && route.takes_news_of(subject, name, status))
             };
             let moment = Moment {
                 now,
@@ -183,7 +185,9 @@ impl AlertBook {
             self.outbox.queue.iter().filter(|message| message.pending.contains_key(&route.name));
         let behind: HashSet<_> = behind.flat_map(Message::subjects).collect();
         let takes = |item: &&Item<'_>| {
-            let (told, wanted) = (item.told.contains(&route.name), route.takes(&item.topic()));
+            let told = item.told.contains(&route.name);
+            let wanted =
+                item.observation.is_for(route, audience.routes) && route.takes(&item.topic());
             // It was adopted, or whoever was told has been renamed or replaced.
             let orphaned = || {
                 item.told.is_empty()

@@ -9,7 +9,7 @@ use crate::words;
 
 pub const LONGEST_SILENCE: Seconds = 366 * DAY;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Silence {
     pub name: String,
@@ -38,7 +38,7 @@ impl Window {
         Some(opened + self.lasts)
     }
 
-    pub(super) fn shields(&self, subject: &SubjectId, name: &str, now: Time) -> Option<Time> {
+    pub fn shields(&self, subject: &SubjectId, name: &str, now: Time) -> Option<Time> {
         self.subjects.covers(subject, name).then(|| self.open_until(now))?
     }
 }

@@ -82,6 +82,14 @@ impl AlertState {
         self.incidents().next().is_some()
     }
 
+    pub fn has_passing_fault(&self) -> bool {
+        self.awaits_confirmation() || self.incidents().any(|open| !open.passing.is_empty())
+    }
+
+    pub fn trouble_began(&self) -> Option<Time> {
+        self.incidents().map(|open| open.opened_at).chain(self.unknown_since).min()
+    }
+
     pub(super) fn incidents(&self) -> impl Iterator<Item = &Incident> {
         self.incident.iter().chain(&self.blackout)
     }

@@ -65,6 +65,11 @@ impl IntegrationHealth {
             && self.status == Status::Healthy
             && self.last_checked.is_some_and(is_recent)
     }
+    /// It had a key, and that was sent.
+    pub fn has_called_vendor(&self) -> bool {
+        matches!(&self.layers[..], [key, accepted, ..] if key.status == LayerStatus::Pass && accepted.status != LayerStatus::Skipped)
+    }
+
     /// That of the deepest layer that has one, which is where the check stopped.
     pub fn remedy(&self) -> Option<&str> {
         self.layers.iter().rev().find_map(|layer| layer.remediation_hint.as_deref())

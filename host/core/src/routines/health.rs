@@ -26,6 +26,12 @@ pub struct Known {
     pub punctuality: Punctuality,
 }
 
+impl Known {
+    pub fn is_registered(&self) -> bool {
+        self.registration.source == super::Definition::SOURCE
+    }
+}
+
 /// The last verdict on a routine: its entry in the routine state file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = Routine)]
@@ -64,6 +70,9 @@ pub struct ExecutionRecord {
     /// How far the last success is behind the last fire.
     #[schema(value_type = Option<i64>)]
     pub lag_seconds: Option<Seconds>,
+    /// How many starts and ends have been pinged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pings: Option<u64>,
     pub duration_ms: Option<u64>,
 }
 

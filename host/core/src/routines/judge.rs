@@ -136,6 +136,10 @@ impl Judge<'_> {
                 affects: downstream.filter(|_| health.status == Status::Degraded).collect(),
                 owners: registration.creator.iter().cloned().collect(),
                 cause: cause.map(|cause| SubjectId::routine(&cause.peer.id)),
+                destinations: match &presence {
+                    Presence::Listed(routine) => routine.destinations.clone(),
+                    Presence::Gone | Presence::Unseen => None,
+                },
                 cause_is_guessed: cause.is_some_and(|cause| cause.is_guessed),
                 failed_runs: news.failures,
                 good_runs: health.next_due_at.map(|_| news.successes),

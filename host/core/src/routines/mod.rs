@@ -1,6 +1,7 @@
 //! Routines: scheduled jobs, and how they are judged dropped, late, failing or cut off.
 
 mod deadline;
+mod definition;
 mod dependencies;
 mod facts;
 mod graph;
@@ -20,6 +21,7 @@ mod shell;
 mod wrap;
 
 pub use self::deadline::{Allowance, Deadline, Punctuality, stuck_at};
+pub use self::definition::{Definition, Definitions, is_slug, slug_of};
 pub use self::facts::{Execution, Facts, Finding, Output, RunFacts};
 pub use self::health::{
     Drift, ExecutionRecord, Known, OutputSizes, Registration, RoutineHealth, Routines,

@@ -47,6 +47,9 @@ impl Ping {
     pub fn apply(self, record: &mut RunRecord) -> Option<RunReport> {
         let Self { id, signal, run: run_id, at, body, .. } = self;
         record.last_ping = id;
+        if !matches!(signal, Signal::Log) {
+            record.pings = Some(record.pings.unwrap_or(0).saturating_add(1));
+        }
         let (outcome, exit_code) = match signal {
             Signal::Log => return None,
             Signal::Start => {

@@ -94,6 +94,10 @@ pub struct Intake<'a> {
 }
 
 impl RecentRuns {
+    /// That of its latest run, or 0.
+    pub fn last_number(&self) -> i64 {
+        self.last_number
+    }
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

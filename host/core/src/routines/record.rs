@@ -50,6 +50,9 @@ pub struct RunRecord {
     /// The last ping that went into it, so that none does twice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_ping: Option<String>,
+    /// How many starts and ends have been pinged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pings: Option<u64>,
     /// The host wrote it, and reported its runs one by one as well.
     #[serde(skip)]
     pub is_reported: bool,

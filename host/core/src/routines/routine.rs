@@ -33,6 +33,10 @@ pub struct Routine {
     pub anonymous: bool,
     /// It came with the system, and may go with it. Nobody expects it to report.
     pub is_stock: bool,
+    /// It is listed nowhere but with the host, and has promised to report.
+    pub is_registered: bool,
+    /// The names of the only destinations that hear of it.
+    pub destinations: Option<Vec<String>>,
     /// Where a person would look for its entry.
     pub defined_in: String,
     /// The id that it would have had before it was wrapped in `host exec`.
@@ -103,6 +107,8 @@ impl Routine {
             active: true,
             anonymous: false,
             is_stock: false,
+            is_registered: false,
+            destinations: None,
             defined_in: String::new(),
             listed_runs: None,
             log: None,

@@ -11,7 +11,8 @@ use crate::time::Time;
 pub const OUTPUT_KEPT: usize = 16 * KIB;
 
 /// With no `outcome`, it has not been seen to end.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = RunTimes)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Run {
     pub started_at: Option<Time>,

@@ -45,7 +45,7 @@ impl Cycle {
         }
     }
 
-    async fn renew_incidents(&self, state: &State, now: Time) {
+    pub(super) async fn renew_incidents(&self, state: &State, now: Time) {
         for (position, destination) in self.tenant.destinations().into_iter().enumerate() {
             let Destination::Notifier(notifier) = destination else { continue };
             if !notifier.route.pages || open_at(&notifier.route, state, now).is_empty() {

@@ -127,7 +127,7 @@ impl Cycle {
                 unread.map_or_else(|| Ok(listing.entries.iter().map(unchecked).collect()), Err),
             );
         }
-        if is_whole && !is_asked {
+        if is_whole && !is_asked && !self.is_asked_for {
             self.leave_out_those_that_can_wait(&mut listing.entries)?;
         }
         if !tenant.context.home.is_trusted() {

@@ -9,6 +9,7 @@ mod follow_up;
 mod gather;
 mod heartbeat;
 mod observe;
+mod oversee;
 mod saving;
 mod settings;
 
@@ -20,6 +21,7 @@ use anyhow::{Result, bail};
 use probehost_core::alerts::{Audience, Gravity, Message, MessageId};
 use probehost_core::integrations::Observed;
 use probehost_core::state::State;
+use probehost_core::subject::{Kind, SubjectId};
 use probehost_core::time::Time;
 
 use self::findings::Findings;
@@ -49,6 +51,8 @@ pub(crate) struct Cycle {
     pub(crate) serving: Option<tokio::sync::watch::Receiver<bool>>,
     /// A reply from the terminal.
     pub(crate) typed: Option<String>,
+    /// Someone asked for it, so no integration waits for its own interval.
+    pub(crate) is_asked_for: bool,
     /// Told what the cycle is waiting for.
     pub(crate) progress: Option<Progress>,
 }
@@ -122,6 +126,7 @@ impl Cycle {
             dry_run: false,
             serving: None,
             typed: None,
+            is_asked_for: false,
             progress: None,
         }
     }
@@ -139,6 +144,20 @@ impl Cycle {
         }
         self.follow_up(&mut report).await;
         Ok(report)
+    }
+
+    /// The scope that checks one subject. A project is checked here, since no cycle waits for one.
+    pub(crate) async fn prepare_for(&self, subject: &SubjectId) -> Scope {
+        if subject.is(Kind::Integration) {
+            return Scope::Integrations(vec![subject.local().into()]);
+        } else if subject.is(Kind::Routine) {
+            return Scope::Routines;
+        }
+        let projects = self.tenant.settings.projects.iter();
+        for project in projects.filter(|project| project.subject() == *subject) {
+            project.run(&self.tenant.context, self.now()).await;
+        }
+        Scope::Local
     }
 
     /// Up to the commit. Checks that a slow vendor holds up may be left `underway`.

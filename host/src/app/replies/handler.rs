@@ -195,7 +195,7 @@ fn account_of(done: Done, subject: &SubjectId, state: &State) -> Handling {
             .plain("I'll say nothing more about ")
             .strong(&name)
             .plain(format!(" until {}, unless it recovers.", until.readable())),
-        Done::Ended(said) => Text::default().plain(said),
+        Done::Ended(said) | Done::Unchanged(said) => Text::default().plain(said),
         Done::Fixed(text) | Done::Advised(text) => text,
         Done::NoFix
             if state.subject(subject).is_some_and(|each| each.status <= Status::Healthy) =>

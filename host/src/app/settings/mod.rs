@@ -111,13 +111,27 @@ impl Settings {
         if let Some(admin) = root::ADMIN.into_iter().find_map(|path| file(path).transpose()) {
             admin?.json(|node| settings.read_admin(node))?;
         }
-        let DeliverySettings { slack, notifiers, routes, .. } = &mut settings.delivery;
+        Ok(settings.routed())
+    }
+
+    /// Those of the settings that the policy file has, for the operator's own alerts.
+    pub(super) fn of_operator(policy: Node<'_>) -> Result<Self, InputError> {
+        let settings = Self::read(policy)?;
+        // It is read only at the start, when someone is there to put it right.
+        match settings.mistakes.first() {
+            Some(mistake) => Err(mistake.clone()),
+            None => Ok(Self { warnings: Vec::new(), ..settings }.routed()),
+        }
+    }
+
+    fn routed(mut self) -> Self {
+        let DeliverySettings { slack, notifiers, routes, .. } = &mut self.delivery;
         routes.extend(slack.channel.as_ref().map(|_| Route::slack()));
         routes.extend(notifiers.iter().map(|each| each.route.clone()));
-        if settings.delivery.can_send() {
-            settings.integrations.alert_secrets = settings.delivery.secrets().cloned().collect();
+        if self.delivery.can_send() {
+            self.integrations.alert_secrets = self.delivery.secrets().cloned().collect();
         }
-        Ok(settings)
+        self
     }
 
     fn read(node: Node<'_>) -> Result<Self, InputError> {

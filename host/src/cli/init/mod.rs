@@ -16,10 +16,12 @@ use serde_json::json;
 pub(super) use self::keys::how_to_add_a_key;
 use super::Exit;
 use super::session::Session;
+use crate::app::action::{Action, Actor};
 use crate::app::settings::{Settings, edit};
-use crate::app::{Tenant, gaps};
+use crate::app::{Tenant, action, gaps};
 use crate::platform::files::Keep;
 use crate::platform::{clock, root};
+use crate::sandbox::CacheUse;
 use crate::watch::integrations;
 use crate::watch::integrations::Checker;
 use crate::watch::routines::sources::RoutineSource;
@@ -43,6 +45,18 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
+    if let Some(fleet) = session.fleet_to_join() {
+        let (account, sandbox) = (session.account()?, session.sandbox(CacheUse::ReadWrite));
+        crate::platform::files::make_private_folder(&fleet.state)?;
+        let add = Action::AddTenant(fleet.clone(), account.home.name.clone());
+        action::apply_between_cycles(&fleet.operator, &sandbox, add, Actor::Terminal, clock::now())
+            .await?;
+        super::complain(
+            "note",
+            format!("made {}. These are its keys:", account.home.root.folder().display()),
+        );
+        return super::keys::print(account).await;
+    }
     let (first, catalog) = &session.catalog().await?;
     let out = &mut io::stdout();
     writeln!(out, "Root: {}", first.context.root.folder().display())?;

@@ -70,6 +70,8 @@ enum Channel {
 #[derive(Debug)]
 pub(crate) struct Notifier {
     pub(crate) route: Route,
+    /// Its `type`.
+    pub(crate) kind: &'static str,
     manner: Manner,
     /// An entry that is wrong keeps its messages, parked, until it is put right.
     channel: Result<Channel, InputError>,
@@ -189,6 +191,7 @@ impl Notifier {
             kind.ok_or_else(|| written.expected(&format!("one of {names}"), "\"webhook\""))?;
         self.route.name =
             node.field::<String>("name")?.map_or(kind.name.into(), |name| words::line(&name, 60));
+        self.kind = kind.name;
         (self.manner, self.route.pages) = (kind.manner, kind.manner == Manner::Pager);
         self.route.statuses = node.field("statuses")?.unwrap_or_default();
         self.route.subjects = node.field("subjects")?.unwrap_or_default();
@@ -207,6 +210,7 @@ impl Notifier {
     fn read(node: Node<'_>) -> Self {
         let mut notifier = Self {
             route: Route { name: "notifier".into(), ..Route::default() },
+            kind: "",
             manner: Manner::Plain,
             channel: Err(node.error("")),
             written: node.to_json().to_string(),

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use maud::{Markup, html};
 use probehost_core::routines::{RoutineHealth, Routines};
 
-use super::symbol;
+use super::parts::symbol;
 
 /// More than this cannot be taken in.
 const MOST: usize = 24;

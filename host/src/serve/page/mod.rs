@@ -1,88 +1,86 @@
-//! The status pages. They are whole as they are sent: no script, and nothing to fetch.
+//! The pages. Each is whole as it is sent, and `page.js` only keeps it current.
 
 mod diagram;
 mod operator;
+mod parts;
 mod past;
+mod problems;
+mod quiet;
+mod runs;
+mod subject;
 mod tenant;
+mod view;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
-use probehost_core::subject::Status;
-use probehost_core::time::Time;
-use probehost_core::words;
+use std::collections::HashMap;
+use std::sync::Arc;
 
-pub(super) use self::operator::tenants;
-pub(super) use self::tenant::status;
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::{Html, IntoResponse, Redirect};
+use axum::routing::{get, post};
+use http::request::Parts;
 
-fn document(title: &str, body: Markup) -> String {
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta name="color-scheme" content="light dark";
-                meta http-equiv="refresh" content="60";
-                link rel="icon" href="data:,";
-                title { (title) " · probehost" }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
-            body { main { (body) } }
+use self::view::View;
+use super::Server;
+use super::access::{Viewer, Visitor};
+use super::api::{ApiResult, body_of, length_of, statuses, typed};
+use super::refusal::{Refusal, failed};
+use crate::app::action::Action;
+
+pub(super) fn routes() -> Router<Arc<Server>> {
+    Router::new()
+        .route("/", get(show))
+        .route("/act", post(act))
+        .route("/page.js", get(async || typed("text/javascript", include_str!("page.js"))))
+}
+
+async fn show(State(server): State<Arc<Server>>, visitor: Visitor, parts: Parts) -> ApiResult {
+    let view = View::of(&parts, visitor.role);
+    if let Viewer::Operator = visitor.viewer {
+        let (tenants, operator) =
+            (statuses(server.directory.all()).await?, server.fleet()?.operator.clone());
+        let draw = move || operator.state().map(|own| operator::page(&view, &tenants, &own));
+        return Ok(Html(tokio::task::spawn_blocking(draw).await.map_err(failed)?.map_err(failed)?)
+            .into_response());
+    }
+    let remote = visitor.remote(&server, "the page")?;
+    let (tenant, keys) = (remote.served.tenant(), remote.keys());
+    let drawn = remote.read(move |seen| {
+        let windows = tenant.as_ref().map_or(&[][..], |tenant| &tenant.settings.policy.maintenance);
+        let page = view::Page { view: &view, windows, archive: seen.account.store.archive(), seen };
+        match &view.subject {
+            Some(name) => Ok(subject::page(&page, &page.seen.state.find(name)?, &keys)),
+            None => Ok(tenant::page(&page)),
         }
-    }
-    .into_string()
+    });
+    Ok(Html(drawn.await?).into_response())
 }
 
-/// Each status has a shape and a word as well as a colour.
-fn symbol(status: Status) -> &'static str {
-    match status {
-        Status::Healthy => "✓",
-        Status::Degraded => "▲",
-        Status::Broken => "✕",
-        Status::Unverifiable | Status::Unknown => "?",
-        Status::Paused => "–",
-    }
-}
-
-fn mark(status: Status) -> Markup {
-    html! { span.mark.(status) { span aria-hidden="true" { (symbol(status)) " " } (status) } }
-}
-
-/// A time as its distance from now, with the time itself on hover.
-fn when(time: Option<Time>, now: Time) -> Markup {
-    let distance = |time: Time| match time - now {
-        -1..=1 => "just now".into(),
-        ahead @ 0.. => format!("in {}", words::span(ahead)),
-        behind => format!("{} ago", words::span(-behind)),
+/// What a button asks for. It leads back to the page that it was on.
+async fn act(
+    State(server): State<Arc<Server>>,
+    visitor: Visitor,
+    parts: Parts,
+    body: Body,
+) -> ApiResult {
+    visitor.check_may_change(&parts)?;
+    let remote = visitor.remote(&server, "the page")?;
+    let mut form: HashMap<String, String> =
+        url::form_urlencoded::parse(&body_of(body).await?).into_owned().collect();
+    let subject = match form.remove("subject") {
+        Some(name) => Some(remote.find(name).await?),
+        None => None,
     };
-    html! {
-        @if let Some(time) = time { time datetime=(time) title=(time.readable()) { (distance(time)) } }
-        @else { span.faint { "–" } }
-    }
-}
-
-/// A table whose first two columns are a name and a status. On a phone each row is a small card,
-/// and a cell's `data-label` stands in for its column's head.
-fn table<T>(first: &str, heads: &Markup, rows: &[T], cells: impl Fn(&T) -> Markup) -> Markup {
-    html! { div.scroll { table {
-        thead { tr { th { (first) } th { "Status" } (heads) } }
-        tbody { @for row in rows { tr { (cells(row)) } } }
-    } } }
-}
-
-/// The first `shown` of a list, the rest folded away, and beyond 1,000 only counted.
-/// `all` may be only the first of `count`.
-fn folded<T>(all: &[T], count: usize, shown: usize, wrap: impl Fn(&[T]) -> Markup) -> Markup {
-    let (first, rest) = all.split_at(all.len().min(shown));
-    let rest = &rest[..rest.len().min(1000)];
-    let beyond = count - first.len() - rest.len();
-    html! {
-        (wrap(first))
-        @if !rest.is_empty() {
-            details {
-                summary { (rest.len() + beyond) " more" }
-                (wrap(rest))
-                @if beyond > 0 { p.faint { "The last " (beyond) " are only in the API." } }
-            }
+    let field = |name| form.get(name).map_or("", String::as_str);
+    let action = match (field("do"), subject) {
+        ("check", subject) => Action::Check(subject),
+        ("silence", Some(subject)) => {
+            Action::Silence { subject, length: length_of(field("for"))?, reason: None }
         }
-    }
+        ("unsilence", Some(subject)) => Action::Unsilence(Some(subject)),
+        _ => return Err(Refusal::Invalid("no button asks for that".into())),
+    };
+    remote.act(action).await?;
+    Ok(Redirect::to(&View::of(&parts, visitor.role).link()).into_response())
 }

@@ -1,75 +1,107 @@
-//! What the page shows of the history. Only one subject's changes are in memory at a time.
+//! What the pages show of the history. Only that of the subjects that are shown is read.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 
-use probehost_core::history::{self, Timeline};
-use probehost_core::state::State;
+use maud::{Markup, html};
+use probehost_core::history::{self, Incident, Spell, Timeline};
 use probehost_core::subject::{Status, SubjectId};
-use probehost_core::time::{DAY, Seconds, Time};
+use probehost_core::time::{DAY, Time};
+use probehost_core::words;
 
-use crate::store::Archive;
+use super::parts::{folded, mark, section, table, when};
+use super::view::Page;
 
-pub(super) const DAYS: i64 = 30;
-/// The latest so many are listed, and the rest are counted.
-const MOST_INCIDENTS: usize = 1000;
+const DAYS: i64 = 30;
+/// A subject's own page has all of its own.
+const LATEST_INCIDENTS: u32 = 30;
 
-#[derive(Default)]
-pub(super) struct Overview<'a> {
-    pub(super) subjects: HashMap<SubjectId, Month>,
-    /// Newest first.
-    pub(super) incidents: Vec<Listed<'a>>,
-    pub(super) incident_count: usize,
+/// The last 30 days of a tenant.
+pub(super) struct Month<'a> {
+    page: &'a Page<'a>,
+    watching: Vec<Spell>,
+    since: Time,
 }
 
-pub(super) struct Month {
-    /// The worst status of each day.
-    pub(super) days: Vec<Option<Status>>,
-    pub(super) uptime: Option<f64>,
-    pub(super) trouble_began: Option<Time>,
-}
-
-pub(super) struct Listed<'a> {
-    pub(super) name: &'a str,
-    pub(super) status: Status,
-    pub(super) reason: Option<String>,
-    pub(super) from: Time,
-    pub(super) until: Option<Time>,
-    pub(super) unwatched: Seconds,
-}
-
-impl<'a> Overview<'a> {
-    pub(super) fn of(state: &'a State, archive: &dyn Archive, until: Time) -> Self {
-        let (mut overview, since) = (Self::default(), until - DAYS * DAY);
+impl<'a> Month<'a> {
+    pub(super) fn of(page: &'a Page<'a>) -> Self {
+        let since = page.seen.state.meta.judged_at().unwrap_or(page.view.now) - DAYS * DAY;
         let watching =
-            history::spells(&archive.past(&history::watching(), Time::default()).changes);
-        for subject in state.subjects() {
-            let timeline = Timeline::new(archive.past(&subject.id, since), &watching);
-            let days =
-                (0..DAYS).map(|day| since + day * DAY).map(|from| timeline.worst(from, from + DAY));
-            let month = Month {
-                days: days.collect(),
-                uptime: timeline.uptime(since, until),
-                trouble_began: timeline.trouble_began(),
-            };
-            overview.subjects.insert(subject.id, month);
+            history::spells(&page.archive.past(&history::watching(), Time::default()).changes);
+        Self { page, watching, since }
+    }
 
-            let oldest_listed = overview.incidents.get(MOST_INCIDENTS - 1).map(|last| last.from);
-            let incidents = timeline.incidents();
-            overview.incident_count += incidents.len();
-            let newer =
-                incidents.into_iter().rev().take_while(|each| Some(each.from) > oldest_listed);
-            overview.incidents.extend(newer.take(MOST_INCIDENTS).map(|each| Listed {
-                name: subject.name,
-                status: each.status,
-                reason: each.reason.map(Into::into),
-                from: each.from,
-                until: each.until,
-                unwatched: each.unwatched,
-            }));
-            overview.incidents.sort_by_key(|incident| Reverse(incident.from));
-            overview.incidents.truncate(MOST_INCIDENTS);
+    pub(super) fn heads() -> Markup {
+        html! { th { (DAYS) " days" } th { "Uptime" } }
+    }
+
+    pub(super) fn cells(&self, subject: &SubjectId) -> Markup {
+        let timeline = self.timeline(subject, self.since);
+        let uptime = timeline.uptime(self.since, self.since + DAYS * DAY);
+        html! {
+            td.days { (self.bars_of(&timeline)) }
+            td data-label="Uptime" { (uptime.map_or("–".into(), history::percent)) }
         }
-        overview
+    }
+
+    pub(super) fn bars(&self, subject: &SubjectId) -> Markup {
+        self.bars_of(&self.timeline(subject, self.since))
+    }
+
+    pub(super) fn incidents(&self) -> Markup {
+        let Page { archive, seen, view, .. } = self.page;
+        let troubles = archive.troubles(self.since, LATEST_INCIDENTS);
+        let earliest = troubles.last().map_or(self.since, |&(_, at)| at);
+        let subjects = BTreeSet::from_iter(troubles.into_iter().map(|(subject, _)| subject));
+        let listed = seen.state.subjects().filter(|subject| subjects.contains(&subject.id));
+        let timelines =
+            Vec::from_iter(listed.map(|subject| (self.timeline(&subject.id, earliest), subject)));
+        let mut all = Vec::new();
+        for (timeline, subject) in &timelines {
+            all.extend(timeline.incidents().into_iter().map(|incident| (subject, incident)));
+        }
+        all.sort_by_key(|(_, incident)| Reverse(incident.from));
+        all.truncate(LATEST_INCIDENTS as usize);
+        let list = folded(&all, 8, all.len(), |some| {
+            let rows = html! {
+                @for (subject, Incident { status, reason, from, until, unwatched }) in some {
+                    @let lasted = until.map(|until| words::span(until - *from - unwatched));
+                    tr id={ "incident:" (subject.id) ":" (from.epoch()) } {
+                        th scope="row" { a href=(view.link_to(&subject.id)) { (subject.name) } }
+                        td { (mark(*status)) }
+                        td data-label="Began" { (when(Some(*from), view.now)) }
+                        td data-label=[lasted.as_ref().map(|_| "Lasted")] {
+                            (lasted.as_deref().unwrap_or("ongoing"))
+                            @if *unwatched > 0 {
+                                div.faint.small { "and a gap of " (words::span(*unwatched)) " with no checks" }
+                            }
+                        }
+                        td.text { (reason.unwrap_or_default()) }
+                    }
+                }
+            };
+            table(
+                "Name",
+                html! { th { "Began" } th { "Lasted" } th { "What was seen then" } },
+                rows,
+            )
+        });
+        section("Incidents", all.is_empty(), list)
+    }
+
+    fn timeline(&self, subject: &SubjectId, since: Time) -> Timeline<'_> {
+        Timeline::new(self.page.archive.past(subject, since), &self.watching)
+    }
+
+    /// A bar for each day, taller the worse that it was.
+    fn bars_of(&self, timeline: &Timeline<'_>) -> Markup {
+        let days = (0..DAYS).map(|day| self.since + day * DAY);
+        let days = Vec::from_iter(days.map(|from| timeline.worst(from, from + DAY)));
+        let bad_days = days.iter().filter(|&&worst| worst >= Some(Status::Degraded)).count();
+        html! {
+            div.bars role="img" aria-label={ (words::count(bad_days, "day")) " with trouble" } {
+                @for worst in days { i class=[worst] {} }
+            }
+        }
     }
 }

@@ -167,6 +167,17 @@ impl Archive for Option<Database> {
         }
     }
 
+    fn troubles(&self, since: Time, most: u32) -> Vec<(SubjectId, Time)> {
+        let Some(Database { connection, .. }) = self else { return Vec::new() };
+        let trouble = |row: &Row<'_>| {
+            let (subject, at): (String, _) = row.try_into().ok()?;
+            Some((subject.into(), Time::from_epoch(at)))
+        };
+        let query = "SELECT subject, at FROM history
+            WHERE at >= ? AND status IN ('degraded', 'broken') ORDER BY at DESC LIMIT ?";
+        select(connection, query, params![since.epoch(), most], trouble).unwrap_or_default()
+    }
+
     fn runs(&self, routine: &str) -> Vec<KeptRun> {
         let Some(Database { connection, .. }) = self else { return Vec::new() };
         let kept = |row: &Row<'_>| {

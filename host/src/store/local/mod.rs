@@ -53,10 +53,17 @@ impl LocalStore {
     fn file(&self, document: Document<'_>) -> (&Root, String) {
         let Home { root, state, .. } = &*self.home;
         let rotated = |key, ending| (root, format!("{}/.rotated/{key}{ending}", root::SECRETS));
+        // A trusted root's state folder may be shared with others, as its secrets are not.
+        let key = |name: &str| match self.home.is_trusted() {
+            true => (root, format!("{}/.issued/{name}", root::SECRETS)),
+            false => (state, name.into()),
+        };
         match document {
             Document::Approvals => (state, "approved-probes.json".into()),
-            Document::AccessKey => (state, "access-key".into()),
-            Document::PingKey => (state, "ping-key".into()),
+            Document::AccessKey => key("access-key"),
+            Document::PingKey => key("ping-key"),
+            Document::Registered => (state, "registered-routines.json".into()),
+            Document::ActionLog => (state, "actions.json".into()),
             Document::OperatorKey => (state, ".admin-key".into()),
             Document::LastGoodSettings => (state, "last-good-settings.json".into()),
             Document::Memo(key) => (state, format!("memos/{key}.json")),
@@ -111,7 +118,9 @@ impl Store for LocalStore {
 
     fn create(&self, document: Document<'_>, content: &str) -> io::Result<()> {
         let (folder, file) = self.file(document);
-        files::make_private_folder(folder.folder())?;
+        if !self.home.is_trusted() {
+            files::make_private_folder(folder.folder())?;
+        }
         folder.create(&file, Keep::Private, content).map(drop)
     }
 

@@ -50,6 +50,10 @@ impl Underway {
         self.tasks.is_empty()
     }
 
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.names.contains_key(id)
+    }
+
     pub(crate) fn names(&self) -> Vec<&String> {
         self.names.values().collect()
     }

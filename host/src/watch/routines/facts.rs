@@ -192,7 +192,9 @@ impl Gatherer<'_> {
         health.execution_record = found.map_or_else(ExecutionRecord::default, |record| {
             self.summarise(record, &health.execution_record, last_fire)
         });
-        if let Some(line) = &routine.line {
+        if routine.is_registered {
+            registration.tracking_added_at = Some(watched_since);
+        } else if let Some(line) = &routine.line {
             let is_expected = line.reports_here && health.next_due_at.is_some();
             registration.tracking_added_at =
                 is_expected.then(|| registration.tracking_added_at.unwrap_or(now));
@@ -270,7 +272,8 @@ impl Gatherer<'_> {
                     || self.context.root.exists(format!("{}/{name}", root::SKILLS)))
         };
         // Nothing from a command line may be shown.
-        let guess = || routine.line.is_none().then(|| skill::named_in(&routine.content, known))?;
+        let may_guess = routine.line.is_none() && !routine.is_registered;
+        let guess = || may_guess.then(|| skill::named_in(&routine.content, known))?;
         routine.skill.clone().or_else(guess)
     }
 
@@ -311,6 +314,7 @@ impl Gatherer<'_> {
             last_run_status: record.last_run_status,
             last_run_error: record.last_run_error.clone().map(|error| self.quote(error)),
             lag_seconds: fire.zip(success).map(|(fire, success)| (fire - success).max(0)),
+            pings: record.pings,
             duration_ms: record.duration_ms,
         }
     }
@@ -366,6 +370,11 @@ fn last_fire(
     remembered: Option<Time>,
 ) -> Option<Time> {
     let reported = match routine.reports {
+        Reports::Nothing if routine.fires_are_ends => {
+            let signs =
+                record.map(|record| [record.last_sign_of_life(), record.last_successful_run_at]);
+            signs.into_iter().flatten().flatten().chain(remembered).max()
+        }
         Reports::Nothing => record.and_then(RunRecord::last_sign_of_life).max(remembered),
         Reports::Fires | Reports::Outcomes => record.and_then(|record| record.last_fired_at),
     };

@@ -51,6 +51,11 @@ impl FromNode for RunRecord {
             grace_seconds: seconds("grace_seconds"),
             max_run_seconds: seconds("max_run_seconds"),
             last_ping: node.field("last_ping").ok().flatten(),
+            pings: node
+                .get("pings")
+                .ok()
+                .flatten()
+                .and_then(|count| count.text().ok()?.parse().ok()),
             is_reported: false,
             written_at: None,
         };
@@ -100,6 +105,12 @@ pub(super) fn save(
         serde_json::to_string_pretty(&Written { record, last_run_error, seal: record.seal() })?
             + "\n";
     folder.replace(FILE.as_ref(), keep, json.as_bytes())
+}
+
+/// Deletes a routine's record and reports, so that no later one of its name inherits them.
+pub(crate) fn remove(root: &Root, name: &str) -> io::Result<()> {
+    let Some(records) = root.confined(root::EXECUTIONS)? else { return Ok(()) };
+    files::if_present(records.remove_folder(&folder_name(name))).map(drop)
 }
 
 /// The path, under the root, at which a job should write its record.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use probehost_core::alerts::Affected;
-use probehost_core::routines::{Judged, Known, Reports, Routine};
+use probehost_core::routines::{Definition, Judged, Known, Reports, Routine};
 use probehost_core::subject::SubjectId;
 
 use super::Survey;
@@ -40,7 +40,8 @@ impl Watchlist {
             }
             let routine = Routine { content: String::new(), ..routine.clone() };
             let kind = known.registration.source.split(':').next();
-            let is_from_command = !matches!(kind, Some("file" | "hermes")) || routine.log.is_some();
+            let is_from_command = !matches!(kind, Some("file" | "hermes" | Definition::SOURCE))
+                || routine.log.is_some();
             routines.insert(
                 routine.id.clone(),
                 Watched { routine, is_cut_off: judged.is_cut_off(), is_from_command },

@@ -21,7 +21,7 @@ pub(crate) mod systemd;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
-use probehost_core::routines::{Routine, Routines};
+use probehost_core::routines::{Definition, Routine, Routines};
 use probehost_core::size::MIB;
 
 pub(crate) use self::answers::{Answers, Ask};
@@ -31,13 +31,13 @@ use self::settings::{Format, Place};
 use super::RoutineSettings;
 use crate::platform::input::InputError;
 use crate::platform::{Context, root};
-use crate::store::Store;
 use crate::store::keys::Keys;
+use crate::store::{Document, Store, Version};
 
 const MAX_SIZE: usize = 128 * MIB;
 const MAX_ROUTINES: usize = 200_000;
 
-pub(crate) type Stamp = Vec<Option<(std::time::SystemTime, u64)>>;
+pub(crate) type Stamp = (Vec<Option<(std::time::SystemTime, u64)>>, Version);
 
 /// The keys of the sources that have had a routine which would be missed.
 type Seen<'a> = HashSet<&'a str>;
@@ -73,7 +73,8 @@ impl Sources<'_> {
         listings
     }
 
-    /// Those in the settings, or else the default file; and those that are found on the machine.
+    /// Those in the settings, or else the default file; those that are found on the machine; and the
+    /// host's own register.
     fn chosen(self, seen: &Seen<'_>) -> Vec<RoutineSource> {
         let Self { context, settings, .. } = self;
         let mut chosen = match &settings.sources {
@@ -83,11 +84,13 @@ impl Sources<'_> {
             None => vec![RoutineSource { is_found: true, ..RoutineSource::default_file() }],
         };
         // What a root found while it had no settings is still watched once it has some.
-        if settings.discovers || (settings.sources.is_none() && !seen.is_empty()) {
+        let has_found_some = seen.iter().any(|&key| key != Definition::SOURCE);
+        if settings.discovers || (settings.sources.is_none() && has_found_some) {
             let mut found = discovery::candidates(context, &chosen, seen);
             found.retain(|source| settings.discovers || seen.contains(&*source.key()));
             chosen.extend(found);
         }
+        chosen.push(RoutineSource::registered());
         chosen
     }
 
@@ -109,7 +112,9 @@ impl Sources<'_> {
                 Ok(routines)
             }
             Ok(None) if is_expected && !source.may_be_deleted() => error("it is missing"),
-            Err(error) if is_expected || is_list => Err(error),
+            Err(error) if is_expected || is_list || source.format == Format::Registered => {
+                Err(error)
+            }
             Ok(None) | Err(_) => Ok(Vec::new()),
         };
         let is_absent = !is_expected && routines.as_ref().is_ok_and(Vec::is_empty);
@@ -168,9 +173,10 @@ impl Sources<'_> {
         configured.unwrap_or_else(|| vec![root::ROUTINES.into()])
     }
 
-    /// Differs once one of those has changed.
+    /// Differs once one of those has changed, or the register.
     pub(crate) fn stamp(self) -> Stamp {
-        self.files().iter().map(|file| self.context.root.stamp(file)).collect()
+        let files = self.files().iter().map(|file| self.context.root.stamp(file)).collect();
+        (files, self.store.version_of(Document::Registered))
     }
 
     /// The routines that can be read now, for a caller with no use for the sources' failures.
@@ -196,6 +202,6 @@ fn seen(known: &Routines) -> Seen<'_> {
     missed.map(|entry| entry.source.as_str()).collect()
 }
 
-fn most_routines(context: &Context) -> usize {
+pub(crate) fn most_routines(context: &Context) -> usize {
     context.home.fence.as_ref().map_or(MAX_ROUTINES, |fence| fence.quotas.max_routines)
 }

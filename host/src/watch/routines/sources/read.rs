@@ -13,6 +13,7 @@ use super::{
 use crate::platform::input::{InputError, Source};
 use crate::platform::process::HelperError;
 use crate::platform::{Context, Environment, Home, Program, root};
+use crate::store::Document;
 
 const LINGER: &str = ". Without `loginctl enable-linger`, a user's timers stop at logout";
 
@@ -28,6 +29,12 @@ impl Sources<'_> {
             (source.zone(&context.home, self.settings.timezone)?, most_routines(context));
         let mut routines = match &source.place {
             Place::Api(_) => self.answers.of(source, context)?,
+            Place::Store if self.store.version_of(Document::Registered).is_none() => {
+                return Ok(None);
+            }
+            Place::Store => {
+                self.store.registered()?.iter().map(|(id, each)| each.routine(id)).collect()
+            }
             &Place::Manager { user } => {
                 let read = systemd::Manager { context, user, time_limit: source.time_limit }
                     .timers(zone)
@@ -168,6 +175,7 @@ impl RoutineSource {
             Place::Manager { user: false } => "systemd".into(),
             Place::Manager { user: true } => "this user's systemd".into(),
             Place::Api(api) => format!("the source {}", api.kind),
+            Place::Store => "the host's register".into(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use chrono_tz::Tz;
 use probehost_core::names;
+use probehost_core::routines::Definition;
 use probehost_core::schedule::Dialect;
 
 use super::api::Api;
@@ -53,6 +54,7 @@ pub(super) enum Format {
     Hermes,
     Systemd,
     Component,
+    Registered,
 }
 
 #[derive(Clone, Debug)]
@@ -66,11 +68,17 @@ pub(super) enum Place {
         user: bool,
     },
     Api(Arc<Api>),
+    Store,
 }
 
 impl RoutineSource {
     pub(super) fn default_file() -> Self {
         Self::new(Format::List, Place::File(root::ROUTINES.into()))
+    }
+
+    /// Those that were registered with the host.
+    pub(super) fn registered() -> Self {
+        Self { is_found: true, ..Self::new(Format::Registered, Place::Store) }
     }
 
     pub(crate) fn own_crontab() -> Self {
@@ -113,7 +121,7 @@ impl RoutineSource {
         match self.place {
             Place::File(_) => self.is_found && self.format != Format::List,
             Place::Command(_) | Place::OwnCrontab | Place::Manager { .. } => true,
-            Place::Api(_) => false,
+            Place::Api(_) | Place::Store => false,
         }
     }
 
@@ -131,6 +139,7 @@ impl RoutineSource {
             Place::Manager { user: false } => "systemd".into(),
             Place::Manager { user: true } => "systemd-user".into(),
             Place::Api(api) => api.key(),
+            Place::Store => Definition::SOURCE.into(),
         }
     }
 

@@ -1,0 +1,70 @@
+//! Telling the operator of many tenants what none of them can: that one is not being watched, or
+//! that a vendor is failing them all.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use probehost_core::words;
+use tokio::time::{Instant, sleep};
+
+use super::root_loss::RootLossAlert;
+use super::served::ServedTenant;
+use super::watcher::hash;
+use super::{Served, Server};
+use crate::app::Overseen;
+
+/// With no news, for reminders and for messages that are undelivered.
+const AT_LEAST_EVERY: Duration = Duration::from_mins(1);
+const LOST: &str = "The tenants' state folder has gone, so none of them is being watched.";
+
+/// Returns when the server is stopping.
+pub(super) async fn follow(server: Arc<Server>) {
+    let Served::Many { fleet, .. } = &server.served else { return };
+    let mut loss = RootLossAlert::to(fleet.operator.clone());
+    let (mut judged, mut due) = (None, Instant::now());
+    let mut stopping = server.stopping.clone();
+    loop {
+        tokio::select! {
+            () = async { server.until_listed().await; sleep(server.look_every()).await } => {}
+            _ = stopping.changed() => return,
+        }
+        let tenants = Vec::from_iter(server.directory.all().iter().map(|served| overseen(served)));
+        let is_lost = !fleet.state.exists();
+        let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
+        // Until they have had their first cycles, any outage would seem to be over.
+        let is_starting =
+            |each: &Overseen| each.summary.last_cycle.is_none() && each.stall.is_none();
+        let is_too_soon =
+            judged.is_none() && tenants.iter().any(is_starting) && due.elapsed() < AT_LEAST_EVERY;
+        if is_too_soon || (troubles == judged && Instant::now() < due) {
+            continue;
+        }
+        (judged, due) = (troubles, Instant::now() + AT_LEAST_EVERY);
+        loss.tell(is_lost.then_some(LOST)).await;
+        if is_lost {
+            continue;
+        }
+        match server.cycle(&fleet.operator).oversee(tenants).await {
+            Ok(messages) => super::served::log_alerts(messages.iter()),
+            Err(error) => tracing::warn!(
+                "the operator could not be told: {}",
+                words::line(&error.to_string(), 1000)
+            ),
+        }
+    }
+}
+
+fn overseen(served: &ServedTenant) -> Overseen {
+    let stuck = served.stuck_for().map(|_| "Its cycles have stalled.".into());
+    let cycles = served.cycles();
+    Overseen {
+        name: served.account.home.name.clone(),
+        summary: cycles.summary.clone(),
+        stall: cycles.obstacle.clone().or(stuck),
+    }
+}
+
+fn troubles_of(Overseen { name, summary, stall }: &Overseen) -> u64 {
+    let failing = summary.vendors.iter().filter(|each| each.failure.is_some());
+    hash((name, stall, &summary.failures, failing.count(), summary.last_cycle.is_some()))
+}
