@@ -211,3 +211,92 @@ fn a_badges_address_opens_that_badge_alone_until_the_keys_are_replaced() {
     wait_until("it is closed", || serving.get(&badge).status == 404);
     assert_eq!([&read, "chosen"].map(|key| serving.get_with(key, "/").status), [401, 200]);
 }
+
+#[test]
+fn what_came_before_a_pause_raises_no_alert_after_it() {
+    let mut site = Site::new();
+    let [hook] = site.webhooks(["hook"]);
+    let ((serving, key), ping) = (serve(&site), site.issued("pingKey"));
+    let post = |rest: &str| serving.ask(&key, &format!("POST /api/v1/routines/{rest}")).is(200);
+    for id in ["resumed", "reported", "open"] {
+        serving
+            .call(
+                &key,
+                &format!("PUT /api/v1/routines/{id}"),
+                json!({"schedule": "@daily", "maxRun": "1s"}),
+            )
+            .is(200);
+        serving
+            .get(&format!("/ping/{ping}/{id}/{}", if id == "open" { "start" } else { "fail" }))
+            .is(200);
+        post(&format!("{id}/pause"));
+    }
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    post("resumed/resume");
+    post("open/resume");
+    serving
+        .tool(&key, "/mcp", "report_run", json!({"routine": "reported", "outcome": "ok"}))
+        .is(200);
+    assert_eq!(
+        serving.tool(&key, "/mcp", "status", json!({})).is(200)["result"]["structuredContent"]["allWorking"],
+        true
+    );
+    wait_until("all is delivered", || serving.get("/api/v1/status").is(200)["alerts"] == json!([]));
+    let kinds = hook.requests().into_iter().map(|request| request.json()["kind"].take());
+    assert_eq!(Vec::from_iter(kinds), ["first", "notice", "first", "notice"]);
+}
+
+#[test]
+fn a_registered_routine_takes_nothing_from_another_and_leaves_none_without_what_it_needs() {
+    let site = Site::new();
+    site.routines(&[routine("r1", json!({"name": "Backup"}))]);
+    let (serving, key) = serve(&site);
+    let put = |id: &str, more| {
+        serving.call(
+            &key,
+            &format!("PUT /api/v1/routines/{id}"),
+            merged(json!({"schedule": "@daily"}), more),
+        )
+    };
+    put("backup", json!({})).is(409);
+    serving.call(&key, "POST /api/v3/checks/", json!({"slug": "r1"})).is(409);
+    assert_has(
+        text(&put("down", json!({"dependsOn": ["up"]})).is(400)["error"]),
+        &["no routine yet"],
+    );
+    let first = put("up", json!({})).is(200)["pingUrl"].take();
+    put("down", json!({"dependsOn": ["up", "Backup"]})).is(200);
+    assert_has(
+        text(&serving.ask(&key, "DELETE /api/v1/routines/up").is(409)["error"]),
+        &["down depends on up"],
+    );
+    serving
+        .call(&key, "POST /api/v3/checks/", json!({"timeout": 7777, "unique": ["timeout"]}))
+        .is(201);
+
+    ["down", "up"]
+        .iter()
+        .for_each(|id| drop(serving.ask(&key, &format!("DELETE /api/v1/routines/{id}")).is(200)));
+    put("up", json!({})).is(200);
+    serving.get(&path_of(&first)).is(404);
+}
+
+#[test]
+fn a_reader_finds_no_key_in_what_a_job_printed_or_was_registered_with() {
+    let site = Site::new();
+    site.secret("OWN", "hunter2-hunter2");
+    let (serving, key) = serve(&site);
+    let job = json!({"schedule": "@daily", "description": "Uses hunter2-hunter2"});
+    let (url, ping) = (
+        serving.call(&key, "PUT /api/v1/routines/job", job).is(200)["pingUrl"].take(),
+        site.issued("pingKey"),
+    );
+    let said = format!("it has {key} and {ping}, for {}", text(&url));
+    site.host(&["exec", "job", "--", "/bin/echo", &said]).exits(0);
+    serving.ask(&key, "POST /api/v1/subjects/job/check").is(200);
+    let page = serving.get("/?subject=job").body;
+    assert_has(&page, &["it has", "Uses"]);
+    for secret in [&key, &ping, &path_of(&url), "hunter2"] {
+        assert!(!page.contains(secret), "{secret}");
+    }
+}

@@ -131,7 +131,7 @@ fn uptime_is_true_after_more_changes_than_are_kept() {
 }
 
 #[test]
-fn the_page_shows_every_subjects_trouble_without_holding_all_of_it() {
+fn the_page_shows_each_listed_subjects_trouble_without_holding_all_of_it() {
     let mut site = Site::new();
     site.set(json!({}));
     let ids = Vec::from_iter((0..250).map(|n| format!("r{n:03}")));
@@ -150,7 +150,9 @@ fn the_page_shows_every_subjects_trouble_without_holding_all_of_it() {
     serving.get("/api/v1/status");
     let before = peak();
     let pages = std::thread::scope(|scope| {
-        [(); 4].map(|()| scope.spawn(|| serving.get("/").body)).map(|view| view.join().unwrap())
+        [(); 4]
+            .map(|()| scope.spawn(|| serving.get("/?section=routines&page=5").body))
+            .map(|view| view.join().unwrap())
     });
     for page in pages {
         assert_eq!(
@@ -158,7 +160,7 @@ fn the_page_shows_every_subjects_trouble_without_holding_all_of_it() {
                 page.matches(" days with trouble").count(),
                 page.matches("\"0 days with trouble").count()
             ),
-            (250, 0)
+            (50, 0)
         );
     }
     // One whole copy of this history takes more than 50 MB.

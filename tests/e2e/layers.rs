@@ -20,7 +20,8 @@ const LAYERS: [&[&str]; 7] = [
 ];
 
 /// What only one folder may use.
-const CONFINED: [(&str, &str); 4] = [
+const CONFINED: [(&str, &str); 5] = [
+    (r"\b(?:tokio|deadpool)_postgres::", "store/postgres"),
     (r"\bwasmtime(?:_wasi)?::", "sandbox"),
     (r"\breqwest::", "platform/net"),
     (r"\brusqlite::", "store"),

@@ -83,7 +83,7 @@ fn the_whole_loop_works_by_reading_threads_in_each_cycle() {
     whole_loop(&site, &slack, (), |(), _| cycle(), |()| site.remove(DATABASE));
 }
 
-fn post_event(
+pub(crate) fn post_event(
     server: &Serving,
     path: &str,
     key: &str,

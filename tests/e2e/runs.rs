@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{DAY, HOST, HOUR, SILENCE, Site, assert_has, at, last_post, text, wait_until};
-use crate::routine_site::{job, record_path};
+use crate::routine_site::{job, record_path, routine};
 
 fn outcomes(site: &Site, name: &str) -> Vec<String> {
     site.runs(name).iter().map(|run| run["outcome"].as_str().unwrap_or("running").into()).collect()
@@ -362,4 +362,14 @@ fn a_run_that_a_cycle_saves_while_another_command_looks_is_still_seen() {
     site.host(&["run", "--json", "--dry-run", "--now", &now]).says("copy", "degraded", "");
     assert!(!site.path("once").exists());
     assert_eq!(site.host(&["status", "--json"]).routine("copy")["status"], "degraded");
+}
+
+#[test]
+fn a_first_failure_that_is_read_before_its_record_is_not_said_to_have_worked() {
+    let site = Site::new();
+    site.routines(&[routine("r1", json!({}))]);
+    site.run(0);
+    site.host(&["exec", "r1", "--now", &at(5), "--", "/bin/false"]).exits(1);
+    site.remove(&record_path("r1"));
+    site.run(10).says("r1", "degraded", "Its last run failed");
 }

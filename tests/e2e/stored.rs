@@ -10,7 +10,7 @@ use crate::harness::*;
 use crate::routine_site::*;
 
 /// Each of the `folders` is laid over those before it.
-fn stored(folders: &[&str]) -> Site {
+pub(crate) fn stored(folders: &[&str]) -> Site {
     let site = Site::new();
     for folder in folders {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(folder);

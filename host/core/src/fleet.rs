@@ -14,7 +14,7 @@ const LEAST_SHARE: usize = 50;
 const GENERIC: [&str; 2] = ["http", "mcp"];
 
 /// One integration's last result.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct VendorResult {
     pub vendor: String,
     pub status: Status,
@@ -22,7 +22,7 @@ pub struct VendorResult {
     pub failure: Option<Failure>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Failure {
     pub since: Time,
     pub reason: String,
@@ -82,7 +82,19 @@ pub fn outage<'a>(
         );
         is_widespread |= failing.len() >= least && 2 * failing.len() >= checked;
     }
-    if is_widespread && failing.len() >= least { failing } else { Vec::new() }
+    // Tenants that drop out of sight are no sign of a recovery.
+    let is_disproved = |since| passed_since(&results, since) > failing.len();
+    let is_outage = (is_widespread && failing.len() >= least)
+        || open_since.is_some_and(|since| !is_disproved(since));
+    if is_outage { failing } else { Vec::new() }
+}
+
+/// How many tenants' last checks were made since then, and worked.
+pub fn passed_since(results: &[(&str, &VendorResult)], since: Time) -> usize {
+    results
+        .iter()
+        .filter(|(_, each)| each.status == Status::Healthy && each.checked_at >= since)
+        .count()
 }
 
 #[cfg(test)]
@@ -97,11 +109,13 @@ mod tests {
             let checked_at = Time::from_epoch(NOW - age);
             let since = if mark == 'o' { checked_at - 24 * HOUR } else { checked_at };
             let failure = (mark != '.').then(|| Failure { since, reason: String::new() });
-            VendorResult { vendor: "github".into(), status: Status::Unknown, checked_at, failure }
+            let status = if failure.is_some() { Status::Unknown } else { Status::Healthy };
+            VendorResult { vendor: "github".into(), status, checked_at, failure }
         };
         let all = Vec::from_iter((0..).zip(results.chars()).map(result));
         let now = Time::from_epoch(NOW);
-        outage(all.iter().map(|each| ("", each)).collect(), is_open.then_some(now), now).len()
+        outage(all.iter().map(|each| ("", each)).collect(), is_open.then_some(now - HOUR), now)
+            .len()
     }
 
     #[test]
@@ -120,5 +134,6 @@ mod tests {
     #[test]
     fn an_outage_lasts_until_few_still_fail() {
         assert_eq!([failing("........xxx", true), failing(".........xx", true)], [3, 0]);
+        assert_eq!(failing("xx", true), 2);
     }
 }

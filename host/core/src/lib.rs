@@ -10,6 +10,7 @@ pub mod grant;
 pub mod history;
 pub mod integrations;
 pub mod intents;
+pub mod leases;
 pub mod names;
 pub mod pattern;
 pub mod replies;

@@ -251,6 +251,13 @@ impl Serialize for Census {
     }
 }
 
+impl<'de> Deserialize<'de> for Census {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let counts = std::collections::BTreeMap::<Status, usize>::deserialize(deserializer)?;
+        Ok(Self(Status::ALL.map(|status| counts.get(&status).copied().unwrap_or(0))))
+    }
+}
+
 /// `7/8 healthy`.
 impl fmt::Display for Census {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

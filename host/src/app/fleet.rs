@@ -18,8 +18,8 @@ use crate::platform::files::Keep;
 use crate::platform::input::InputError;
 use crate::platform::net::{Network, Proxies};
 use crate::platform::root::Root;
-use crate::platform::{Admission, Environment, Fence, Home, Share, random, root};
-use crate::store::LocalStore;
+use crate::platform::{Admission, Environment, Fence, Home, Share, clock, random, root};
+use crate::store::Backend;
 use crate::store::keys::OperatorKeys;
 
 /// In the state folder: when each tenant was first missed, and the state of those that were replaced.
@@ -28,7 +28,9 @@ const REMOVED: &str = ".removed";
 /// There too: the root of the components that every tenant has.
 const SHARED: &str = ".shared";
 /// And the root that has the operator's own alerts.
-const OPERATOR: &str = ".operator";
+pub(crate) const OPERATOR: &str = ".operator";
+/// What the operator's keys are stored under, where that is not the state folder itself.
+const KEYS: &str = ".keys";
 /// A deploy may take a tenant's folder away, and put another in its place.
 const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
 
@@ -42,7 +44,7 @@ pub(crate) struct Fleet {
     policy: FleetLimits,
     admission: Arc<Admission>,
     network: Arc<Network>,
-    fallback_folders: [PathBuf; 2],
+    pub(crate) backend: Backend,
 }
 
 impl Fleet {
@@ -51,11 +53,12 @@ impl Fleet {
         state: PathBuf,
         policy: Policy,
         environment: &Environment,
+        backend: Backend,
     ) -> Self {
         let flags = format!(" --tenants {}", words::shell_word(&folder.to_string_lossy()));
         let own_root = |name, variables| {
             let home = Home::trusted(state.join(name), variables, flags.clone());
-            Account::new(home, environment.fallback_folders())
+            Account::new(home, &backend, name)
         };
         let Policy { limits: policy, operator } = policy;
         Self {
@@ -68,7 +71,7 @@ impl Fleet {
             ),
             // Through a proxy, the address rules could not be applied.
             network: Arc::new(Network::new(Proxies::default(), Vec::new())),
-            fallback_folders: environment.fallback_folders(),
+            backend,
             folder,
             state,
             policy,
@@ -101,6 +104,12 @@ impl Fleet {
     /// Notes which tenants are not among `names`, and keeps a newcomer from inheriting the keys and
     /// history of one that had its name before.
     pub(crate) fn follow_departures(&self, names: &[String], now: Time) -> io::Result<()> {
+        if let Some(database) = self.backend.database() {
+            // A folder that is missing here may be on another machine, so only `serve` notes that.
+            let returned = database.long_gone(names, LONGEST_DEPLOY).map_err(io::Error::other)?;
+            let mut newcomers = returned.iter().filter(|name| !self.has_own_folder(name));
+            return newcomers.try_for_each(|name| self.set_state_aside(name, now));
+        }
         let state = Root::new(self.state.clone());
         let is_here = |name: &String| names.binary_search(name).is_ok();
         for name in state.names_in(".")?.iter().filter(|name| Self::is_name(name) && !is_here(name))
@@ -110,13 +119,52 @@ impl Fleet {
         for name in state.names_in(MISSED)?.iter().filter(|name| is_here(name)) {
             let note = format!("{MISSED}/{name}");
             let since = state.read_json(&note)?.map_or(now, Time::from_epoch);
-            if now - since >= LONGEST_DEPLOY && !LocalStore::has_own_folder(&self.tenant(name).home)
-            {
+            if now - since >= LONGEST_DEPLOY && !self.has_own_folder(name) {
                 set_aside(&self.state, name, now)?;
             }
             state.remove(note)?;
         }
         Ok(())
+    }
+
+    fn has_own_folder(&self, name: &str) -> bool {
+        let account = self.tenant(name);
+        // Its keys are not to be lost because the database could not be asked.
+        let began = clock::now();
+        account.store.has_own_folder(&account.home)
+            || account.store.check_reached_since(began).is_err()
+    }
+
+    fn set_state_aside(&self, name: &str, now: Time) -> io::Result<()> {
+        match self.backend.database() {
+            Some(database) => {
+                database.set_aside(name, &name_once_removed(name, now)).map_err(io::Error::other)
+            }
+            None => set_aside(&self.state, name, now),
+        }
+    }
+
+    /// The key of each account that has anything stored.
+    pub(crate) fn stored(&self) -> io::Result<Vec<String>> {
+        let all = match self.backend.database() {
+            Some(database) => Vec::from_iter(database.stored().map_err(io::Error::other)?),
+            None if self.state.exists() => {
+                [Root::new(self.state.clone()).names_in(".")?, vec![KEYS.into()]].concat()
+            }
+            None => Vec::new(),
+        };
+        Ok(all.into_iter().filter(|key| self.stored_under(key).is_some()).collect())
+    }
+
+    pub(crate) fn stored_under(&self, key: &str) -> Option<Arc<Account>> {
+        match key {
+            OPERATOR => Some(self.operator.account.clone()),
+            SHARED => Some(self.shared.owner.clone()),
+            KEYS => {
+                Some(self.account("", KEYS, self.folder.clone(), self.state.clone(), String::new()))
+            }
+            name => Self::is_name(name).then(|| self.tenant(name)),
+        }
     }
 
     /// Makes a tenant's folder. It gets nothing of any that had its name before.
@@ -127,11 +175,18 @@ impl Fleet {
                 "a tenant's name has up to 64 letters, digits, - _ and . and starts with no dot";
             return Err(Refusal::Invalid(why.into()));
         }
-        if self.folder.join(name).symlink_metadata().is_ok() {
+        let members = self
+            .backend
+            .database()
+            .map(|database| database.members())
+            .transpose()
+            .map_err(Refusal::failed)?;
+        let is_elsewhere = members.iter().flatten().any(|member| member.name == name);
+        if is_elsewhere || self.folder.join(name).symlink_metadata().is_ok() {
             return Err(Refusal::Taken(name.into()));
         }
         let make = || {
-            set_aside(&self.state, name, now)?;
+            self.set_state_aside(name, now)?;
             Root::new(self.folder.join(name)).create(root::SETTINGS, Keep::Flushed, edit::STARTER)
         };
         make().map(drop).map_err(Refusal::failed)
@@ -139,13 +194,26 @@ impl Fleet {
 
     /// Deletes nothing.
     pub(super) fn remove(&self, name: &str, now: Time) -> Result<(), Refusal> {
-        if !Self::is_name(name) || !self.folder.join(name).is_dir() {
-            return Err(Refusal::NoSuch("tenant"));
+        let is_here = Self::is_name(name) && self.folder.join(name).is_dir();
+        if is_here {
+            set_aside(&self.folder, name, now).map_err(Refusal::failed)?;
+        } else {
+            let members = self
+                .backend
+                .database()
+                .map(|database| database.members())
+                .transpose()
+                .map_err(Refusal::failed)?;
+            let member = members
+                .into_iter()
+                .flatten()
+                .find(|member| member.name == name && Self::is_name(name));
+            // The host that sees it would only take it for a new one.
+            if !member.ok_or(Refusal::NoSuch("tenant"))?.seen_by.is_empty() {
+                return Err(Refusal::ListedElsewhere(name.into(), "another host's folder".into()));
+            }
         }
-        [&self.folder, &self.state]
-            .into_iter()
-            .try_for_each(|each| set_aside(each, name, now))
-            .map_err(Refusal::failed)
+        self.set_state_aside(name, now).map_err(Refusal::failed)
     }
 
     /// Those that have quotas of their own, whether or not they exist.
@@ -157,7 +225,10 @@ impl Fleet {
         &self,
         environment: &Environment,
     ) -> Result<OperatorKeys, InputError> {
-        OperatorKeys::of(&*self.only_tenant(String::new()).store, environment)
+        OperatorKeys::of(
+            &*self.stored_under(KEYS).expect("it is one of the keys").store,
+            environment,
+        )
     }
 
     pub(crate) fn cycles_at_once(&self) -> usize {
@@ -178,17 +249,18 @@ impl Fleet {
     pub(crate) fn tenant(&self, name: &str) -> Arc<Account> {
         // Its messages go to its own people, who have no use for the host's paths.
         let flags = format!(" --tenant {}", words::shell_word(name));
-        self.account(name, self.folder.join(name), self.state.join(name), flags)
+        self.account(name, name, self.folder.join(name), self.state.join(name), flags)
     }
 
     /// The folder itself as the only tenant.
     pub(crate) fn only_tenant(&self, command_flags: String) -> Arc<Account> {
-        self.account("", self.folder.clone(), self.state.clone(), command_flags)
+        self.account("", "", self.folder.clone(), self.state.clone(), command_flags)
     }
 
     fn account(
         &self,
         name: &str,
+        key: &str,
         root: PathBuf,
         state: PathBuf,
         command_flags: String,
@@ -206,7 +278,7 @@ impl Fleet {
             fence: Some(Fence { quotas, share, network: self.network.clone() }),
         };
         let shared = (!name.is_empty()).then(|| self.shared.clone());
-        Account::sharing(home.into(), self.fallback_folders.clone(), shared)
+        Account::sharing(home.into(), &self.backend, key, shared)
     }
 }
 
@@ -215,7 +287,11 @@ fn set_aside(among: &Path, name: &str, now: Time) -> io::Result<()> {
     let among = Root::new(among.into());
     if among.exists(name) {
         among.make_confined(REMOVED)?;
-        among.rename(name, &format!("{REMOVED}/{name}-{}-{:.4}", now.epoch(), random::name()))?;
+        among.rename(name, &name_once_removed(name, now))?;
     }
     Ok(())
+}
+
+fn name_once_removed(name: &str, now: Time) -> String {
+    format!("{REMOVED}/{name}-{}-{:.4}", now.epoch(), random::name())
 }

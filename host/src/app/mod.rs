@@ -14,7 +14,7 @@ mod tenant;
 pub(crate) mod validation;
 
 pub(crate) use self::account::Account;
-pub(crate) use self::fleet::Fleet;
+pub(crate) use self::fleet::{Fleet, OPERATOR};
 pub(crate) use self::policy::Policy;
 pub(crate) use self::summary::{Overseen, TenantSummary};
 pub(crate) use self::tenant::Tenant;

@@ -28,8 +28,15 @@ const HOST_KEYS: [&str; 4] =
     ["memory_budget_mib", "checks_per_origin", "cycles_at_once", "tenants"];
 
 /// For the operator's own alerts. Each is the setting of that name.
-const ALERT_KEYS: [&str; 6] =
-    ["notifiers", "instance_name", "silence_hours", "max_reminders", "maintenance", "timezone"];
+const ALERT_KEYS: [&str; 7] = [
+    "notifiers",
+    "heartbeat_url",
+    "instance_name",
+    "silence_hours",
+    "max_reminders",
+    "maintenance",
+    "timezone",
+];
 
 const USUAL_QUOTAS: Quotas = Quotas {
     allow_origins: Vec::new(),

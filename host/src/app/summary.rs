@@ -10,7 +10,8 @@ use probehost_core::words;
 
 const PROBLEMS_KEPT: usize = 3;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub(crate) struct TenantSummary {
     pub(crate) last_cycle: Option<Time>,
     pub(crate) census: Census,

@@ -44,6 +44,9 @@ impl Tenant {
     pub(crate) fn load(account: &Arc<Account>) -> Result<Self, InputError> {
         let home = &account.home;
         let last_good = LastGood::load(account)?.map(|saved| saved.files);
+        if !account.is_here() {
+            return Self::from_files(account, &last_good.unwrap_or_default());
+        }
         let mut emptied = Vec::new();
         let present = Self::read(account, |path| {
             let present = home.root.read(path, MIB)?.filter(|source| !source.is_blank());

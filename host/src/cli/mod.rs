@@ -2,7 +2,9 @@
 
 mod alerts;
 mod audit;
+mod backup;
 mod check;
+mod database;
 mod exec;
 mod explain;
 mod fix;
@@ -112,6 +114,10 @@ enum Command {
     Audit(audit::Command),
     /// Print the keys that the host has issued for `host serve`, or replace them
     Keys(keys::Args),
+    /// Save all that the host keeps, keys included, in one private file
+    Backup(backup::Args),
+    /// Put a backup's content here, or with --database in PostgreSQL
+    Restore(backup::Args),
     /// Check the settings and lists for mistakes, without using the network
     Validate,
     /// Set up a root from the keys and schedulers that can be found, and offer to keep it running
@@ -136,6 +142,10 @@ enum Command {
 }
 
 impl Command {
+    /// A job is run and recorded whatever becomes of a database.
+    fn opens_store(&self) -> bool {
+        !matches!(self, Self::Exec(_) | Self::Record(_) | Self::Completions(_) | Self::Man(_))
+    }
     /// The others are what a tenant may run on its own folder.
     fn uses_state(&self) -> bool {
         match self {
@@ -184,14 +194,15 @@ pub fn main() -> ExitCode {
         }
     };
     start_logging(cli.verbose);
-    let session =
-        Session::new(cli.place, Environment::capture(), matches!(cli.command, Command::Init(_)));
+    let session = Session::new(cli.place, Environment::capture(), &cli.command);
+    let database = session.as_ref().ok().and_then(|session| session.backend.database().cloned());
     let runtime = runtime_for(&cli.command).enable_all().build();
     if let Err(error) = &runtime {
         exec::run_unrecorded(&arguments, &error.to_string());
     }
     let code = runtime.map_err(Into::into).and_then(|runtime| {
         let code = runtime.block_on(dispatch(session, cli.command));
+        database.inspect(|database| database.close());
         // A name lookup that hangs must not keep the process alive.
         runtime.shutdown_background();
         code
@@ -216,10 +227,16 @@ fn runtime_for(command: &Command) -> Builder {
 }
 
 async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow::Result<u8> {
-    if let Ok(session) = &session
-        && command.uses_state()
-    {
-        session.refuse_second_state()?;
+    if let Ok(session) = &session {
+        session.connect(matches!(command, Command::Serve(_)))?;
+        if command.uses_state() {
+            session.refuse_second_state()?;
+        }
+        let makes_keys = session.fleet_to_join().is_some();
+        if (command.uses_state() || makes_keys) && !matches!(command, Command::Restore(_)) {
+            session.refuse_other_back_end()?;
+            session.refuse_stranger()?;
+        }
     }
     let exit = match command {
         // A job runs even where there is no root to record it in, and its status is passed on.
@@ -229,6 +246,8 @@ async fn dispatch(session: anyhow::Result<Session>, command: Command) -> anyhow:
         Command::Man(args) => manual::man(args),
         Command::Run(args) => run::run(&session?, args).await,
         Command::Serve(args) => serve::run(&session?, args).await,
+        Command::Backup(args) => backup::backup(&session?, args).await,
+        Command::Restore(args) => backup::restore(&session?, args).await,
         Command::Mcp(args) => mcp::run(&session?, args).await,
         Command::History(args) => history::run(&session?, args),
         Command::Alerts(args) => alerts::run(&session?, args).await,

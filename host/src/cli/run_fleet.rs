@@ -90,7 +90,8 @@ drop(place);
             .iter()
             .for_each(|failure| complain("error", format!("{name}: {failure}")));
     }
-    if !args.dry_run && fleet.operator.settings.delivery.can_send() {
+    let operator = &fleet.operator.settings;
+    if !args.dry_run && (operator.delivery.can_send() || operator.heartbeat_url.is_some()) {
         tell_operator(
             Cycle { pretend_time: args.now, ..Cycle::new(&fleet.operator, &sandbox) },
             &all,

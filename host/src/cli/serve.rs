@@ -40,7 +40,16 @@ pub(super) async fn run(session: &Session, Args { listen }: Args) -> Result<Exit
     let listener =
         TcpListener::bind(listen).await.with_context(|| format!("cannot listen on {listen}"))?;
     anstream::println!("Serving at http://{}", listener.local_addr()?);
-    if !serve::serve(served, session.sandbox(CacheUse::ReadWrite), listener, stop).await {
+    if !serve::serve(
+        served,
+        session.sandbox(CacheUse::ReadWrite),
+        listener,
+        session.take_news(),
+        stop,
+    )
+    .await
+    {
+        session.close();
         tracing::warn!("stopped in the middle of a cycle, which the next start does again");
         // Its thread must not outlive the runtime that it is waiting on.
         std::process::exit(Exit::Done as i32);

@@ -10,6 +10,8 @@ use super::{Usage, complain};
 use crate::app::{Account, Fleet, Policy, Tenant};
 use crate::platform::{Environment, Home, files, root};
 use crate::sandbox::{CacheUse, Catalog, Sandbox};
+use crate::store::postgres::{Database, News};
+use crate::store::{Backend, backup};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where")]
@@ -29,10 +31,17 @@ pub(super) struct Place {
     /// Where tenants' databases, approvals and keys are kept [default: .state among the tenants]
     #[arg(long, global = true, value_name = "DIR")]
     state: Option<PathBuf>,
+    /// Keep the state in PostgreSQL, which hosts can share [default: $HOST_DATABASE_URL]
+    #[arg(long, global = true, value_name = "URL")]
+    database: Option<String>,
 }
 
 pub(super) struct Session {
     pub(super) environment: Environment,
+    pub(super) backend: Backend,
+    /// That of the root, or of all the tenants.
+    pub(super) state_folder: PathBuf,
+    pub(super) news: std::cell::Cell<Option<tokio::sync::mpsc::UnboundedReceiver<News>>>,
     chosen: Chosen,
 }
 
@@ -44,12 +53,39 @@ enum Chosen {
 }
 
 impl Session {
-    pub(super) fn new(place: Place, environment: Environment, may_be_new: bool) -> Result<Self> {
-        let chosen = match &place.tenants {
-            Some(folder) => place.among_tenants(absolute(folder)?, &environment, may_be_new)?,
-            None => Chosen::One(place.single_root(&environment)?),
+    pub(super) fn new(
+        place: Place,
+        environment: Environment,
+        command: &super::Command,
+    ) -> Result<Self> {
+        let url = place.database.as_deref().or(environment.get("HOST_DATABASE_URL"));
+        let backend = match url.filter(|_| command.opens_store()) {
+            Some(url) => Backend::Postgres(Database::new(url, &environment)?, None),
+            None => Backend::Local(environment.fallback_folders()),
         };
-        Ok(Self { environment, chosen })
+        let may_be_new = matches!(command, super::Command::Init(_));
+        let (chosen, state_folder) = match &place.tenants {
+            Some(folder) => {
+                let folder = absolute(folder)?;
+                let state = absolute(place.state.clone().unwrap_or_else(|| folder.join(".state")))?;
+                (
+                    place.among_tenants(
+                        folder,
+                        state.clone(),
+                        &environment,
+                        &backend,
+                        may_be_new,
+                    )?,
+                    state,
+                )
+            }
+            None => {
+                let account = place.single_root(&environment, &backend)?;
+                let state = account.home.state.folder().into();
+                (Chosen::One(account), state)
+            }
+        };
+        Ok(Self { environment, backend, state_folder, news: Default::default(), chosen })
     }
 
     /// An untrusted root's state is elsewhere. Without its flags a command would seem to work, on
@@ -82,6 +118,22 @@ impl Session {
                  from now on, delete {}",
                 state.display()
             ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// A tenant whose folder is not here must be one that the database knows.
+    pub(super) fn refuse_stranger(&self) -> Result<()> {
+        match &self.chosen {
+            Chosen::One(account)
+                if !account.is_here() && !backup::has_anything(&*account.store)? =>
+            {
+                Err(Usage(format!(
+                    "there is no tenant \"{}\", here or in the database",
+                    account.home.name
+                ))
+                .into())
+            }
             _ => Ok(()),
         }
     }
@@ -149,7 +201,7 @@ impl Session {
 }
 
 impl Place {
-    fn single_root(&self, environment: &Environment) -> Result<Arc<Account>> {
+    fn single_root(&self, environment: &Environment, backend: &Backend) -> Result<Arc<Account>> {
         if self.tenant.is_some() {
             let why = "--tenant needs the --tenants, --policy and --state that the host runs with";
             return Err(Usage(why.into()).into());
@@ -178,10 +230,7 @@ impl Place {
             }
         }
         if self.policy.is_none() {
-            return Ok(Account::new(
-                Home::trusted(folder, environment, flags),
-                environment.fallback_folders(),
-            ));
+            return Ok(Account::new(Home::trusted(folder, environment, flags), backend, ""));
         }
 
         let state = self.state.clone().or_else(|| usual_state(&folder, environment));
@@ -195,7 +244,7 @@ impl Place {
             )
             .into());
         }
-        let fleet = Fleet::new(folder, state, self.policy()?, environment);
+        let fleet = Fleet::new(folder, state, self.policy()?, environment, backend.clone());
         if fleet.operator.settings.delivery.can_send() {
             return Err(Usage(
                 "the policy's notifiers are for the operator of --tenants DIR".into(),
@@ -208,13 +257,15 @@ impl Place {
     fn among_tenants(
         &self,
         folder: PathBuf,
+        state: PathBuf,
         environment: &Environment,
+        backend: &Backend,
         may_be_new: bool,
     ) -> Result<Chosen> {
         if !folder.is_dir() && (folder.exists() || !may_be_new) {
             return Err(Usage(format!("{} is not a folder", folder.display())).into());
         }
-        let state = absolute(self.state.clone().unwrap_or_else(|| folder.join(".state")))?;
+
         if let Ok(inside) = files::resolved(&state).strip_prefix(files::resolved(&folder))
             && !inside.as_os_str().as_encoded_bytes().starts_with(b".")
         {
@@ -223,7 +274,7 @@ impl Place {
             )
             .into());
         }
-        let fleet = Fleet::new(folder, state, self.policy()?, environment);
+        let fleet = Fleet::new(folder, state, self.policy()?, environment, backend.clone());
         match &self.tenant {
             None => Ok(Chosen::All(Arc::new(fleet))),
             Some(name) if Fleet::is_name(name) && fleet.folder.join(name).is_dir() => {
@@ -232,6 +283,10 @@ impl Place {
             Some(name) if may_be_new => {
                 let account = fleet.tenant(name);
                 Ok(Chosen::New(Arc::new(fleet), account))
+            }
+            // Its folder may be on another machine.
+            Some(name) if Fleet::is_name(name) && backend.database().is_some() => {
+                Ok(Chosen::One(fleet.tenant(name)))
             }
             Some(name) => {
                 Err(Usage(format!("there is no tenant \"{name}\" in {}", fleet.folder.display()))

@@ -136,7 +136,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
         let (turnstile, mut tried) = (self.turnstiles.at(position), Vec::new());
         let Ok(waiting) = turnstile.waiting.try_acquire() else { return tried };
         let mut next_send = turnstile.sending.lock().await;
-        let Some(_claim) = self.ledger.claim(position).await else { return tried };
+        let Some(claim) = self.ledger.claim(position).await else { return tried };
         drop(waiting);
 
         let mut visit = Visit {
@@ -162,7 +162,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
             tried.extend(settled);
             let Some(mut dispatch) = next else { return tried };
 
-            let attempt = self.send(destination, &mut dispatch, &mut next_send).await;
+            let attempt = self.send(destination, &mut dispatch, &mut next_send, &claim).await;
             self.context.home.note_progress();
             visit.tried.insert(dispatch.message.id);
             visit.is_over = matches!(attempt, Attempt::Later { .. }) || Instant::now() >= ends;
@@ -175,12 +175,20 @@ impl<L: Ledger> Dispatcher<'_, L> {
         destination: &Destination<'_>,
         dispatch: &mut Dispatch,
         next_send: &mut Instant,
+        claim: &Claim,
     ) -> Attempt {
         let Dispatch { message, thread, parts_sent, in_doubt_since, channel_id } = dispatch;
         let was_in_doubt = in_doubt_since.is_some();
         let (context, began, mut retries) = (self.context, clock::now(), 1..ATTEMPTS);
         loop {
             sleep_until(*next_send).await;
+            if !claim.is_held() {
+                return Attempt::Later {
+                    why: "another host has taken over".into(),
+                    wait: 0,
+                    in_doubt: false,
+                };
+            }
             let content = self.content(message, destination, thread.is_some());
             let attempt = match destination {
                 Destination::Slack(slack) => {

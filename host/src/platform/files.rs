@@ -56,6 +56,8 @@ pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 pub(crate) fn unless_damaged<T>(read: io::Result<Option<T>>) -> io::Result<Option<T>> {
     read.or_else(|error| match Errno::from_io_error(&error) {
         Some(Errno::MFILE | Errno::NFILE | Errno::NOMEM) => Err(error),
+        // It is in a database that cannot be reached.
+        _ if error.kind() == io::ErrorKind::NotConnected => Err(error),
         _ => Ok(None),
     })
 }

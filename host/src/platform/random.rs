@@ -9,6 +9,5 @@ pub(crate) fn name() -> String {
 
 /// The same, and it sorts after those that were made before it.
 pub(crate) fn ordered_name() -> String {
-    let now = std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
-    format!("{:016x}{:.6}", now.as_nanos(), name())
+    format!("{:016x}{:.6}", super::clock::since_epoch().as_nanos(), name())
 }

@@ -32,12 +32,18 @@ impl KeysView {
         };
         let known = known.into_iter().map(|(id, known)| (id, known.registration.uuid));
         let all = known.chain(listed.into_iter().map(|routine| (routine.id, routine.uuid)));
+        let mut uuids =
+            BTreeMap::from_iter(all.map(|(id, own)| (id.clone(), keys.uuid(&id, own.as_deref()))));
+        let registered = account.store.registered().unwrap_or_default();
+        uuids.extend(
+            registered.iter().map(|(id, each)| (id.clone(), keys.uuid_of_registered(id, each))),
+        );
         let [has_own_access, has_own_ping] = keys.chosen;
         Ok(Self {
             access_key: keys.access.clone().filter(|_| !has_own_access),
             read_key: keys.read.clone(),
             ping_key: keys.ping.clone().filter(|_| !has_own_ping),
-            uuids: all.map(|(id, own)| (id.clone(), keys.uuid(&id, own.as_deref()))).collect(),
+            uuids,
         })
     }
 }

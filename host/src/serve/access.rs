@@ -90,6 +90,10 @@ impl Server {
         let within_limit =
             |peer: &IpAddr| self.refusals.allows(*peer, REFUSALS_PER_SECOND, Instant::now());
         found.map_err(|refusal| {
+            // It may be a key that this host has not been able to hear of.
+            if self.database_is_away() {
+                return super::refusal::AWAY;
+            }
             self.audit_refusal(parts, &refusal);
             if parts.extensions.get().is_none_or(within_limit) { refusal } else { Refusal::TooMany }
         })
@@ -133,7 +137,11 @@ impl Server {
         key: Option<String>,
     ) -> Result<Visitor, Refusal> {
         self.until_listed().await;
-        let (viewer, role, holder) = self.guard(parts, self.identify(parts, key))?;
+        let mut found = self.identify(parts, key.clone());
+        if found.is_err() && key.is_some() && self.hear_from_other_hosts().await {
+            found = self.identify(parts, key);
+        }
+        let (viewer, role, holder) = self.guard(parts, found)?;
         // Readers cannot use up what is allowed to those who make changes.
         let caller = (holder, role.is_some_and(Role::is_admin));
         if !self.views.allows(caller, VIEWS_PER_SECOND, Instant::now()) {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use probehost_core::time::Time;
 use tokio::sync::Notify;
@@ -16,6 +16,7 @@ use super::recorder;
 use crate::app::Tenant;
 use crate::app::cycle::{CycleReport, Scope};
 use crate::platform::{Work, clock};
+use crate::store::OpenError;
 use crate::watch::integrations::Underway;
 use crate::watch::routines::Watchlist;
 
@@ -143,7 +144,7 @@ impl Items {
 
     /// `None` if only news can wake it.
     fn idle_for(&self) -> Option<Duration> {
-        let since_epoch = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let since_epoch = clock::since_epoch();
         let until = |(at, _): &(Time, _)| {
             Duration::from_secs(at.epoch().unsigned_abs()).saturating_sub(since_epoch)
         };
@@ -206,9 +207,9 @@ impl EventLoop {
 
     /// Returns when the server is stopping.
     pub(super) async fn run(mut self) {
-        let (served, mut stopping) = (self.keys.served.clone(), self.keys.server.stopping.clone());
+        let served = self.keys.served.clone();
         let mut pause = Duration::ZERO;
-        while !*stopping.borrow() {
+        while !served.is_stopping() {
             let wait = async {
                 sleep(pause).await;
                 let idle = served.agenda.items().idle_for();
@@ -219,7 +220,7 @@ impl EventLoop {
             };
             tokio::select! {
                 () = wait => pause = Box::pin(self.turn()).await,
-                _ = stopping.changed() => return,
+                () = served.until_stopped() => return,
             }
         }
     }
@@ -251,11 +252,17 @@ impl EventLoop {
             let _ = tokio::task::spawn_blocking(move || recorder::settle(&served)).await;
         }
 
-        let cycle = self.keys.server.cycle(&tenant);
+        let cycle = served.cycle(&tenant, &self.keys.server.sandbox);
         let report = match cycle.check(scope, &mut Underway::default()).await {
             Ok(report) => report,
             Err(error) => {
-                served.log(std::iter::empty(), &[format!("Routines could not be judged: {error}")]);
+                // That is told once, and not for each tenant.
+                if !OpenError::is_away(&error) {
+                    served.log(
+                        std::iter::empty(),
+                        &[format!("Routines could not be judged: {error}")],
+                    );
+                }
                 served.agenda.items().needs_survey = true;
                 served.agenda.wake();
                 return AFTER_FAILURE;

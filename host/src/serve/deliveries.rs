@@ -199,7 +199,7 @@ impl DeliveryLoop {
     /// `None` while the root has gone, where nothing may be written.
     fn cycle(&self) -> Option<Cycle> {
         let tenant = self.served.tenant().filter(|_| !self.served.root_is_gone())?;
-        Some(self.server.cycle(&tenant))
+        Some(self.served.cycle(&tenant, &self.server.sandbox))
     }
 }
 

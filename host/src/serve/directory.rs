@@ -8,6 +8,8 @@ use probehost_core::routines::{Definition, Definitions};
 
 use super::served::ServedTenant;
 use crate::app::action::Role;
+use crate::platform::clock;
+use crate::store::Document;
 use crate::store::keys::Keys;
 
 /// The UUID in each routine's entry, by the routine's id.
@@ -64,28 +66,57 @@ pub(super) enum Pinged {
 
 impl Directory {
     /// Lists a tenant with its keys and its register as they are now. With no `routines`, it keeps
-    /// those that it had. It blocks.
-    pub(super) fn list(&self, served: &Arc<ServedTenant>, routines: Option<Addresses>) {
+    /// those that it had. Says whether the store could be read. It blocks.
+    pub(super) fn list(&self, served: &Arc<ServedTenant>, routines: Option<Addresses>) -> bool {
         // What was read first must not be listed last.
         let _alone = served.listing.lock().unwrap_or_else(PoisonError::into_inner);
-        let name = &served.account.home.name;
-        let before = self.read().tenants.get(name).map(|listing| listing.routines.clone());
-        let Some(routines) = routines.map(Arc::new).or(before) else { return };
-        let keys =
-            served.account.keys().inspect_err(|error| tracing::warn!("no key opens it: {error}"));
-        let registered = served.account.store.registered().unwrap_or_default();
+        let (name, store, began) = (&served.account.home.name, &served.account.store, clock::now());
+        let listed = self.read().tenants.get(name).map(|listing| listing.routines.clone());
+        let is_shared = served.account.database().is_some();
+        let stored =
+            || Arc::new(store.json(Document::Addresses).ok().flatten().unwrap_or_default());
+        let before = if is_shared && (served.is_standby || listed.is_none()) {
+            Some(stored())
+        } else {
+            listed
+        };
+        let Some(routines) = routines.map(Arc::new).or(before.clone()) else { return true };
+        if is_shared && Some(&routines) != before.as_ref() {
+            let _ = store.write_json(Document::Addresses, &routines);
+        }
+        let (keys, registered) = (served.account.keys(), store.registered().unwrap_or_default());
+        if store.check_reached_since(began).is_err() {
+            return false;
+        }
+        let keys = keys.inspect_err(|error| tracing::warn!("no key opens it: {error}"));
         let listing = Listing::new(served, keys.ok(), routines, registered);
 
         let mut index = self.write();
+        let other =
+            index.tenants.get(name).map(|old| &old.served).filter(|old| !Arc::ptr_eq(old, served));
+        if served.is_stopping() || (served.is_standby && other.is_some()) {
+            return true;
+        }
+        other.inspect(|old| old.stop());
         index.remove(name);
         index
             .credentials
             .extend(listing.credentials.keys().map(|each| (each.clone(), name.clone())));
         index.tenants.insert(name.clone(), listing);
+        true
+    }
+
+    /// Has its keys and addresses lead to one on standby.
+    pub(super) fn stand_by(&self, standby: Arc<ServedTenant>) {
+        if let Some(listing) = self.write().tenants.get_mut(&standby.account.home.name) {
+            std::mem::replace(&mut listing.served, standby).stop();
+        }
     }
 
     pub(super) fn remove(&self, name: &str) {
-        self.write().remove(name);
+        let mut index = self.write();
+        index.tenants.get(name).inspect(|listing| listing.served.stop());
+        index.remove(name);
     }
 
     pub(super) fn len(&self) -> usize {
@@ -127,9 +158,8 @@ impl Directory {
         let index = self.read();
         let listing = index.behind(&Credential::Ping(fingerprint(key)))?;
         let pinged = match listing.slugs.get(slug).map(Vec::as_slice) {
-            // A scheduler's routine keeps its pings, whatever is registered beside it.
-            _ if listing.routines.contains_key(slug) => listing.pinged(slug),
-            Some([id]) => listing.pinged(id),
+            None if listing.routines.contains_key(slug) => listing.pinged(slug),
+            Some([id]) if !listing.routines.contains_key(slug) => listing.pinged(id),
             Some(_) => Pinged::Ambiguous,
             None if listing.registered.contains_key(slug) => listing.pinged(slug),
             None => Pinged::Unknown(slug.into()),
@@ -173,9 +203,11 @@ impl Listing {
             ];
             credentials
                 .extend(whole_tenant.into_iter().flatten().map(|credential| (credential, None)));
-            let listed = routines.iter().map(|(id, own)| (id, own.as_deref()));
-            for (id, own) in listed.chain(definitions.keys().map(|id| (id, None))) {
-                let uuid = keys.uuid(id, own).map(fingerprint).map(Credential::Uuid);
+            let listed = routines.iter().map(|(id, own)| (id, keys.uuid(id, own.as_deref())));
+            for (id, uuid) in listed
+                .chain(definitions.iter().map(|(id, each)| (id, keys.uuid_of_registered(id, each))))
+            {
+                let uuid = uuid.map(fingerprint).map(Credential::Uuid);
                 credentials.extend(uuid.map(|uuid| (uuid, Some(id.clone()))));
             }
         }

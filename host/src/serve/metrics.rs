@@ -10,6 +10,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
+use super::cluster::Cluster;
 use super::served::CycleStatus;
 
 type Labels = Vec<(&'static str, String)>;
@@ -26,6 +27,8 @@ const STALLED: Metric = ("stalled", "1 if cycles have stalled, or cannot start")
 const UNDELIVERED: Metric = ("undelivered_alerts", "Messages in the outbox");
 const VENDORS: Metric =
     ("vendor_integrations", "How many of a vendor's integrations have each status");
+const HOSTS: Metric = ("host_tenants", "How many tenants each host has the lease on");
+const DATABASE: Metric = ("database_up", "1 if this host can reach the database");
 const STATUS: Metric = ("subject_status", "1 for the status that a subject has, else 0");
 const SCORE: Metric = ("system_health_score", "From 0 to 100");
 const EXPIRY: Metric = ("key_expiry_timestamp_seconds", "When an integration's key expires");
@@ -48,8 +51,19 @@ impl Gauges {
     }
 }
 
-pub(super) fn render(tenants: &[(String, CycleStatus)], state: Option<&State>) -> String {
+pub(super) fn render(
+    tenants: &[(String, CycleStatus)],
+    state: Option<&State>,
+    cluster: Option<&Cluster>,
+) -> String {
     let mut gauges = Gauges::default();
+    if let Some(cluster) = cluster {
+        gauges.set(DATABASE, &[], cluster.database.away().is_none().into());
+        cluster
+            .loads()
+            .iter()
+            .for_each(|(host, load)| gauges.set(HOSTS, &[("host", host)], *load as f64));
+    }
     for (name, cycles) in tenants {
         let tenant = ("tenant", name.as_str());
         for status in Status::ALL {

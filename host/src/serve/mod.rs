@@ -5,6 +5,7 @@ mod agenda;
 mod api;
 mod background;
 mod badge;
+mod cluster;
 mod connections;
 mod deliveries;
 mod directory;
@@ -28,25 +29,25 @@ mod served;
 
 mod slack;
 mod watcher;
+mod watchers;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
 
+use self::cluster::Cluster;
 use self::directory::Directory;
 use self::limiter::Limiter;
 use self::refusal::Refusal;
 use self::watcher::Watcher;
-use crate::app::cycle::Cycle;
-use crate::app::{Account, Fleet, Tenant};
-use crate::platform::clock;
+use crate::app::{Account, Fleet};
 use crate::platform::folder_watch::FolderWatch;
 use crate::sandbox::Sandbox;
 use crate::store::keys::OperatorKeys;
+use crate::store::postgres::{Database, News};
 
 /// How often files are looked at for changes, where there are few tenants.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -61,11 +62,22 @@ pub(crate) enum Served {
     Many { fleet: Arc<Fleet>, keys: OperatorKeys },
 }
 
+impl Served {
+    fn account(&self, name: &str) -> Arc<Account> {
+        match self {
+            Self::One(account) => account.clone(),
+            Self::Many { fleet, .. } => fleet.tenant(name),
+        }
+    }
+}
+
 /// What the request handlers and the watchers share.
 struct Server {
     served: Served,
     sandbox: Arc<Sandbox>,
     directory: Directory,
+    /// Where hosts share a database.
+    cluster: Option<Cluster>,
     /// Every tenant that was there at the start is in the directory.
     is_listed: watch::Sender<bool>,
     /// Each is dropped once the directory has the tenants that are there now.
@@ -85,13 +97,15 @@ pub(crate) async fn serve(
     served: Served,
     sandbox: Arc<Sandbox>,
     listener: TcpListener,
+    shared: Option<(Arc<Database>, mpsc::UnboundedReceiver<News>)>,
     stop: impl Future<Output = ()>,
 ) -> bool {
+    let (database, news) = shared.unzip();
     let (announce_stop, stopping) = watch::channel(false);
-    let (relist, mut asked_to_relist) = mpsc::unbounded_channel();
+    let (relist, asked_to_relist) = mpsc::unbounded_channel();
     let server = Arc::new(Server {
+        cluster: database.map(Cluster::new),
         relist,
-        served,
         sandbox,
         directory: Directory::default(),
         is_listed: watch::Sender::new(false),
@@ -102,17 +116,15 @@ pub(crate) async fn serve(
         refusals: Limiter::default(),
         views: Limiter::default(),
         stopping,
+        served,
     });
 
-    let mut watchers = Watchers::default();
-    watchers.tasks.spawn(oversight::follow(server.clone()));
+    let mut tasks = JoinSet::new();
+    tasks.spawn(oversight::follow(server.clone()));
     let follow = async {
-        let mut asker = None;
-        loop {
-            watchers.follow_tenants(&server).await;
-            server.is_listed.send_replace(true);
-            drop(asker);
-            asker = tokio::time::timeout(server.look_every(), asked_to_relist.recv()).await.ok();
+        match news {
+            Some(news) => cluster::follow(&server, news, asked_to_relist, &mut tasks).await,
+            None => watchers::follow(&server, asked_to_relist, &mut tasks).await,
         }
     };
     let accepting = tokio::spawn(listener::accept(listener, api::router(server.clone())));
@@ -120,13 +132,33 @@ pub(crate) async fn serve(
     }
     accepting.abort();
     announce_stop.send_replace(true);
-    let all_done = async { while watchers.tasks.join_next().await.is_some() {} };
+    let all_done = async { while tasks.join_next().await.is_some() {} };
     tokio::time::timeout(LAST_CALL, all_done).await.is_ok()
 }
 
 impl Server {
-    fn cycle(&self, tenant: &Arc<Tenant>) -> Cycle {
-        Cycle { serving: Some(self.stopping.clone()), ..Cycle::new(tenant, &self.sandbox) }
+    /// Runs a tenant's watcher until that is stopped, or the server is.
+    async fn watch(self: Arc<Self>, watcher: Watcher) {
+        let (served, mut stopping) = (watcher.served.clone(), self.stopping.clone());
+        let pass_on = async {
+            let _ = stopping.wait_for(|&is_stopping| is_stopping).await;
+            served.stop();
+            std::future::pending().await
+        };
+        tokio::select! { () = watcher.run() => {}, () = pass_on => {} }
+    }
+
+    fn database_is_away(&self) -> bool {
+        self.cluster.as_ref().is_some_and(|cluster| cluster.database.away().is_some())
+    }
+
+    /// Waits until the directory has what other hosts have changed by now. Says whether there are any.
+    async fn hear_from_other_hosts(&self) -> bool {
+        let Some(cluster) = self.cluster.as_ref().filter(|_| !self.database_is_away()) else {
+            return false;
+        };
+        cluster.database.hear_all().await;
+        true
     }
 
     /// Waits until a key that is not in the directory is known to be wrong.
@@ -150,74 +182,5 @@ impl Server {
     /// Less often where there are many tenants, so that looking costs the same in all.
     fn look_every(&self) -> Duration {
         LOOK_EVERY.max(Duration::from_millis(10) * self.directory.len() as u32)
-    }
-}
-
-#[derive(Default)]
-struct Watchers {
-    tasks: JoinSet<()>,
-    by_name: BTreeMap<String, AbortHandle>,
-    /// The device and inode of the folder in which tenants were last found.
-    found_in: Option<(u64, u64)>,
-}
-
-impl Watchers {
-    /// Starts a watcher for each new tenant, and ends those of tenants that have gone.
-    async fn follow_tenants(&mut self, server: &Arc<Server>) {
-        let names = match &server.served {
-            Served::One(account) => vec![account.home.name.clone()],
-            // As when their disk is unmounted. Each then shows that it has stalled.
-            Served::Many { fleet, .. } if !self.by_name.is_empty() && !fleet.state.exists() => {
-                return;
-            }
-            Served::Many { fleet, .. } => match fleet.names() {
-                // A cycle that was saving as the disk went has made a folder in its place.
-                Ok(names)
-                    if names.is_empty()
-                        && self.found_in.is_some()
-                        && self.found_in != fleet.identity() =>
-                {
-                    return;
-                }
-                Ok(names) => {
-                    self.found_in = fleet.identity().filter(|_| !names.is_empty());
-                    if let Err(error) = fleet.follow_departures(&names, clock::now()) {
-                        tracing::warn!(
-                            "{} cannot be kept in order: {error}",
-                            fleet.state.display()
-                        );
-                    }
-                    names
-                }
-                Err(error) => {
-                    return tracing::warn!("{} cannot be listed: {error}", fleet.folder.display());
-                }
-            },
-        };
-        while self.tasks.try_join_next().is_some() {}
-        for (name, task) in
-            self.by_name.extract_if(.., |name, _| names.binary_search(name).is_err())
-        {
-            task.abort();
-            server.directory.remove(&name);
-        }
-        let is_new = |name: &String| self.by_name.get(name).is_none_or(AbortHandle::is_finished);
-        let start = |name: String| {
-            let account = match &server.served {
-                Served::One(account) => account.clone(),
-                Served::Many { fleet, .. } => fleet.tenant(&name),
-            };
-            let server = server.clone();
-            async move { (name, Watcher::start(server, account).await) }
-        };
-        // All can be pinged before any begins its cycles, which would slow the others' start.
-        let starting = futures_util::stream::iter(names.into_iter().filter(is_new).map(start));
-        let started: Vec<_> = futures_util::StreamExt::collect(
-            futures_util::StreamExt::buffer_unordered(starting, OPENED_AT_ONCE),
-        )
-        .await;
-        for (name, watcher) in started {
-            self.by_name.insert(name, self.tasks.spawn(watcher.run()));
-        }
     }
 }

@@ -12,24 +12,35 @@ use super::served::ServedTenant;
 use super::watcher::hash;
 use super::{Served, Server};
 use crate::app::Overseen;
+use crate::app::cycle::Cycle;
 
 /// With no news, for reminders and for messages that are undelivered.
 const AT_LEAST_EVERY: Duration = Duration::from_mins(1);
+const LONGEST_LOOK: Duration = Duration::from_secs(10);
 const LOST: &str = "The tenants' state folder has gone, so none of them is being watched.";
 
 /// Returns when the server is stopping.
 pub(super) async fn follow(server: Arc<Server>) {
     let Served::Many { fleet, .. } = &server.served else { return };
-    let mut loss = RootLossAlert::to(fleet.operator.clone());
+    let mut loss = RootLossAlert::default();
+    loss.address_to(fleet.operator.clone());
     let (mut judged, mut due) = (None, Instant::now());
     let mut stopping = server.stopping.clone();
     loop {
         tokio::select! {
-            () = async { server.until_listed().await; sleep(server.look_every()).await } => {}
+            () = async { server.until_listed().await; sleep(server.look_every().min(LONGEST_LOOK)).await } => {}
             _ = stopping.changed() => return,
         }
+        if server
+            .cluster
+            .as_ref()
+            .is_some_and(|cluster| !cluster.oversees() || cluster.database.away().is_some())
+        {
+            (judged, due) = (None, Instant::now());
+            continue;
+        }
         let tenants = Vec::from_iter(server.directory.all().iter().map(|served| overseen(served)));
-        let is_lost = !fleet.state.exists();
+        let is_lost = server.cluster.is_none() && !fleet.state.exists();
         let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
         // Until they have had their first cycles, any outage would seem to be over.
         let is_starting =
@@ -44,7 +55,11 @@ pub(super) async fn follow(server: Arc<Server>) {
         if is_lost {
             continue;
         }
-        match server.cycle(&fleet.operator).oversee(tenants).await {
+        let cycle = Cycle {
+            serving: Some(stopping.clone()),
+            ..Cycle::new(&fleet.operator, &server.sandbox)
+        };
+        match cycle.oversee(tenants).await {
             Ok(messages) => super::served::log_alerts(messages.iter()),
             Err(error) => tracing::warn!(
                 "the operator could not be told: {}",
@@ -55,13 +70,9 @@ pub(super) async fn follow(server: Arc<Server>) {
 }
 
 fn overseen(served: &ServedTenant) -> Overseen {
-    let stuck = served.stuck_for().map(|_| "Its cycles have stalled.".into());
-    let cycles = served.cycles();
-    Overseen {
-        name: served.account.home.name.clone(),
-        summary: cycles.summary.clone(),
-        stall: cycles.obstacle.clone().or(stuck),
-    }
+    let cycles = served.status();
+    let stall = cycles.obstacle.or(cycles.stalled.then(|| "Its cycles have stalled.".into()));
+    Overseen { name: served.account.home.name.clone(), summary: cycles.summary, stall }
 }
 
 fn troubles_of(Overseen { name, summary, stall }: &Overseen) -> u64 {

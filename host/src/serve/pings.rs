@@ -35,8 +35,9 @@ pub(super) async fn receive(
     body: Body,
 ) -> Result<Response, Refusal> {
     let mut found = find(&server, parts.uri.path());
-    if found.is_none() {
+    if found.as_ref().is_none_or(|(_, pinged, _)| matches!(pinged, Pinged::Unknown(_))) {
         server.until_listed().await;
+        server.hear_from_other_hosts().await;
         found = find(&server, parts.uri.path());
     }
     let may_create = parameter(&parts, "create").is_some_and(|value| value == "1");

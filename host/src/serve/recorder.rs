@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use super::limiter::Limiter;
 use super::served::ServedTenant;
+use crate::platform::Work;
 use crate::watch::routines::{journal, record};
 
 /// Up to this rate, a ping is in its record before its answer. Past it, only in the journal.
@@ -52,23 +53,37 @@ fn write_all(served: &Arc<ServedTenant>) {
             true => Err(io::Error::other("the root has gone")),
             false => served.account.store.add_pings(&pings),
         };
-        let is_quiet = batch.len() == 1
-            && !recorder.settling_is_planned.load(Ordering::Relaxed)
-            && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now());
-        if is_quiet || stored.as_ref().is_ok_and(|&size| size > SETTLED_AT_SIZE) {
+        if stored.as_ref().is_ok_and(|&size| size > SETTLED_AT_SIZE) && !served.is_standby {
             settle(served);
-        } else if !recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
-            let served = served.clone();
-            tokio::spawn(async move {
-                let took =
-                    *served.recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner);
-                tokio::time::sleep((4 * took).clamp(SETTLED_WITHIN.0, SETTLED_WITHIN.1)).await;
-                served.recorder.settling_is_planned.store(false, Ordering::Relaxed);
-                tokio::task::spawn_blocking(move || settle(&served));
-            });
+        } else if stored.is_ok() {
+            // With a database, no job is kept waiting for files that it may not be able to see.
+            settle_soon(served, batch.len() == 1 && served.account.database().is_none());
         }
         let stored = stored.map(drop).map_err(|error| error.to_string());
         batch.into_iter().for_each(|done| drop(done.send(stored.clone())));
+    }
+}
+
+/// Settles `at_once` if that may be, while pings are few. It may block.
+pub(super) fn settle_soon(served: &Arc<ServedTenant>, at_once: bool) {
+    let recorder = &served.recorder;
+    if served.is_standby || recorder.settling_is_planned.load(Ordering::Relaxed) {
+        return;
+    }
+    if at_once && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now()) {
+        settle(served);
+    } else if !recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
+        let took = *recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner);
+        let served = served.clone();
+        tokio::spawn(async move {
+            tokio::time::sleep((4 * took).clamp(SETTLED_WITHIN.0, SETTLED_WITHIN.1)).await;
+            let settling = served.clone();
+            let work = async move || {
+                settling.recorder.settling_is_planned.store(false, Ordering::Relaxed);
+                settle(&settling);
+            };
+            served.account.home.on_its_own_thread(Work::Event, work).await
+        });
     }
 }
 

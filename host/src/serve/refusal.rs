@@ -1,9 +1,10 @@
 //! Why a request was not met.
 
 use std::fmt;
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
@@ -13,6 +14,7 @@ use probehost_core::state::NameError;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::Server;
 use crate::app::action;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,6 +45,8 @@ pub(super) enum Refusal {
     #[error("it failed; the server's log says why")]
     Failed,
 }
+
+pub(super) const AWAY: Refusal = Refusal::Unavailable("the database cannot be reached; try again");
 
 pub(super) fn failed(error: impl fmt::Display) -> Refusal {
     tracing::warn!("a request failed: {error}");
@@ -79,7 +83,7 @@ impl From<action::Refusal> for Refusal {
             TooLong | Invalid(_) => Self::Invalid(said),
             NotAllowed(_) | Full(_) => Self::Forbidden(said),
             NotSilenced(_) | NoSuch(_) => Self::Missing(said),
-            StillListed(..) | ListedElsewhere(..) | Taken(_) | NotCreatedHere => {
+            StillListed(..) | ListedElsewhere(..) | Taken(_) | Needed(..) | NotCreatedHere => {
                 Self::Conflict(said)
             }
             Failed(_) => failed(said),
@@ -93,6 +97,17 @@ impl From<NameError> for Refusal {
             NameError::Ambiguous(..) => Self::Conflict(error.to_string()),
             NameError::Unknown(..) | NameError::NothingChecked => Self::Missing(error.to_string()),
         }
+    }
+}
+
+/// A client then knows to try again.
+pub(super) async fn while_database_is_away(
+    State(server): State<Arc<Server>>,
+    response: Response,
+) -> Response {
+    match response.status() == StatusCode::INTERNAL_SERVER_ERROR && server.database_is_away() {
+        true => AWAY.into_response(),
+        false => response,
     }
 }
 

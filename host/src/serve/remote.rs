@@ -10,6 +10,7 @@ use probehost_core::subject::SubjectId;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
+use super::cluster::Cluster;
 use super::directory::PingRules;
 use super::refusal::{Refusal, failed};
 use super::served::{CycleStatus, ServedTenant};
@@ -20,6 +21,7 @@ use crate::app::{Account, Tenant};
 use crate::platform::{Work, clock, random};
 use crate::sandbox::Sandbox;
 use crate::store::keys::Keys;
+use crate::store::postgres::Asked;
 
 /// A connection lasts two minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(90);
@@ -70,10 +72,10 @@ impl Remote {
 
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>, Refusal> {
         let invalid = |why: String| Refusal::Conflict(format!("its settings are not valid: {why}"));
-        if self.server.is_none() {
-            return Tenant::load(&self.served.account)
-                .map(Arc::new)
-                .map_err(|error| invalid(error.to_string()));
+        if self.server.is_none() || self.served.is_standby {
+            let (began, loaded) = (clock::now(), Tenant::load(&self.served.account));
+            self.served.account.store.check_reached_since(began).map_err(failed)?;
+            return loaded.map(Arc::new).map_err(|error| invalid(error.to_string()));
         } else if self.served.root_is_gone() {
             return Err(Refusal::Unavailable("its folder has gone"));
         }
@@ -117,6 +119,10 @@ impl Remote {
                 | Action::Unregister(_)
                 | Action::Forget(_)
         );
+        // A run that was reported before a pause belongs before it.
+        if matches!(action, Action::Pause { paused: true, .. }) {
+            self.catch_up().await;
+        }
         let done = self.waiting(apply(self.tenant()?, &self.sandbox, action, self.caller)).await?;
         match &done {
             Done::CheckDue(subject) => self.waiting(self.check(subject.clone())).await?,
@@ -137,12 +143,22 @@ impl Remote {
         let at = clock::now();
         if rules.paused && rules.manual_resume {
             return Ok(false);
-        } else if rules.paused && matches!(signal, Signal::Fail | Signal::Exit(_)) {
-            self.act(Action::Pause { id: routine.clone(), paused: false }).await?;
         }
-        let ping = Ping { id: Some(random::ordered_name()), routine, signal, run, at, body };
-        recorder::record(&self.served, ping).await.map_err(failed)?;
-        Ok(true)
+        let id = random::ordered_name();
+        let ping =
+            || Ping { run: run.clone(), ..Ping::new(routine.clone(), signal, at, id.clone()) };
+        match (recorder::record(&self.served, Ping { body, ..ping() }).await, self.cluster()) {
+            // Only now, or it would be judged by the run before this.
+            (Ok(()), _) if rules.paused && matches!(signal, Signal::Fail | Signal::Exit(_)) => {
+                self.act(Action::Pause { id: routine, paused: false }).await.map(|_| true)
+            }
+            (Ok(()), _) => Ok(true),
+            (Err(_), Some(cluster)) => {
+                cluster.refused.remember(&self.served.account.home.name, ping());
+                Err(Refusal::Unavailable("it could not be stored; send it again"))
+            }
+            (Err(why), None) => Err(failed(why)),
+        }
     }
 
     /// Has the routines judged, and any alert sent, as they would be by the watcher.
@@ -159,6 +175,19 @@ impl Remote {
         Ok(())
     }
 
+    fn cluster(&self) -> Option<&Cluster> {
+        self.server.as_ref()?.cluster.as_ref()
+    }
+
+    /// Where another host has the tenant.
+    async fn ask_owner(&self, work: Asked) -> Result<(), Refusal> {
+        let cluster = self.cluster().filter(|_| self.served.cycles().host.is_some());
+        let cluster =
+            cluster.ok_or(Refusal::Unavailable("no host is watching it at the moment"))?;
+        cluster.ask(&self.served.account.home.name, work).await;
+        Ok(())
+    }
+
     async fn follow_register(&self) -> Result<(), Refusal> {
         if let Some(server) = self.server.clone() {
             let served = self.served.clone();
@@ -169,7 +198,20 @@ impl Remote {
         if self.caller.role == Role::Pinger { Ok(()) } else { self.judge_routines().await }
     }
 
-    async fn check(&self, subject: Option<SubjectId>) -> Result<(), Refusal> {
+    pub(super) async fn check(&self, subject: Option<SubjectId>) -> Result<(), Refusal> {
+        let began = clock::now();
+        match self.served.is_standby {
+            true => self.ask_owner(Asked::Check(subject)).await?,
+            false => self.check_here(subject).await?,
+        }
+        self.served.account.store.check_reached_since(began).map_err(failed)?;
+        match self.served.status().obstacle {
+            Some(why) => Err(Refusal::Conflict(format!("no check could be made: {why}"))),
+            None => Ok(()),
+        }
+    }
+
+    async fn check_here(&self, subject: Option<SubjectId>) -> Result<(), Refusal> {
         let cycle = Cycle { is_asked_for: true, ..Cycle::new(&self.tenant()?, &self.sandbox) };
         let preparing = cycle.clone();
         let prepare = async move || match subject {
@@ -191,19 +233,21 @@ impl Remote {
             }
             scope => self.served.check(scope).await,
         }
-        match &self.served.cycles().obstacle {
-            Some(why) => Err(Refusal::Conflict(format!("no check could be made: {why}"))),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
-    async fn catch_up(&self) {
+    pub(super) async fn catch_up(&self) {
         let (served, Ok(_place)) =
             (self.served.clone(), self.served.waiting_requests.try_acquire())
         else {
             return;
         };
-        if served.tenant().is_some() && !served.root_is_gone() {
+        if served.account.database().is_some_and(|database| database.away().is_some()) {
+            return;
+        }
+        if served.is_standby {
+            let _ = timeout(CATCH_UP_WITHIN, self.ask_owner(Asked::CatchUp)).await;
+        } else if served.tenant().is_some() && !served.root_is_gone() {
             let _ = spawn_blocking(move || recorder::settle(&served)).await;
             let _ = timeout(CATCH_UP_WITHIN, self.served.agenda.caught_up()).await;
         }

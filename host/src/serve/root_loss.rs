@@ -1,4 +1,4 @@
-//! A way to the destinations that needs no file, for telling them that the root itself has gone.
+//! A way to the destinations that needs no store, for telling them that the root or the database has gone.
 
 use std::sync::Arc;
 
@@ -35,9 +35,9 @@ impl Ledger for InMemory {
 }
 
 impl RootLossAlert {
-    /// For one whose secrets are in the environment.
-    pub(super) fn to(tenant: Arc<Tenant>) -> Self {
-        Self { tenant: Some(tenant), ..Self::default() }
+    /// For one whose secrets will still be there.
+    pub(super) fn address_to(&mut self, tenant: Arc<Tenant>) {
+        self.tenant = Some(tenant);
     }
     /// Called while the root is there.
     pub(super) fn renew(&mut self, tenant: &Tenant) {

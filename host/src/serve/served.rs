@@ -11,17 +11,23 @@ use tokio::time::Instant;
 
 use super::limiter::Limiter;
 use super::recorder::Recorder;
-use crate::app::cycle::Scope;
+use crate::app::cycle::{Cycle, Scope};
 use crate::app::{Account, Tenant, TenantSummary};
 use crate::platform::{Home, root};
+use crate::sandbox::Sandbox;
 use crate::serve::agenda::Agenda;
 use crate::store::Version;
 
 const MOST_WAITING: usize = 16;
+/// Longer than it takes to hand a tenant over, or to restart a host.
+const LONGEST_WITHOUT_HOST: Duration = Duration::from_secs(30);
 const MOST_READERS: usize = 2;
 
 pub(super) struct ServedTenant {
     pub(super) account: Arc<Account>,
+    /// Another host runs its cycles, or none does. This one only answers for it.
+    pub(super) is_standby: bool,
+    stop: watch::Sender<bool>,
     pub(super) pings: Limiter<()>,
     pub(super) badges: Limiter<()>,
     pub(super) recorder: Recorder,
@@ -62,21 +68,34 @@ struct Sighting {
 }
 
 /// How a tenant's cycles are going, kept in memory for the operator's views.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub(super) struct CycleStatus {
+    /// Which of several hosts has it.
+    #[serde(skip)]
+    pub(super) host: Option<String>,
+    /// Since when none has.
+    #[serde(skip)]
+    pub(super) without_host: Option<Instant>,
     pub(super) summary: Arc<TenantSummary>,
     pub(super) took: Duration,
     /// Why no cycle can run.
     pub(super) obstacle: Option<String>,
     /// When the next cycle is due, and how long it may then go without progress.
+    #[serde(skip)]
     pub(super) expected: Option<(Instant, Duration)>,
-    /// Its saved result is not being kept up to date. Set by [`ServedTenant::current_status`].
+    /// Its saved result is not being kept up to date. Set by [`ServedTenant::status`].
     pub(super) stalled: bool,
     /// The database as it was when the rest was read from it.
+    #[serde(skip)]
     saved: Version,
 }
 
 impl CycleStatus {
+    /// Takes what the tenant's owner says.
+    pub(super) fn adopt(&mut self, theirs: Self) {
+        *self = Self { host: self.host.take(), without_host: self.without_host, ..theirs };
+    }
     pub(super) fn trouble(&self) -> Option<&str> {
         self.obstacle.as_deref().or(self.summary.failures.as_deref())
     }
@@ -84,7 +103,14 @@ impl CycleStatus {
 
 impl ServedTenant {
     pub(super) fn new(account: Arc<Account>) -> Arc<Self> {
+        Self::with(account, false, CycleStatus::default())
+    }
+
+    /// `before` is how its cycles were going, as far as that is known.
+    pub(super) fn with(account: Arc<Account>, is_standby: bool, before: CycleStatus) -> Arc<Self> {
         Arc::new(Self {
+            is_standby,
+            stop: watch::Sender::new(false),
             account,
             pings: Limiter::default(),
             badges: Limiter::default(),
@@ -103,12 +129,34 @@ impl ServedTenant {
             denials: Limiter::default(),
             tenant: watch::Sender::default(),
             sighting: Mutex::default(),
-            cycles: Mutex::default(),
+            cycles: Mutex::new(CycleStatus { expected: None, without_host: None, ..before }),
         })
     }
 
     pub(super) fn tenant(&self) -> Option<Arc<Tenant>> {
         self.tenant.borrow().clone()
+    }
+
+    /// The same, or for one on standby its settings as they are now. It may block.
+    pub(super) fn settings(&self) -> Option<Arc<Tenant>> {
+        if self.is_standby { Tenant::load(&self.account).ok().map(Arc::new) } else { self.tenant() }
+    }
+
+    /// Its watcher finishes what it has begun, and ends.
+    pub(super) fn stop(&self) {
+        self.stop.send_replace(true);
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
+        *self.stop.borrow()
+    }
+
+    pub(super) async fn until_stopped(&self) {
+        let _ = self.stop.subscribe().wait_for(|&is_stopping| is_stopping).await;
+    }
+
+    pub(super) fn cycle(&self, tenant: &Arc<Tenant>, sandbox: &Arc<Sandbox>) -> Cycle {
+        Cycle { serving: Some(self.stop.subscribe()), ..Cycle::new(tenant, sandbox) }
     }
 
     pub(super) fn adopt(&self, tenant: Option<Tenant>) {
@@ -131,7 +179,9 @@ impl ServedTenant {
     /// tenants its folder. That one is soon let go, unless they have all gone together.
     pub(super) fn root_is_gone(&self) -> bool {
         let Home { name, root, .. } = &*self.account.home;
-        if !name.is_empty() {
+        if self.is_standby {
+            return false;
+        } else if !name.is_empty() {
             return !root.folder().exists();
         }
         let is_set_up = [root::SETTINGS, root::INTEGRATIONS, root::ROUTINES]
@@ -157,17 +207,25 @@ impl ServedTenant {
 
     /// With whatever a command has saved since the last cycle. It may wait for the disk.
     pub(super) fn current_status(&self) -> CycleStatus {
-        let saved = self.account.store.version();
-        if saved != self.cycles().saved
-            && let Ok(state) = self.account.store.state()
-        {
-            self.note(&state, saved);
+        if !self.is_standby {
+            let saved = self.account.store.version();
+            if saved != self.cycles().saved
+                && let Ok(state) = self.account.store.state()
+            {
+                self.note(&state, saved);
+            }
         }
-        let (is_stuck, cycles) = (self.stuck_for().is_some(), self.cycles().clone());
-        CycleStatus {
-            stalled: is_stuck || cycles.obstacle.is_some() || self.tenant().is_none(),
-            ..cycles
+        self.status()
+    }
+
+    pub(super) fn status(&self) -> CycleStatus {
+        let (is_stuck, mut cycles) = (self.stuck_for().is_some(), self.cycles().clone());
+        if cycles.without_host.is_some_and(|since| since.elapsed() > LONGEST_WITHOUT_HOST) {
+            cycles.obstacle = Some("No host that can see its folder is running.".into());
         }
+        cycles.stalled =
+            cycles.obstacle.is_some() || if self.is_standby { cycles.stalled } else { is_stuck };
+        cycles
     }
 
     /// Logs a cycle's messages that are done with, and its warnings.

@@ -20,6 +20,8 @@ use crate::app::replies::inbox;
 use crate::deliver::slack;
 use crate::deliver::slack::Incoming;
 use crate::platform::clock;
+use crate::platform::secrets::Secret;
+use crate::store::Document;
 
 /// The wait before a new connection, at first and at most.
 const RECONNECT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(300));
@@ -46,15 +48,14 @@ pub(super) async fn receive(
     // An unknown tenant, no secret and a wrong signature all get the same answer.
     let signed = || {
         let served = server.directory.named(&parameter(&parts, "tenant").unwrap_or_default())?;
-        let (tenant, body) = (served.tenant()?, body?);
-        let secret =
-            tenant.context.secrets.require(&tenant.settings.delivery.slack.signing_secret).ok()?;
+        let (secret, body) = (signing_secret(&served)?, body?);
         let (timestamp, signature) =
             (header("x-slack-request-timestamp")?, header("x-slack-signature")?);
         slack::is_signed(&secret, timestamp, signature, &body, clock::now())
-            .then_some((served, tenant, body))
+            .then_some((served, body))
     };
-    let (served, tenant, body) = server.guard(&parts, signed().ok_or(Refusal::Unsigned))?;
+    let (served, body) = server.guard(&parts, signed().ok_or(Refusal::Unsigned))?;
+    let tenant = served.settings().ok_or(Refusal::Failed)?;
     let mut incoming: Incoming = serde_json::from_slice(&body).unwrap_or_default();
     if let Some(challenge) = incoming.challenge.take() {
         return Ok(challenge.into_response());
@@ -66,10 +67,42 @@ pub(super) async fn receive(
     kept.then(|| ().into_response()).ok_or(Refusal::Failed)
 }
 
+fn signing_secret(served: &ServedTenant) -> Option<Secret> {
+    if served.is_standby {
+        let shared = served.account.store.text(Document::SigningSecret).ok()??;
+        return Some(served.account.home.secrets().adopt(shared.text()));
+    }
+    own_signing_secret(&*served.tenant()?)
+}
+
+fn own_signing_secret(tenant: &Tenant) -> Option<Secret> {
+    tenant.context.secrets.require(&tenant.settings.delivery.slack.signing_secret).ok()
+}
+
+/// So that any host can tell whether an event is Slack's. `shared` is the fingerprint of what they have.
+pub(super) fn share_signing_secret(tenant: &Tenant, shared: &mut Option<Option<String>>) {
+    if tenant.account.database().is_none() {
+        return;
+    }
+    let (store, secret) = (&tenant.account.store, own_signing_secret(tenant));
+    let fingerprint = Some(secret.as_ref().map(Secret::fingerprint));
+    if fingerprint != *shared {
+        let saved = match secret {
+            Some(secret) => store.write(Document::SigningSecret, secret.expose()),
+            None => store.remove(Document::SigningSecret),
+        };
+        *shared = fingerprint.filter(|_| saved.is_ok());
+    }
+}
+
 /// Keeps a Socket Mode connection for as long as the tenant has an app key. Never returns.
 pub(super) async fn stay_connected(served: &ServedTenant) {
     let (mut wait, mut last_failure, mut reloads) = (RECONNECT.0, None, served.tenant.subscribe());
     loop {
+        // The host that has the tenant next opens its own.
+        if served.is_stopping() {
+            std::future::pending::<()>().await;
+        }
         let Some((tenant, key)) = socket_settings(served) else {
             let _ = reloads.changed().await;
             continue;
@@ -101,6 +134,7 @@ pub(super) async fn stay_connected(served: &ServedTenant) {
         tokio::select! {
             () = settings_change => sleep(RECONNECT.0).await,
             () = connect => {}
+            () = served.until_stopped() => {}
         }
     }
 }

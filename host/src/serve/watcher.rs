@@ -17,11 +17,11 @@ use super::paces::Paces;
 use super::root_loss::RootLossAlert;
 use super::served::ServedTenant;
 use super::{Served, Server};
+use crate::app::Tenant;
 use crate::app::cycle::{Cycle, CycleReport, Scope};
-use crate::app::{Account, Tenant};
-use crate::platform::{Home, env_files, root};
+use crate::platform::{Home, clock, env_files, root};
 use crate::sandbox::MAX_FILES;
-use crate::store::Document;
+use crate::store::{Document, OpenError};
 use crate::watch::integrations::Underway;
 
 /// A change to one of these starts a cycle at once.
@@ -40,7 +40,7 @@ const TOGETHER: Duration = Duration::from_millis(500);
 
 pub(super) struct Watcher {
     server: Arc<Server>,
-    served: Arc<ServedTenant>,
+    pub(super) served: Arc<ServedTenant>,
     keys: Arc<KeyWatcher>,
     /// What the files looked like when they were last acted on.
     settings_stamp: u64,
@@ -52,6 +52,10 @@ pub(super) struct Watcher {
     replies_due: Option<Instant>,
     /// When some integrations are checked again, before the next whole cycle.
     recheck: Option<(Instant, BTreeSet<String>)>,
+    /// When a whole cycle makes up for one that the database would not take.
+    retry_due: Option<Instant>,
+    /// The fingerprint of Slack's signing secret, as other hosts have been given it.
+    shared_secret: Option<Option<String>>,
     /// When the checks that were asked for are made, and those that have begun.
     asked_due: Option<Instant>,
     asked: Vec<(Scope, tokio::sync::oneshot::Sender<()>)>,
@@ -61,8 +65,7 @@ pub(super) struct Watcher {
 
 impl Watcher {
     /// Makes the tenant reachable, before its first cycle.
-    pub(super) async fn start(server: Arc<Server>, account: Arc<Account>) -> Self {
-        let served = ServedTenant::new(account);
+    pub(super) async fn start(server: Arc<Server>, served: Arc<ServedTenant>) -> Self {
         let keys = KeyWatcher::new(server.clone(), served.clone());
         let keys_stamp = keys.refresh().await;
         Self {
@@ -75,6 +78,8 @@ impl Watcher {
             local_due: None,
             replies_due: None,
             recheck: None,
+            retry_due: None,
+            shared_secret: None,
             asked_due: None,
             asked: Vec::new(),
             paces: Paces::default(),
@@ -100,24 +105,27 @@ impl Watcher {
     }
 
     async fn cycle_until_stopped(mut self, deliveries: Deliveries) {
-        let (mut stopping, least_gap) = (self.server.stopping.clone(), self.least_gap());
+        let least_gap = self.least_gap();
         let (mut share, mut is_hurried) = (first_share(&self.home().name), false);
         let [mut due, mut earliest, mut unhurried_until, mut next_answer] = [Instant::now(); 4];
-        while !*stopping.borrow() {
+        while !self.served.is_stopping() {
             let now = Instant::now();
             let hurries = is_hurried && now >= unhurried_until;
-            if now >= due
+            if self.retry_due.take_if(|at| now >= *at).is_some()
+                || now >= due
                 || (now >= earliest && (hurries || self.stamp_settings() != self.settings_stamp))
             {
                 if std::mem::take(&mut is_hurried) {
                     unhurried_until = now + HURRY_AT_MOST_EVERY;
                 }
                 self.expect_cycle(now);
-                self.reload();
                 if self.served.account.answers.has_any() {
                     self.served.ask_schedulers.notify_one();
                 }
-                Box::pin(self.cycle(Scope::All, &deliveries)).await;
+                match self.reload() {
+                    Ok(()) => Box::pin(self.cycle(Scope::All, &deliveries)).await,
+                    Err(_) => self.retry_due = Some(now + RETRY.0),
+                }
                 earliest = now + least_gap;
                 due = earliest.max(now + self.interval().mul_f64(share));
                 share = 1.0;
@@ -145,6 +153,7 @@ impl Watcher {
             });
             let others = [
                 self.asked_due,
+                self.retry_due,
                 self.local_due,
                 self.paces.next(),
                 self.replies_due,
@@ -161,7 +170,7 @@ impl Watcher {
                             () = self.served.check_is_asked.notified() => self.asked_due = Some(next_answer),
             () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
                             () = self.served.hurry.notified() => is_hurried = true,
-                            _ = stopping.changed() => break,
+                            () = self.served.until_stopped() => break,
                         }
         }
         // One of them may be renewing a key.
@@ -191,16 +200,19 @@ impl Watcher {
         }
     }
 
-    fn reload(&mut self) {
+    fn reload(&mut self) -> Result<(), OpenError> {
         self.settings_stamp = self.stamp_settings();
         if self.served.root_is_gone() {
-            return;
+            return Ok(());
         }
-        match (Tenant::load(&self.served.account), self.served.tenant()) {
+        let (began, loaded) = (clock::now(), Tenant::load(&self.served.account));
+        self.served.account.store.check_reached_since(began)?;
+        match (loaded, self.served.tenant()) {
             (Ok(tenant), _) => {
                 if matches!(self.server.served, Served::One(_)) {
                     self.root_loss.renew(&tenant);
                 }
+                super::slack::share_signing_secret(&tenant, &mut self.shared_secret);
                 self.served.adopt(Some(tenant));
             }
             (Err(error), None) => self.fail(error.to_string()),
@@ -210,6 +222,7 @@ impl Watcher {
                 self.served.adopt(again.map(|tenant| Tenant { bad_files: vec![error], ..tenant }));
             }
         }
+        Ok(())
     }
 
     async fn cycle(&mut self, scope: Scope, deliveries: &Deliveries) {
@@ -232,7 +245,10 @@ impl Watcher {
         }
         Box::pin(self.root_loss.tell(None)).await;
         let Some(tenant) = tenant else { return };
-        let cycle = Cycle { is_asked_for: !self.asked.is_empty(), ..self.server.cycle(&tenant) };
+        let cycle = Cycle {
+            is_asked_for: !self.asked.is_empty(),
+            ..self.served.cycle(&tenant, &self.server.sandbox)
+        };
         let report = cycle.check(scope, &mut self.underway).await;
         if report.as_ref().is_ok_and(|report| report.scope.is_all()) {
             self.served.cycles().took = started.elapsed();
@@ -247,7 +263,7 @@ impl Watcher {
         let Some(tenant) = self.served.tenant().filter(|_| !self.served.root_is_gone()) else {
             return;
         };
-        let cycle = self.server.cycle(&tenant);
+        let cycle = self.served.cycle(&tenant, &self.server.sandbox);
         let report = cycle.judge_late(observed).await;
         self.note(cycle, report, deliveries);
     }
@@ -256,7 +272,19 @@ impl Watcher {
     fn note(&mut self, cycle: Cycle, report: anyhow::Result<CycleReport>, deliveries: &Deliveries) {
         let report = match report {
             Ok(report) => report,
-            Err(_) if *self.server.stopping.borrow() => return,
+            Err(_) if self.served.is_stopping() => return,
+            Err(error) if OpenError::is_away(&error) => {
+                tracing::debug!("a cycle is put off: {error}");
+                // If the fault is its own, it must not call its vendors in a loop.
+                let is_for_all = self
+                    .served
+                    .account
+                    .database()
+                    .is_some_and(|database| database.away().is_some());
+                self.retry_due =
+                    Some(Instant::now() + if is_for_all { RETRY.0 } else { 3 * RETRY.0 });
+                return;
+            }
             Err(error) => return self.fail(error.to_string()),
         };
         if report.watchlist.is_some() {

@@ -3,10 +3,11 @@
 use std::io;
 
 use probehost_core::names;
+use probehost_core::routines::Definition;
 
 use super::{Document, Store};
 use crate::platform::input::InputError;
-use crate::platform::secrets::SecretName;
+use crate::platform::secrets::{SecretName, Secrets};
 use crate::platform::{Environment, Home};
 
 const ADMIN_KEY: &str = "ADMIN_KEY";
@@ -65,6 +66,13 @@ impl Keys {
         })
     }
 
+    /// Has those that were issued taken out of outside text, which a reader may see.
+    pub(crate) fn hide_from_readers(store: &dyn Store, secrets: &Secrets) {
+        for key in ISSUED.into_iter().filter_map(|key| store.text(key).ok()?) {
+            secrets.adopt(key.text());
+        }
+    }
+
     /// Whether anyone on the machine may read, with no key.
     pub(crate) fn is_open(&self) -> bool {
         self.is_trusted && !self.chosen[0]
@@ -81,6 +89,10 @@ impl Keys {
             Some(own) => Some(own.to_ascii_lowercase()),
             None => Some(names::uuid_of(format!("{}\n{routine}", self.uuid_seed.as_ref()?))),
         }
+    }
+
+    pub(crate) fn uuid_of_registered(&self, id: &str, definition: &Definition) -> Option<String> {
+        self.uuid(&format!("{id}\n{}", definition.salt), None)
     }
 
     /// Tells whose a badge is, and opens nothing.

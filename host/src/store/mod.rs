@@ -1,18 +1,27 @@
 //! All that the host keeps for a tenant, behind one interface that speaks of no file.
 
 pub(crate) mod action_log;
+mod backend;
+pub(crate) mod backup;
 mod conversations;
+mod document;
 mod import;
 pub(crate) mod keys;
 mod local;
+pub(crate) mod postgres;
+mod retention;
+mod rows;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use std::io;
 use std::time::Duration;
 
 use probehost_core::grant::Approvals;
-use probehost_core::history::Past;
+use probehost_core::history::{Past, Total};
 use probehost_core::routines::{Definitions, KeptRun, ScrubbedPing};
+use probehost_core::size::KIB;
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
@@ -20,14 +29,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep};
 
+pub(crate) use self::backend::Backend;
 pub(crate) use self::conversations::{Conversation, Conversations};
-pub(crate) use self::local::LocalStore;
+pub(crate) use self::document::{Document, Family, REPLIES};
 pub(crate) use self::views::{IntegrationsView, RoutinesView};
-use crate::platform::files;
+use crate::platform::files::Keep;
 use crate::platform::input::{InputError, Source};
+use crate::platform::{Home, files, random, root};
 
 /// Longer than a cycle whose probes and deliveries all run to their limits.
 const WAIT_FOR_LEASE: Duration = Duration::from_secs(180);
+
+/// Past this size, their records cannot be written, and no more pings are taken.
+const MOST_PINGS_WAITING: u64 = 256 * probehost_core::size::MIB as u64;
 
 /// One tenant's part of a back end. Its methods may block.
 pub(crate) trait Store: Send + Sync {
@@ -47,7 +61,7 @@ pub(crate) trait Store: Send + Sync {
     fn try_lease(&self, part: &Part) -> Result<(Box<dyn Lease>, State), OpenError>;
 
     /// The sole right to some work that needs no lease, unless another has it.
-    fn try_claim(&self, work: &str) -> Option<Claim>;
+    fn try_claim(&self, work: &str) -> Result<Option<Claim>, OpenError>;
 
     /// Returns once the pings would outlast a crash, and gives the size of all that are waiting.
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64>;
@@ -70,8 +84,14 @@ pub(crate) trait Store: Send + Sync {
     /// Where a document is, for a message.
     fn place_of(&self, document: Document<'_>) -> String;
 
-    /// The key of each [`Document::Reply`].
-    fn inbox(&self) -> io::Result<Vec<String>>;
+    /// The key of each document of one kind.
+    fn keys(&self, family: Family) -> io::Result<Vec<String>>;
+
+    /// Fails if the back end is away, or has been since some work began. What that work found may
+    /// then be for want of a key or a list, and must not be believed.
+    fn check_reached_since(&self, _began: Time) -> Result<(), OpenError> {
+        Ok(())
+    }
 }
 
 /// How much of the state is wanted. More may be given.
@@ -87,13 +107,54 @@ impl Part {
 }
 
 /// Held across processes until it is dropped, or its process dies.
-pub(crate) type Claim = Box<dyn Send + Sync>;
+pub(crate) type Claim = Box<dyn Hold>;
+
+pub(crate) trait Hold: Send + Sync {
+    /// False once its process has been taken for dead, as after a long pause.
+    fn is_held(&self) -> bool {
+        true
+    }
+}
+
+impl Hold for () {}
+
+/// What a commit does to the history, beside adding to it.
+#[derive(Clone, Copy)]
+pub(crate) enum Upkeep<'a> {
+    None,
+    /// Forgets what is old by this time.
+    Prune(Time),
+    /// First forgets all of it, and takes these totals.
+    StartOver(&'a [(SubjectId, Total)]),
+}
+
+/// All of a tenant's history, oldest first.
+#[derive(Default, Serialize, serde::Deserialize)]
+pub(crate) struct Archived {
+    changes: Vec<probehost_core::history::Change>,
+    totals: Vec<(SubjectId, Total)>,
+    runs: Vec<(String, KeptRun)>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CommitError {
+    /// It says where the state went instead, if anywhere. Work goes on.
+    #[error("{0}")]
+    KeptElsewhere(String),
+    /// Nothing may be done on the strength of that state.
+    #[error(transparent)]
+    Refused(OpenError),
+}
 
 /// The history, read a subject at a time. What cannot be read is empty.
 pub(crate) trait Archive {
     /// From `since` on, and from the start of any trouble that was going on then.
     fn past(&self, subject: &SubjectId, since: Time) -> Past;
 
+    /// The same, for a caller that has no use for the reasons.
+    fn statuses(&self, subject: &SubjectId, since: Time) -> Past {
+        self.past(subject, since)
+    }
     /// Newest first.
     fn runs(&self, routine: &str) -> Vec<KeptRun>;
     /// The latest so many times that any subject went into trouble, newest first.
@@ -102,10 +163,10 @@ pub(crate) trait Archive {
 
 /// Only one exists for a tenant at a time, across processes. Dropping it gives it up.
 pub(crate) trait Lease: Send {
-    /// Saves the state, and moves what is `unsaved` in it to the history, in one transaction. With a
-    /// `prune_at`, also forgets history that is old by then. The error says where the state went
-    /// instead, if anywhere.
-    fn commit(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), String>;
+    /// Saves the state, and moves what is `unsaved` in it to the history, in one transaction.
+    fn commit(&mut self, state: &mut State, upkeep: Upkeep<'_>) -> Result<(), CommitError>;
+
+    fn archived(&self) -> Result<Archived, String>;
 
     /// Replaces the JSON files that other programs read. Needs the whole state.
     fn publish(&self, state: &State) -> Result<(), String>;
@@ -116,29 +177,6 @@ pub(crate) trait Lease: Send {
 
 pub(crate) type Version = Option<u64>;
 pub(crate) type Pings<'a> = &'a mut dyn Iterator<Item = io::Result<ScrubbedPing>>;
-
-/// A private text that is kept apart from the state, and needs no lease. Each key is a fingerprint.
-#[derive(Clone, Copy)]
-pub(crate) enum Document<'a> {
-    Approvals,
-    AccessKey,
-    PingKey,
-    OperatorKey,
-    LastGoodSettings,
-    /// The routines that were registered with the host.
-    Registered,
-    ActionLog,
-    /// What a probe keeps between checks.
-    Memo(&'a str),
-    /// What Slack pushed, from its acknowledgement until it is handled.
-    Reply(&'a str),
-    /// The latest refresh token that descends from the one that the operator gave.
-    RotatedToken(&'a str),
-    /// A refresh token has been sent, with no telling what came of that.
-    SentToken(&'a str),
-    /// A refresh token has been traded without being replaced.
-    ReusableToken(&'a str),
-}
 
 impl dyn Store + '_ {
     /// Waits for whoever holds the lease, and tells `waiting` if it has to.
@@ -161,7 +199,7 @@ impl dyn Store + '_ {
     pub(crate) async fn claim(&self, work: &str) -> Option<Claim> {
         let started = Instant::now();
         while started.elapsed() < WAIT_FOR_LEASE {
-            if let Some(claim) = self.try_claim(work) {
+            if let Some(claim) = self.try_claim(work).ok()? {
                 return Some(claim);
             }
             pause_after(started).await;
@@ -201,6 +239,18 @@ impl dyn Store + '_ {
         })
     }
 
+    /// Whether a tenant's folder carries the mark that was made with its state.
+    pub(crate) fn has_own_folder(&self, home: &Home) -> bool {
+        let in_folder = home.root.read_bytes(root::TENANT_MARK, KIB).ok().flatten();
+        in_folder.is_some() && in_folder == self.read(Document::FolderMark).ok().flatten()
+    }
+
+    fn mark_folder(&self, home: &Home) -> io::Result<()> {
+        let mark = random::name();
+        self.write(Document::FolderMark, &mark)?;
+        home.root.replace(root::TENANT_MARK, Keep::Shared, |file| file.write_all(mark.as_bytes()))
+    }
+
     pub(crate) fn registered(&self) -> Result<Definitions, InputError> {
         self.strict_json(Document::Registered)
     }
@@ -222,7 +272,13 @@ async fn pause_after(started: Instant) {
 impl dyn Lease {
     /// Commits a change that was made between cycles, and publishes it.
     pub(crate) fn save_all(&mut self, state: &mut State) -> io::Result<()> {
-        self.commit(state, None).and(self.publish(state)).map_err(io::Error::other)
+        match self.commit(state, Upkeep::None) {
+            Err(CommitError::Refused(why)) => Err(io::Error::other(why)),
+            saved => saved
+                .map_err(|why| why.to_string())
+                .and(self.publish(state))
+                .map_err(io::Error::other),
+        }
     }
 }
 
@@ -234,4 +290,23 @@ pub(crate) enum OpenError {
     Newer(String),
     #[error("the state in {0} could not be read: {1}")]
     Unread(String, io::Error),
+    /// It cannot be reached, it failed, or it has given the tenant to another host.
+    #[error("the database {0}")]
+    Away(String),
+}
+
+impl OpenError {
+    pub(crate) fn is_away(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(Self::Away(_)))
+    }
+}
+
+fn too_many_pings() -> io::Error {
+    io::Error::other("too many pings are waiting for their records to be written")
+}
+
+/// A status or an outcome, by the name that it is stored under.
+fn named<T: DeserializeOwned>(name: impl AsRef<str>) -> Option<T> {
+    T::deserialize(serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name.as_ref()))
+        .ok()
 }

@@ -1,6 +1,7 @@
 //! The fault campaign. It is short unless `CAMPAIGN=long`, and `CAMPAIGN_SEED` picks another one.
 
 mod habits;
+mod hosts;
 mod kills;
 mod limits;
 mod model;

@@ -48,7 +48,7 @@ pub fn spells(changes: &[Change]) -> Vec<Spell> {
 }
 
 /// What is kept of an hour's spells, once a subject has had too many to keep each.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, serde::Deserialize)]
 pub struct Total {
     pub hour: Time,
     pub up: Seconds,

@@ -37,6 +37,8 @@ pub struct Definition {
     pub post_only: bool,
     /// The number of its last run before it was last resumed.
     pub resumed_after: i64,
+    /// Gives it another ping UUID than any that had its id before.
+    pub salt: String,
 }
 
 impl Definition {
@@ -47,6 +49,7 @@ impl Definition {
         let name = if self.name.trim().is_empty() { id } else { &self.name };
         let mut routine = Routine {
             is_registered: true,
+            resumed_after: Some(self.resumed_after).filter(|&number| number > 0),
             active: !self.paused,
             content: self.description.clone(),
             // An interval counts from the last sign of life.

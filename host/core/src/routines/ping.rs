@@ -7,13 +7,15 @@ use crate::routines::{Run, RunReport};
 use crate::scrub::Unscrubbed;
 use crate::time::Time;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Signal {
     Start,
     Log,
     Fail,
     Exit(u8),
+    /// Its routine was removed, by a host that cannot see its record.
+    Removed,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -25,6 +27,9 @@ pub struct Ping {
     pub signal: Signal,
     pub run: Option<String>,
     pub at: Time,
+    /// It was stored long after it came, so it counts only if no later one has.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_late: bool,
     #[serde(skip)]
     pub body: Option<Unscrubbed>,
 }
@@ -38,6 +43,9 @@ pub struct ScrubbedPing {
 }
 
 impl Ping {
+    pub fn new(routine: String, signal: Signal, at: Time, id: String) -> Self {
+        Self { id: Some(id), routine, signal, run: None, at, is_late: false, body: None }
+    }
     pub fn scrubbed(mut self, scrub: impl FnOnce(Unscrubbed) -> String) -> ScrubbedPing {
         let body = self.body.take().map(scrub);
         ScrubbedPing { ping: self, body }
@@ -47,11 +55,11 @@ impl Ping {
     pub fn apply(self, record: &mut RunRecord) -> Option<RunReport> {
         let Self { id, signal, run: run_id, at, body, .. } = self;
         record.last_ping = id;
-        if !matches!(signal, Signal::Log) {
+        if !matches!(signal, Signal::Log | Signal::Removed) {
             record.pings = Some(record.pings.unwrap_or(0).saturating_add(1));
         }
         let (outcome, exit_code) = match signal {
-            Signal::Log => return None,
+            Signal::Log | Signal::Removed => return None,
             Signal::Start => {
                 record.run_id.clone_from(&run_id);
                 record.start(at);

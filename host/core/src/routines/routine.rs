@@ -35,6 +35,8 @@ pub struct Routine {
     pub is_stock: bool,
     /// It is listed nowhere but with the host, and has promised to report.
     pub is_registered: bool,
+    /// Its runs up to this number were before a pause, and no longer count.
+    pub resumed_after: Option<i64>,
     /// The names of the only destinations that hear of it.
     pub destinations: Option<Vec<String>>,
     /// Where a person would look for its entry.
@@ -108,6 +110,7 @@ impl Routine {
             anonymous: false,
             is_stock: false,
             is_registered: false,
+            resumed_after: None,
             destinations: None,
             defined_in: String::new(),
             listed_runs: None,

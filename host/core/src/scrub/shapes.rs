@@ -36,6 +36,7 @@ pub fn mask(text: &str) -> String {
             // Telegram's keys, and webhooks whose address is their key.
             r"[0-9]{8,10}:AA[A-Za-z0-9_-]{30,}",
             r"(?<hook>hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/)[A-Za-z0-9/_-]{16,}",
+            r"(?<ping>/ping/)(?:[0-9a-f]{32}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})",
             r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]+",
             r"(?<bearer>(?i:bearer|authorization: basic) )[A-Za-z0-9._~+/=-]{8,}",
             // A password may hold @ or /, but what starts as a port and a path is not one.
@@ -51,7 +52,7 @@ pub fn mask(text: &str) -> String {
         let form = if found.name("syntax").is_some() {
             "$0"
         } else {
-            "${escape}${hook}${bearer}${login}${flag}${name}[redacted]${at}"
+            "${escape}${hook}${ping}${bearer}${login}${flag}${name}[redacted]${at}"
         };
         found.expand(form.as_bytes(), &mut text);
         text

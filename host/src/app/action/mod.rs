@@ -173,6 +173,8 @@ pub(crate) enum Refusal {
     Taken(String),
     #[error("{0} is listed in {1}; change it there")]
     ListedElsewhere(String, String),
+    #[error("{1} depends on {0}; change or remove that first")]
+    Needed(String, String),
     #[error("there is no room for more than {0} routines")]
     Full(usize),
     #[error("{0}")]
@@ -228,7 +230,7 @@ impl Actions<'_> {
                 format!("{name} was silenced until {until}.")
             }
             Ok(Done::Ended(said)) => said.clone(),
-            Ok(Done::Fixed(_)) => "A step that reports its runs was added to its skill.".into(),
+            Ok(Done::Fixed(_)) => "A step that reports each run was added to its skill.".into(),
             Err(refusal @ Refusal::NotAllowed(_)) => {
                 self.audit(
                     Record::denial(format!("A reply was refused. {refusal}"), self.now),
@@ -304,7 +306,7 @@ impl Actions<'_> {
         state: &mut State,
     ) -> Result<Done, Refusal> {
         let (survey, is_private) = (self.survey(state).await, matches!(actor, Actor::Terminal));
-        let track = |judged| fix::track(&self.tenant.context, judged, is_private, self.now);
+        let track = |judged| fix::track(&self.tenant.context, judged, is_private);
         let Some(fixed) = survey.find(subject).and_then(track) else { return Ok(Done::NoFix) };
         let Fixed { text, skill } = fixed.map_err(Refusal::Failed)?;
         let Some(skill) = skill else { return Ok(Done::Advised(text)) };
@@ -320,6 +322,9 @@ impl Actions<'_> {
         let listed_in = match state.subject(&subject).map(|found| found.details) {
             Some(Details::Integration(health)) if !health.discovered => Some(root::INTEGRATIONS),
             Some(Details::Check) => Some(root::SETTINGS),
+            Some(Details::Routine(known)) if !self.tenant.account.is_here() => {
+                known.registration.dropped_at.is_none().then_some("its scheduler")
+            }
             Some(Details::Routine(_)) => {
                 let survey = self.survey(state).await;
                 survey

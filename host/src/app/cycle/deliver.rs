@@ -10,7 +10,7 @@ use super::saving::Saving;
 use super::{Cycle, CycleReport, Scope};
 use crate::deliver::{Dispatcher, Ledger, awaited};
 use crate::platform::Work;
-use crate::store::{Claim, Part};
+use crate::store::{Claim, Part, Upkeep};
 
 impl Cycle {
     /// One round of deliveries, after which the report has the state as it then stands.
@@ -56,7 +56,7 @@ impl Cycle {
             let (mut saving, mut state) = Saving::open(cycle, &Part::Whole).await?;
             state.alerts.drop_finished_threads();
             cycle.note_backlog(&mut state);
-            saving.commit(&mut state, None);
+            saving.commit(&mut state, Upkeep::None)?;
             saving.close(&mut state, true);
             Ok(state)
         })
@@ -108,7 +108,7 @@ impl Ledger for Cycle {
             let before = state.alerts.outbox.clone();
             let outcome = change(&mut state);
             if state.alerts.outbox != before {
-                saving.commit(&mut state, None);
+                saving.commit(&mut state, Upkeep::None)?;
             }
             Ok(outcome)
         };

@@ -10,13 +10,14 @@ use probehost_core::integrations::{IntegrationHealth, Observed};
 use probehost_core::replies::Replies;
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
+use probehost_core::time::Time;
 use probehost_core::words;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Cycle, Scope};
 use crate::app::replies::{IncomingReplies, asks_for_check};
 use crate::platform::input::InputError;
-use crate::platform::{Work, root};
+use crate::platform::{Work, clock, root};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::Part;
 use crate::watch::integrations::{Checker, Entry, Listing, Underway};
@@ -28,6 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) struct Gathered {
     /// As any reply has widened it.
     pub(super) scope: Scope,
+    /// By the real clock.
+    pub(super) began: Time,
     pub(super) has_fresh_settings: bool,
     pub(super) catalog: Option<Arc<Catalog>>,
     pub(super) incoming: Option<IncomingReplies>,
@@ -49,6 +52,7 @@ impl Gathered {
         let (observed, warnings) = Default::default();
         Self {
             scope,
+            began: clock::now(),
             has_fresh_settings: false,
             catalog: None,
             incoming: None,

@@ -33,7 +33,7 @@ use crate::app::replies::{ReplyHandler, TypedAnswer};
 use crate::platform::audit::{Log, Record};
 use crate::platform::{Work, clock};
 use crate::sandbox::Sandbox;
-use crate::store::Part;
+use crate::store::{Part, Upkeep};
 use crate::watch::integrations::Underway;
 use crate::watch::routines::{Watchlist, spool};
 
@@ -162,10 +162,15 @@ impl Cycle {
 
     /// Up to the commit. Checks that a slow vendor holds up may be left `underway`.
     pub(crate) async fn check(&self, scope: Scope, underway: &mut Underway) -> Result<CycleReport> {
+        if !self.tenant.account.is_here() {
+            bail!("its folder is not on this machine");
+        }
+        let began = clock::now();
+        self.tenant.account.store.check_reached_since(began)?;
         let has_routines = matches!(scope, Scope::Routines | Scope::All);
         let (gathered, ()) =
             tokio::join!(self.gather(scope, underway), self.ask_schedulers(has_routines));
-        let gathered = gathered?;
+        let gathered = Gathered { began, ..gathered? };
         // A reply may have asked for all.
         self.ask_schedulers(!has_routines && gathered.scope.is_all()).await;
         let work = if underway.is_empty() { gathered.scope.work() } else { Work::DelayedCycle };
@@ -174,13 +179,19 @@ impl Cycle {
 
     /// The same, for the results of checks that were left underway.
     pub(crate) async fn judge_late(&self, observed: Vec<Observed>) -> Result<CycleReport> {
-        let gathered = Gathered { observed, ..Gathered::new(Scope::Integrations(Vec::new())) };
+        let earliest =
+            observed.iter().map(|each| each.at).min().filter(|_| self.pretend_time.is_none());
+        let gathered = Gathered {
+            began: earliest.unwrap_or_else(clock::now),
+            observed,
+            ..Gathered::new(Scope::Integrations(Vec::new()))
+        };
         self.on_its_own_thread(Work::Cycle, async |cycle| cycle.judge(gathered).await).await
     }
 
     async fn judge(&self, mut gathered: Gathered) -> Result<CycleReport> {
         let Self { tenant, sandbox, .. } = self;
-        let scope = gathered.scope.clone();
+        let (scope, gathered_from) = (gathered.scope.clone(), gathered.began);
         let (mut saving, mut state) = Saving::open(self, &scope.part()).await?;
         // Read only now, since loading may have waited for another cycle.
         let now = self.now();
@@ -207,7 +218,8 @@ impl Cycle {
             ages_history.then(|| state.meta.clock.tick(tenant.settings.check_interval, now));
         state.record(findings.changes, now);
         self.prepare_outbox(&scope, &mut state);
-        saving.commit(&mut state, prune_at);
+        tenant.account.store.check_reached_since(gathered_from)?;
+        saving.commit(&mut state, prune_at.map_or(Upkeep::None, Upkeep::Prune))?;
         let mut warnings = findings.warnings;
         warnings.extend(incoming.and_then(|incoming| incoming.finish(&*tenant.account.store)));
         if saving.is_saved() {

@@ -18,7 +18,7 @@ use crate::app::Overseen;
 use crate::deliver::awaited;
 use crate::platform::Work;
 use crate::sandbox::Sandbox;
-use crate::store::Part;
+use crate::store::{Part, Upkeep};
 
 impl Cycle {
     /// Judges, saves and delivers. Gives the messages that it raised or tried.
@@ -30,6 +30,16 @@ impl Cycle {
             messages.extend(self.send(&awaited(&state.alerts.outbox)).await);
         }
         self.renew_incidents(&state, self.now()).await;
+        let is_unheard =
+            messages.iter().any(|message| !message.pending.is_empty() && !message.sent);
+        if let Err(why) = super::heartbeat::send(
+            &self.tenant,
+            is_unheard.then_some("a message has reached no destination"),
+        )
+        .await
+        {
+            tracing::warn!("the operator's heartbeat was not sent: {why}");
+        }
         Ok(messages)
     }
 
@@ -50,7 +60,7 @@ impl Cycle {
             state.alerts.raise(&findings.observations, &operator.settings.policy, &audience, now);
         state.alerts.drop_ended_silences(now);
         self.prepare_outbox(&super::Scope::Local, &mut state);
-        saving.commit(&mut state, None);
+        saving.commit(&mut state, Upkeep::None)?;
         Ok((raised, state))
     }
 }
@@ -98,8 +108,13 @@ fn vendors(tenants: &[Overseen], before: &State, now: Time) -> Vec<Checked> {
         let users = results.len();
         let name = Some(Sandbox::builtin_name(vendor)).filter(|name| !name.is_empty());
         let checked = Checked::healthy(subject, name.unwrap_or(vendor));
-        let failing = fleet::outage(results.into_iter().collect(), open_since, now);
-        let Some((_, latest)) = failing.first() else { return while_it_matters(checked, before) };
+        let results = Vec::from_iter(results);
+        let has_worked = open_since.is_none_or(|since| fleet::passed_since(&results, since) > 0);
+        let failing = fleet::outage(results, open_since, now);
+        // With no check that worked, it is closed as no longer watched.
+        let Some((_, latest)) = failing.first() else {
+            return while_it_matters(checked, before).filter(|_| has_worked);
+        };
         let names = Vec::from_iter(failing.iter().map(|(name, _)| *name));
         let reason = format!(
             "It has failed for {} of the {users} that use it: {}. The latest saw this: {}",

@@ -1,10 +1,9 @@
-//! The store as a cycle uses it: absent in a dry run, and never a reason to stop.
+//! The store as a cycle uses it: absent in a dry run, and a reason to stop only if hosts share it.
 
 use probehost_core::state::State;
-use probehost_core::time::Time;
 
 use super::Cycle;
-use crate::store::{Lease, OpenError, Part};
+use crate::store::{CommitError, Lease, OpenError, Part, Upkeep};
 
 pub(super) struct Saving {
     lease: Option<Box<dyn Lease>>,
@@ -23,8 +22,17 @@ impl Saving {
         Ok((Self { lease: Some(lease), unsaved: None }, state))
     }
 
-    pub(super) fn commit(&mut self, state: &mut State, prune_at: Option<Time>) {
-        self.unsaved = self.lease.as_mut().and_then(|lease| lease.commit(state, prune_at).err());
+    pub(super) fn commit(
+        &mut self,
+        state: &mut State,
+        upkeep: Upkeep<'_>,
+    ) -> Result<(), OpenError> {
+        self.unsaved = match self.lease.as_mut().map(|lease| lease.commit(state, upkeep)) {
+            Some(Err(CommitError::Refused(why))) => return Err(why),
+            Some(Err(CommitError::KeptElsewhere(why))) => Some(why),
+            Some(Ok(())) | None => None,
+        };
+        Ok(())
     }
 
     pub(super) fn is_saved(&self) -> bool {

@@ -31,7 +31,7 @@ pub(super) fn adopt_if_none_is_lost(tenant: &Tenant) -> bool {
 }
 
 pub(super) async fn adopt_after_telling(tenant: &Tenant, now: Time) {
-    let Some(_alone) = tenant.account.store.try_claim("settings") else { return };
+    let Ok(Some(_alone)) = tenant.account.store.try_claim("settings") else { return };
     if let Ok(Some(mut saved)) = LastGood::load(&tenant.account)
         && tell_lost_destinations(tenant, &mut saved, now).await
     {

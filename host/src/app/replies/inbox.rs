@@ -7,7 +7,7 @@ use probehost_core::replies::Command;
 use probehost_core::slack::SlackMessage;
 
 use crate::app::Tenant;
-use crate::store::{Document, Store};
+use crate::store::{Document, REPLIES, Store};
 
 const MOST_WAITING: usize = 200;
 
@@ -17,7 +17,7 @@ pub(crate) fn put(tenant: &Tenant, said: &SlackMessage) -> io::Result<bool> {
     if !(said.addressed || could_answer || Command::parse(&said.text).is_some()) {
         return Ok(false);
     }
-    if tenant.account.store.inbox()?.len() >= MOST_WAITING {
+    if tenant.account.store.keys(REPLIES)?.len() >= MOST_WAITING {
         return Err(io::Error::other(format!("{MOST_WAITING} replies are waiting already")));
     }
     tenant.account.store.write_json(Document::Reply(&names::fingerprint(said.key())), said)?;
@@ -30,5 +30,5 @@ pub(super) fn waiting(store: &dyn Store) -> Vec<(String, Option<SlackMessage>)> 
         let said = store.json(Document::Reply(&key)).ok()?;
         Some((key, said))
     };
-    store.inbox().unwrap_or_default().into_iter().filter_map(read).collect()
+    store.keys(REPLIES).unwrap_or_default().into_iter().filter_map(read).collect()
 }

@@ -32,6 +32,14 @@ pub(super) async fn offer(
     tenant: &Tenant,
     chosen: Option<Way>,
 ) -> Result<()> {
+    if tenant.account.database().is_some() {
+        let why = "the database's URL would have to be written in a crontab or a unit";
+        anyhow::ensure!(chosen.is_none(), "nothing was installed, since {why}");
+        return Ok(writeln!(
+            out,
+            "\nTo keep watching, run `host serve` with HOST_DATABASE_URL set."
+        )?);
+    }
     let context = &*tenant.context;
     let command = context.absolute_command("run --quiet").replace('%', "\\%");
     let line = format!("{} {command}", cron_for(tenant.settings.check_interval));

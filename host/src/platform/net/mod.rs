@@ -34,7 +34,7 @@ pub(crate) use self::proxy::Proxies;
 pub(crate) use self::resolver::public_address;
 pub(crate) use self::socket::Socket;
 use self::tls::{Authorities, ExpiryWitness};
-pub(crate) use self::tls::{authorities_in, install_tls_provider, read_authorities};
+pub(crate) use self::tls::{authorities_in, install_tls_provider, read_authorities, verifying};
 
 /// What a request may connect to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

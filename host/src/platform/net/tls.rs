@@ -52,6 +52,11 @@ pub(crate) fn install_tls_provider() {
     let _ = provider().install_default();
 }
 
+/// For a client of another protocol than HTTP.
+pub(crate) fn verifying(extra: &Authorities) -> ClientConfig {
+    client_config().with_root_certificates(trusting(extra)).with_no_client_auth()
+}
+
 pub(super) fn client_config() -> ConfigBuilder<ClientConfig, WantsVerifier> {
     ClientConfig::builder_with_provider(Arc::new(provider()))
         .with_safe_default_protocol_versions()

@@ -51,6 +51,7 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         .routes(routes!(history))
         .routes(routes!(metrics))
         .routes(routes!(healthz))
+        .routes(routes!(readyz))
         .routes(routes!(super::slack::receive))
         .merge(subjects::routes())
         .merge(routines::routes())
@@ -65,6 +66,10 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         .route("/mcp", axum::routing::any(mcp::over_http))
         .route("/ping/{*address}", axum::routing::any(pings::receive))
         .fallback(async || Refusal::NotFound)
+        .layer(axum::middleware::map_response_with_state(
+            server.clone(),
+            refusal::while_database_is_away,
+        ))
         .layer(axum::middleware::from_fn(refusal::in_json_under_api))
         .layer(axum::middleware::map_response(harden))
         .with_state(server)
@@ -112,7 +117,11 @@ async fn history(remote: Remote, Path(subject): Path<String>) -> ApiResult {
 async fn metrics(Shared(server): Shared<Arc<Server>>, visitor: Visitor) -> ApiResult {
     let text = |metrics| Ok(typed("text/plain; version=0.0.4; charset=utf-8", metrics));
     if let Viewer::Operator = visitor.viewer {
-        return text(metrics::render(&statuses(server.directory.all()).await?, None));
+        return text(metrics::render(
+            &statuses(server.directory.all()).await?,
+            None,
+            server.cluster.as_ref(),
+        ));
     }
     let remote = visitor.remote(&server, "the API")?;
     remote
@@ -120,6 +129,7 @@ async fn metrics(Shared(server): Shared<Arc<Server>>, visitor: Visitor) -> ApiRe
             text(metrics::render(
                 &[(seen.account.home.name.clone(), seen.cycles.clone())],
                 Some(seen.state),
+                None,
             ))
         })
         .await
@@ -149,6 +159,15 @@ async fn healthz(Shared(server): Shared<Arc<Server>>, parts: Parts) -> ApiResult
         true => (StatusCode::SERVICE_UNAVAILABLE, "cycles have stalled\n").into_response(),
         false => "ok\n".into_response(),
     })
+}
+
+/// Whether a load balancer should send requests here
+#[utoipa::path(get, path = "/readyz", security(()), responses(
+    (status = 200, description = "It can store a ping", content_type = "text/plain"),
+    (status = 503, description = "It is starting, or cannot reach the database", content_type = "text/plain")))]
+async fn readyz(Shared(server): Shared<Arc<Server>>) -> ApiResult {
+    let is_ready = *server.is_listed.borrow() && !server.database_is_away();
+    is_ready.then(|| "ok\n".into_response()).ok_or(Refusal::Unavailable("not ready"))
 }
 
 /// Each tenant's, by its name.

@@ -108,8 +108,10 @@ async fn register(
     parts: Parts,
     body: Body,
 ) -> ApiResult {
-    let uuid = remote.keys().uuid(&routine.id, None);
-    let done = json_of::<NewRoutine>(body).await?.register(&remote, routine.id).await?;
+    let done = json_of::<NewRoutine>(body).await?.register(&remote, routine.id.clone()).await?;
+    let definition = registered(&remote).await?.remove(&routine.id);
+    let uuid = definition
+        .and_then(|definition| remote.keys().uuid_of_registered(&routine.id, &definition));
     as_json(&Registered {
         message: done.in_words().unwrap_or_default(),
         ping_url: uuid.map(|uuid| format!("{}/ping/{uuid}", own_address(&parts))),
@@ -123,7 +125,7 @@ async fn remove(Writer(remote): Writer, Path(routine): Path<Identified>) -> ApiR
     said(remote.act(Action::Unregister(routine.id)).await?)
 }
 
-/// Pause a registered routine, until it is resumed or a run ends
+/// Pause a registered routine, until it is resumed or a run's end is pinged
 #[utoipa::path(post, path = "/api/v1/routines/{id}/pause", params(Identified),
     responses((status = 200, description = "It is paused", body = Said)))]
 async fn pause(Writer(remote): Writer, Path(routine): Path<Identified>) -> ApiResult {

@@ -118,7 +118,7 @@ struct Maintenance {
 #[utoipa::path(get, path = "/api/v1/silences",
     responses((status = 200, description = "Both", body = Silences)))]
 async fn silences(remote: Remote) -> ApiResult {
-    let (tenant, now) = (remote.served.tenant(), clock::now());
+    let (tenant, now) = (remote.served.settings(), clock::now());
     let mut silences = remote.read(|seen| Ok(seen.state.alerts.silences.clone())).await?;
     silences.retain(|_, silence| silence.until > now);
     let windows = tenant.iter().flat_map(|tenant| &tenant.settings.policy.maintenance);

@@ -88,12 +88,15 @@ struct TenantView {
     undelivered: usize,
     trouble: Option<String>,
     stalled: bool,
+    /// Which of several hosts has it. Only the operator is told.
+    host: Option<String>,
 }
 
 /// Every tenant that the key opens
 #[utoipa::path(get, path = "/api/v1/tenants",
     responses((status = 200, description = "The tenants", body = [TenantView])))]
 async fn tenants(State(server): State<Arc<Server>>, visitor: Visitor) -> ApiResult {
+    let is_operator = matches!(visitor.viewer, Viewer::Operator);
     let describe = |(name, cycles): (String, CycleStatus)| TenantView {
         name,
         last_run_at: cycles.summary.last_cycle,
@@ -101,6 +104,7 @@ async fn tenants(State(server): State<Arc<Server>>, visitor: Visitor) -> ApiResu
         undelivered: cycles.summary.undelivered,
         trouble: cycles.trouble().map(Into::into),
         stalled: cycles.stalled,
+        host: cycles.host.clone().filter(|_| is_operator),
     };
     let tenants = match visitor.viewer {
         Viewer::Operator => server.directory.all(),

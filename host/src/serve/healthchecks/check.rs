@@ -101,7 +101,11 @@ impl Entry {
     }
 
     pub(super) fn uuid(&self, client: &Client) -> String {
-        client.keys.uuid(&self.id, self.known.registration.uuid.as_deref()).unwrap_or_default()
+        let uuid = match self.is_registered {
+            true => client.keys.uuid_of_registered(&self.id, &self.definition),
+            false => client.keys.uuid(&self.id, self.known.registration.uuid.as_deref()),
+        };
+        uuid.unwrap_or_default()
     }
 
     pub(super) fn unique_key(&self, client: &Client) -> String {

@@ -129,7 +129,7 @@ async fn members_of(body: axum::body::Body) -> Result<Map<String, Value>, Refusa
 }
 
 fn destinations(remote: &Remote) -> Vec<(String, &'static str)> {
-    let Some(tenant) = remote.served.tenant() else { return Vec::new() };
+    let Some(tenant) = remote.served.settings() else { return Vec::new() };
     let delivery = &tenant.settings.delivery;
     let slack = delivery.slack.channel.as_ref().map(|_| (SLACK.into(), SLACK));
     slack

@@ -131,10 +131,11 @@ impl Input {
             Unique::Tags => {
                 self.tags.as_ref().is_some_and(|tags| tags.split_whitespace().eq(&check.tags))
             }
-            // A check with a schedule has the usual one.
-            Unique::Timeout => {
-                self.timeout.is_some_and(|own| check.interval().is_none_or(|other| own == other))
-            }
+            Unique::Timeout => self.timeout.is_some_and(|timeout| match &self.schedule {
+                // A check with a schedule keeps no timeout.
+                Some(schedule) => *schedule == check.schedule,
+                None => check.interval() == Some(timeout),
+            }),
             Unique::Grace => self.grace.is_some() && self.grace == check.grace,
         };
         self.unique.as_ref().is_some_and(|fields| !fields.is_empty() && fields.iter().all(is_same))

@@ -2,6 +2,7 @@
 //! called `untrusted`.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use probehost_core::routines::{KeptRun, RunOutcome};
 use probehost_core::state::{Details, State, Subject};
@@ -73,9 +74,8 @@ impl Overview {
     ) -> Result<Self, probehost_core::state::NameError> {
         let mut all: Vec<_> = match names {
             [] => state.subjects().collect(),
-            _ => names
-                .iter()
-                .take(MOST_LISTED)
+            _ => BTreeSet::from_iter(names)
+                .into_iter()
                 .map(|name| state.find(name))
                 .collect::<Result<_, _>>()?,
         };
@@ -93,6 +93,11 @@ impl Overview {
             _ if trouble.is_some() => {
                 Some("The monitor itself has trouble, so this may not be all.".into())
             }
+            _ if !names.is_empty()
+                && all.iter().any(|subject| subject.status == Status::Paused) =>
+            {
+                Some("What is paused is not being watched.".into())
+            }
             _ => (!state.watches_something()).then(|| "No key or job is being watched.".into()),
         };
         Ok(Self {
@@ -105,7 +110,7 @@ impl Overview {
             )
             .trim()
             .into(),
-            not_listed: all.len().max(names.len()).saturating_sub(MOST_LISTED),
+            not_listed: all.len().saturating_sub(MOST_LISTED),
             subjects: all
                 .iter()
                 .take(MOST_LISTED)

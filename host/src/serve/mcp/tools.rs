@@ -17,6 +17,8 @@ use crate::serve::pings::run_id;
 use crate::serve::refusal::Refusal;
 use crate::serve::remote::Remote;
 
+const MOST_NAMED: usize = 100;
+
 type Answer<T> = Result<Json<T>, Refusal>;
 
 pub(super) struct Tools {
@@ -99,6 +101,11 @@ impl Tools {
     /// checked. It calls no vendor, so ask it before you start work.
     #[tool(annotations(read_only_hint = true))]
     async fn status(&self, Parameters(wanted): Parameters<Selection>) -> Answer<Overview> {
+        if wanted.subjects.len() > MOST_NAMED {
+            return Err(Refusal::Invalid(format!(
+                "name at most {MOST_NAMED} subjects, or none for all"
+            )));
+        }
         self.remote.read_latest(move |seen| Ok(Json(Overview::of(&seen, &wanted.subjects)?))).await
     }
 

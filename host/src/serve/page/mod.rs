@@ -40,12 +40,16 @@ async fn show(State(server): State<Arc<Server>>, visitor: Visitor, parts: Parts)
     if let Viewer::Operator = visitor.viewer {
         let (tenants, operator) =
             (statuses(server.directory.all()).await?, server.fleet()?.operator.clone());
-        let draw = move || operator.state().map(|own| operator::page(&view, &tenants, &own));
-        return Ok(Html(tokio::task::spawn_blocking(draw).await.map_err(failed)?.map_err(failed)?)
-            .into_response());
+        let hosts = server.cluster.as_ref().map(|cluster| cluster.loads()).unwrap_or_default();
+        // It is wanted most while the database is away.
+        let away = server.cluster.as_ref().and_then(|cluster| cluster.absence());
+        let draw = move || {
+            operator::page(&view, &tenants, &operator.state().unwrap_or_default(), &hosts, away)
+        };
+        return Ok(Html(tokio::task::spawn_blocking(draw).await.map_err(failed)?).into_response());
     }
     let remote = visitor.remote(&server, "the page")?;
-    let (tenant, keys) = (remote.served.tenant(), remote.keys());
+    let (tenant, keys) = (remote.served.settings(), remote.keys());
     let drawn = remote.read(move |seen| {
         let windows = tenant.as_ref().map_or(&[][..], |tenant| &tenant.settings.policy.maintenance);
         let page = view::Page { view: &view, windows, archive: seen.account.store.archive(), seen };

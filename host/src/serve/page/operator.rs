@@ -13,12 +13,23 @@ use super::tenant::undelivered;
 use super::view::View;
 use crate::serve::served::CycleStatus;
 
-/// `own` is the operator's state.
-pub(super) fn page(view: &View, tenants: &[(String, CycleStatus)], own: &State) -> String {
+/// `own` is the operator's state. `hosts` has each one's name, and how many tenants it has.
+pub(super) fn page(
+    view: &View,
+    tenants: &[(String, CycleStatus)],
+    own: &State,
+    hosts: &[(String, usize)],
+    away: Option<String>,
+) -> String {
     let matches = view.matcher();
     let is_wanted = |(name, cycles): &&(String, CycleStatus)| {
         let problems = cycles.summary.problems.iter().flat_map(|(_, name, reason)| [name, reason]);
-        let texts = [name].into_iter().chain(problems).map(String::as_str).chain(cycles.trouble());
+        let texts = [name]
+            .into_iter()
+            .chain(&cycles.host)
+            .chain(problems)
+            .map(String::as_str)
+            .chain(cycles.trouble());
         matches(status(cycles), &Vec::from_iter(texts))
     };
     let mut all = Vec::from_iter(tenants.iter().filter(is_wanted));
@@ -33,29 +44,36 @@ pub(super) fn page(view: &View, tenants: &[(String, CycleStatus)], own: &State) 
         own.subjects().filter(|each| each.id.is(Kind::Vendor) && each.status > Status::Healthy);
     let queue = &own.alerts.outbox.queue;
     let body = html! {
-        header { div {
-            h1 { (title) }
-            p.faint {
-                @if tenants.is_empty() { code { "host init --tenant NAME" } " makes one." }
-                @else if in_trouble == 0 { "None needs attention." }
-                @else { (words::count(all_problems, "problem")) ", among " (in_trouble) " of them." }
+            header { div {
+                h1 { (title) }
+                p.faint {
+                    @if tenants.is_empty() { code { "host init --tenant NAME" } " makes one." }
+                    @else if in_trouble == 0 { "None needs attention." }
+                    @else { (words::count(all_problems, "problem")) ", among " (in_trouble) " of them." }
+                }
+            } }
+            @if let Some(away) = away { p.card.broken { (away) } }
+            @if !hosts.is_empty() {
+                p #hosts {
+                    (words::count(hosts.len(), "host")) ": "
+                    @for (name, load) in hosts { span.tag { (name) " has " (load) } " " }
+                }
             }
-        } }
-        @for vendor in outages {
-            div.card.broken id=(vendor.id) {
-                p { strong { (vendor.name) " is failing for many tenants." } }
-                p { (vendor.reason.unwrap_or_default()) }
+    @for vendor in outages {
+                div.card.broken id=(vendor.id) {
+                    p { strong { (vendor.name) " is failing for many tenants." } }
+                    p { (vendor.reason.unwrap_or_default()) }
+                }
             }
-        }
-        (section("Your undelivered alerts", queue.is_empty(), folded(queue, 3, 100, |some| undelivered(some, view.now))))
-        @if !tenants.is_empty() { (view.search_form()) }
-        @if !shown.is_empty() {
-            (table("Tenant", html! { th { "Problems" } th { "Last cycle" } th { "What is wrong" } }, rows))
-        } @else if !tenants.is_empty() {
-            p.faint { "Nothing matches." }
-        }
-        (other_pages)
-    };
+            (section("Your undelivered alerts", queue.is_empty(), folded(queue, 3, 100, |some| undelivered(some, view.now))))
+            @if !tenants.is_empty() { (view.search_form()) }
+            @if !shown.is_empty() {
+                (table("Tenant", html! { th { "Problems" } th { "Last cycle" } th { "What is wrong" } }, rows))
+            } @else if !tenants.is_empty() {
+                p.faint { "Nothing matches." }
+            }
+            (other_pages)
+        };
     document(&title, body)
 }
 
@@ -81,7 +99,7 @@ fn row(name: &str, cycles: &CycleStatus, now: Time) -> Markup {
         tr id={ "tenant:" (name) } {
             th scope="row" {
                 a href=(View::link_to_tenant(name)) { (name) }
-                div.faint.small { (summary.census.watched()) " watched" }
+                div.faint.small { (summary.census.watched()) " watched" @if let Some(host) = &cycles.host { ", by " (host) } }
             }
             td {
                 @if summary.census.worst().is_none() && problems(cycles) == 0 { span.faint { "empty" } }

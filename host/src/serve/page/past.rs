@@ -36,7 +36,7 @@ impl<'a> Month<'a> {
     }
 
     pub(super) fn cells(&self, subject: &SubjectId) -> Markup {
-        let timeline = self.timeline(subject, self.since);
+        let timeline = self.outline(subject);
         let uptime = timeline.uptime(self.since, self.since + DAYS * DAY);
         html! {
             td.days { (self.bars_of(&timeline)) }
@@ -45,7 +45,7 @@ impl<'a> Month<'a> {
     }
 
     pub(super) fn bars(&self, subject: &SubjectId) -> Markup {
-        self.bars_of(&self.timeline(subject, self.since))
+        self.bars_of(&self.outline(subject))
     }
 
     pub(super) fn incidents(&self) -> Markup {
@@ -87,6 +87,10 @@ impl<'a> Month<'a> {
             )
         });
         section("Incidents", all.is_empty(), list)
+    }
+
+    fn outline(&self, subject: &SubjectId) -> Timeline<'_> {
+        Timeline::new(self.page.archive.statuses(subject, self.since), &self.watching)
     }
 
     fn timeline(&self, subject: &SubjectId, since: Time) -> Timeline<'_> {

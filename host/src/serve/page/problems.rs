@@ -42,7 +42,7 @@ impl Page<'_> {
     }
 
     pub(super) fn began(&self, subject: &Subject<'_>) -> Option<Time> {
-        Timeline::new(self.archive.past(&subject.id, self.view.now), &[]).trouble_began()
+        Timeline::new(self.archive.statuses(&subject.id, self.view.now), &[]).trouble_began()
     }
 
     fn card(&self, alike: &[Problem<'_>]) -> Markup {

@@ -2,25 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use probehost_core::history::{self, Change, Past, Timeline, Total, Unsaved};
+use probehost_core::history::{self, Change, Past, Total, Unsaved};
 use probehost_core::routines::{KeptRun, Run, RunOutcome};
-use probehost_core::size::KIB;
 use probehost_core::subject::SubjectId;
-use probehost_core::time::{DAY, Seconds, Time};
+use probehost_core::time::Time;
 use rusqlite::{Connection, Params, Row, params};
-use serde::de::DeserializeOwned;
 
 use super::sqlite::{Database, Result};
-use crate::store::Archive;
-
-const CHANGES_KEPT_FOR: Seconds = 400 * DAY;
-/// For each subject. Earlier ones live on as totals, for as long as uptime looks back.
-const CHANGES_KEPT: u32 = 1000;
-const TOTALS_KEPT_FOR: Seconds = 32 * DAY;
-/// For each routine: its last runs, its last failures, and their output in all.
-const RUNS_KEPT: u32 = 100;
-const FAILURES_KEPT: u32 = 20;
-const OUTPUT_KEPT: u32 = 512 * KIB as u32;
+use crate::store::retention::*;
+use crate::store::{Archive, Archived, named};
 
 pub(super) fn add(connection: &Connection, unsaved: &Unsaved) -> Result<()> {
     if let Some(now) = unsaved.rewound_to.map(Time::epoch) {
@@ -66,27 +56,17 @@ fn add_changes(connection: &Connection, changes: &[Change]) -> Result<()> {
 
 fn total_oldest(connection: &Connection, subject: &SubjectId) -> Result<()> {
     let oldest = "FROM history WHERE subject = ? ORDER BY at DESC, rowid DESC LIMIT -1 OFFSET ?";
-    // The oldest that is kept tells when the spell before it ended.
+
     let query = format!("SELECT at, status, NULL {oldest}");
-    let mut changes =
-        select(connection, &query, params![subject.as_str(), CHANGES_KEPT - 1], |row| {
-            change(subject, row)
-        })?;
+    let changes = select(connection, &query, params![subject.as_str(), CHANGES_KEPT - 1], |row| {
+        change(subject, row)
+    })?;
     let [kept, _, ..] = changes.as_slice() else { return Ok(()) };
     let since = kept.at - TOTALS_KEPT_FOR;
-    changes.reverse();
-
-    let watching = history::spells(&changes_since(connection, &history::watching(), since)?);
-    let timeline = Timeline::new(Past { changes, totals: Vec::new() }, &watching);
-    for Total { hour, up, down, worst } in timeline.totals(since) {
-        let upsert = "INSERT INTO totals VALUES (?, ?, ?, ?, ?)
-            ON CONFLICT DO UPDATE SET up = up + excluded.up, down = down + excluded.down";
-        execute(
-            connection,
-            upsert,
-            params![subject.as_str(), hour.epoch(), worst.as_str(), up, down],
-        )?;
-    }
+    let watching = changes_since(connection, &history::watching(), since, "NULL")?;
+    totals_of(changes, &watching, since)
+        .iter()
+        .try_for_each(|total| add_total(connection, subject, total))?;
     execute(
         connection,
         "DELETE FROM totals WHERE subject = ? AND hour < ?",
@@ -94,6 +74,41 @@ fn total_oldest(connection: &Connection, subject: &SubjectId) -> Result<()> {
     )?;
     let delete = format!("DELETE FROM history WHERE rowid IN (SELECT rowid {oldest})");
     execute(connection, &delete, params![subject.as_str(), CHANGES_KEPT])
+}
+
+fn add_total(connection: &Connection, subject: &SubjectId, total: &Total) -> Result<()> {
+    let upsert = "INSERT INTO totals VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT DO UPDATE SET up = up + excluded.up, down = down + excluded.down";
+    let Total { hour, up, down, worst } = total;
+    execute(connection, upsert, params![subject.as_str(), hour.epoch(), worst.as_str(), up, down])
+}
+
+pub(super) fn start_over(connection: &Connection, totals: &[(SubjectId, Total)]) -> Result<()> {
+    connection.execute_batch("DELETE FROM history; DELETE FROM totals; DELETE FROM runs")?;
+    totals.iter().try_for_each(|(subject, total)| add_total(connection, subject, total))
+}
+
+impl Database {
+    pub(super) fn archived(&self) -> Result<Archived> {
+        let mut all = Archived::default();
+        if !self.connection.table_exists(None, "history")? {
+            return Ok(all);
+        }
+        let subject = |row: &Row<'_>| Some(SubjectId::from(row.get::<_, String>("subject").ok()?));
+        let query = "SELECT at, status, reason, subject FROM history ORDER BY at, rowid";
+        all.changes = select(&self.connection, query, [], |row| change(&subject(row)?, row))?;
+        // They came with schema 4.
+        if self.connection.table_exists(None, "runs")? {
+            let query =
+                "SELECT hour, status, up, down, subject FROM totals ORDER BY subject, hour, status";
+            all.totals = select(&self.connection, query, [], |row| subject(row).zip(total(row)))?;
+            let query = format!("SELECT {RUN}, routine FROM runs ORDER BY routine, number");
+            all.runs = select(&self.connection, &query, [], |row| {
+                row.get("routine").ok().zip(kept_run(row))
+            })?;
+        }
+        Ok(all)
+    }
 }
 
 fn add_runs(connection: &Connection, runs: &[(String, KeptRun)]) -> Result<()> {
@@ -154,17 +169,16 @@ pub(super) fn prune(connection: &Connection, now: Time) -> Result<()> {
 
 impl Archive for Option<Database> {
     fn past(&self, subject: &SubjectId, since: Time) -> Past {
-        let Some(Database { connection, .. }) = self else { return Past::default() };
-        let total = |row: &Row<'_>| {
-            let (hour, worst, up, down) = row.try_into().ok()?;
-            Some(Total { hour: Time::from_epoch(hour), up, down, worst: named(worst)? })
-        };
-        let query = "SELECT hour, status, up, down FROM totals WHERE subject = ? AND hour >= ? ORDER BY hour";
-        Past {
-            totals: select(connection, query, params![subject.as_str(), since.epoch()], total)
-                .unwrap_or_default(),
-            changes: changes_since(connection, subject, since).unwrap_or_default(),
-        }
+        self.as_ref()
+            .map(|database| past(&database.connection, subject, since, "reason"))
+            .unwrap_or_default()
+    }
+
+    /// The index alone has these.
+    fn statuses(&self, subject: &SubjectId, since: Time) -> Past {
+        self.as_ref()
+            .map(|database| past(&database.connection, subject, since, "NULL"))
+            .unwrap_or_default()
     }
 
     fn troubles(&self, since: Time, most: u32) -> Vec<(SubjectId, Time)> {
@@ -180,45 +194,63 @@ impl Archive for Option<Database> {
 
     fn runs(&self, routine: &str) -> Vec<KeptRun> {
         let Some(Database { connection, .. }) = self else { return Vec::new() };
-        let kept = |row: &Row<'_>| {
-            let (number, started, ended, outcome, exit_code, duration, error, output) =
-                row.try_into().ok()?;
-            let [started_at, ended_at] =
-                [started, ended].map(|time: Option<i64>| time.map(Time::from_epoch));
-            let (outcome, duration_ms) =
-                (Option::and_then(outcome, named), Option::map(duration, i64::cast_unsigned));
-            Some(KeptRun {
-                number,
-                run: Run { started_at, ended_at, outcome, exit_code, duration_ms },
-                error,
-                output,
-            })
-        };
-        let query = "SELECT number, started, ended, outcome, exit_code, duration_ms, error, output
-            FROM runs WHERE routine = ? ORDER BY number DESC";
-        select(connection, query, [routine], kept).unwrap_or_default()
+        let query = format!("SELECT {RUN} FROM runs WHERE routine = ? ORDER BY number DESC");
+        select(connection, &query, [routine], kept_run).unwrap_or_default()
     }
 }
 
-fn changes_since(connection: &Connection, subject: &SubjectId, since: Time) -> Result<Vec<Change>> {
-    let query = "SELECT at, status, reason FROM history WHERE subject = ?1 AND at >= coalesce(
-            (SELECT at FROM history WHERE subject = ?1 AND at <= ?2 AND status IN ('healthy', 'paused') ORDER BY at DESC LIMIT 1), 0)
-        ORDER BY at, rowid";
-    select(connection, query, params![subject.as_str(), since.epoch()], |row| change(subject, row))
+/// `reason` is the SQL that gives each change's.
+fn past(connection: &Connection, subject: &SubjectId, since: Time, reason: &str) -> Past {
+    let query =
+        "SELECT hour, status, up, down FROM totals WHERE subject = ? AND hour >= ? ORDER BY hour";
+    Past {
+        totals: select(connection, query, params![subject.as_str(), since.epoch()], total)
+            .unwrap_or_default(),
+        changes: changes_since(connection, subject, since, reason).unwrap_or_default(),
+    }
 }
 
-fn change(subject: &SubjectId, row: &Row<'_>) -> Option<Change> {
-    let (at, status, reason) = row.try_into().ok()?;
-    Some(Change {
-        subject: subject.clone(),
-        at: Time::from_epoch(at),
-        status: named(status)?,
-        reason,
+fn changes_since(
+    connection: &Connection,
+    subject: &SubjectId,
+    since: Time,
+    reason: &str,
+) -> Result<Vec<Change>> {
+    let query = format!(
+        "SELECT at, status, {reason} FROM history WHERE subject = ?1 AND at >= coalesce(
+            (SELECT at FROM history WHERE subject = ?1 AND at <= ?2 AND status IN ('healthy', 'paused')
+                ORDER BY at DESC LIMIT 1), 0)
+        ORDER BY at, rowid"
+    );
+    select(connection, &query, params![subject.as_str(), since.epoch()], |row| change(subject, row))
+}
+
+const RUN: &str = "number, started, ended, outcome, exit_code, duration_ms, error, output";
+
+fn kept_run(row: &Row<'_>) -> Option<KeptRun> {
+    let (number, started, ended, outcome, exit_code, duration, error, output) =
+        row.try_into().ok()?;
+    let [started_at, ended_at] =
+        [started, ended].map(|time: Option<i64>| time.map(Time::from_epoch));
+    let (outcome, duration_ms) =
+        (Option::<String>::and_then(outcome, named), Option::map(duration, i64::cast_unsigned));
+    Some(KeptRun {
+        number,
+        run: Run { started_at, ended_at, outcome, exit_code, duration_ms },
+        error,
+        output,
     })
 }
 
-fn named<T: DeserializeOwned>(name: String) -> Option<T> {
-    serde_json::from_value(name.into()).ok()
+fn total(row: &Row<'_>) -> Option<Total> {
+    let (hour, worst, up, down): (_, String, _, _) = row.try_into().ok()?;
+    Some(Total { hour: Time::from_epoch(hour), up, down, worst: named(worst)? })
+}
+
+fn change(subject: &SubjectId, row: &Row<'_>) -> Option<Change> {
+    let (at, status) =
+        (Time::from_epoch(row.get(0).ok()?), named(row.get_ref(1).ok()?.as_str().ok()?)?);
+    Some(Change { subject: subject.clone(), at, status, reason: row.get(2).ok()? })
 }
 
 /// A row that `read` cannot make sense of costs only itself.

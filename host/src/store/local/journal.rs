@@ -8,14 +8,11 @@ use std::io::{
 use std::os::unix::fs::OpenOptionsExt;
 
 use probehost_core::routines::ScrubbedPing;
-use probehost_core::size::MIB;
 
 use crate::platform::{Home, files};
 use crate::store::Pings;
 
 const FILE: &str = "pings.journal";
-/// Past this, its records cannot be written, and no more pings are taken.
-const MAX_SIZE: u64 = 256 * MIB as u64;
 
 pub(super) fn append(home: &Home, pings: &[ScrubbedPing]) -> io::Result<u64> {
     let mut lines = Vec::new();
@@ -30,8 +27,8 @@ pub(super) fn append(home: &Home, pings: &[ScrubbedPing]) -> io::Result<u64> {
         None => std::fs::create_dir_all(home.state.folder()).and_then(|()| open(home, true))?,
     };
     let size = journal.metadata()?.len() + lines.len() as u64;
-    if size > MAX_SIZE {
-        return Err(io::Error::other("too many pings are waiting for their records to be written"));
+    if size > crate::store::MOST_PINGS_WAITING {
+        return Err(crate::store::too_many_pings());
     }
     journal.write_all(&lines)?;
     journal.sync_data().map(|()| size)

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use probehost_core::history::Unsaved;
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
-use probehost_core::time::Time;
 
 use super::fallback::Fallback;
 use super::sqlite::{Access, Database, DatabaseError, Loaded};
@@ -15,7 +14,7 @@ use super::{LocalStore, lock};
 use crate::platform::files::Keep;
 use crate::platform::root::Root;
 use crate::platform::{Home, root};
-use crate::store::{Lease, OpenError, Part, import, views};
+use crate::store::{Archived, CommitError, Lease, OpenError, Part, Store, Upkeep, import, views};
 
 /// There while the database has missed a commit.
 const BEHIND: &str = "host.db.behind";
@@ -55,15 +54,19 @@ fn newest(recorded: State, copy: Option<State>) -> State {
 }
 
 impl Lease for LocalLease {
-    fn commit(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), String> {
+    fn archived(&self) -> Result<Archived, String> {
+        self.database.as_ref()?.archived().map_err(|error| error.to_string())
+    }
+
+    fn commit(&mut self, state: &mut State, upkeep: Upkeep<'_>) -> Result<(), CommitError> {
         state.meta.revision = state.meta.revision.saturating_add(1);
-        let mut saved = self.save(state, prune_at);
+        let mut saved = self.save(state, upkeep);
         if saved.is_err() {
             self.make_whole(state);
         }
         if let Err(DatabaseError::Corrupt(why)) = &saved {
             self.start_afresh(why);
-            saved = self.save(state, prune_at);
+            saved = self.save(state, upkeep);
         }
         let Err(error) = saved else {
             state.unsaved = Unsaved::default();
@@ -83,12 +86,15 @@ impl Lease for LocalLease {
             (Err(_), false) => format!("The temporary folder failed too, {REPEATS}"),
         };
         let database = self.home.state.shown(root::DATABASE);
-        Err(format!("State could not be saved in {database} ({error}). {instead}."))
+        let why = format!("State could not be saved in {database} ({error}). {instead}.");
+        Err(CommitError::KeptElsewhere(why))
     }
 
     fn publish(&self, state: &State) -> Result<(), String> {
-        if !self.home.name.is_empty() && !LocalStore::has_own_folder(&self.home) {
-            let _ = super::mark_folder(&self.home);
+        let store: &dyn Store =
+            &LocalStore { home: self.home.clone(), fallback: self.fallback.clone() };
+        if !self.home.name.is_empty() && !store.has_own_folder(&self.home) {
+            let _ = store.mark_folder(&self.home);
         }
         views::write(&self.home.root, state)
     }
@@ -132,10 +138,10 @@ impl LocalLease {
         Ok((store, newest(recorded, copy)))
     }
 
-    fn save(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<(), DatabaseError> {
+    fn save(&mut self, state: &mut State, upkeep: Upkeep<'_>) -> Result<(), DatabaseError> {
         let database =
             self.database.as_mut().map_err(|why| DatabaseError::Unusable(why.clone()))?;
-        database.save(state, prune_at)
+        database.save(state, upkeep)
     }
 
     /// Adds what was not loaded, since anything but the database can only keep the whole state.

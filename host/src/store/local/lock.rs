@@ -8,6 +8,8 @@ use super::fallback::Fallback;
 use crate::platform::{Home, files};
 use crate::store::{Claim, OpenError};
 
+impl crate::store::Hold for Option<File> {}
+
 /// Locks the root's folder itself, which works on a full or read-only disk too, until the result is
 /// dropped or the process dies. `None` if nothing can be locked, which must not stop the cycle.
 pub(super) fn take(home: &Home, fallback: &Fallback) -> Result<Option<File>, OpenError> {

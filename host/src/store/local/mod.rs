@@ -6,7 +6,7 @@ mod fallback;
 mod journal;
 mod lease;
 mod lock;
-mod rows;
+
 mod sqlite;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -21,15 +21,12 @@ use probehost_core::state::State;
 use self::fallback::Fallback;
 use self::lease::LocalLease;
 use self::sqlite::{Access, Database};
-use super::{Document, Lease, OpenError, Pings, Store, Version};
+use super::{Document, Family, Lease, OpenError, Pings, Store, Version};
 use crate::platform::files::Keep;
 use crate::platform::root::Root;
-use crate::platform::{Home, files, random, root};
+use crate::platform::{Home, files, root};
 use crate::store::{Archive, Claim, Part};
 
-const INBOX: &str = "inbox";
-/// Has a copy in the tenant's own folder.
-const FOLDER_MARK: &str = "folder-mark";
 const MAX_DOCUMENT: usize = 32 * MIB;
 
 pub(crate) struct LocalStore {
@@ -41,13 +38,6 @@ impl LocalStore {
     /// State that cannot be saved goes to the first of `fallback_folders` that takes it.
     pub(crate) fn new(home: Arc<Home>, fallback_folders: [PathBuf; 2]) -> Self {
         Self { fallback: Fallback::new(&home, fallback_folders), home }
-    }
-
-    /// Whether a tenant's folder carries the mark that was made with its state.
-    pub(crate) fn has_own_folder(home: &Home) -> bool {
-        let mark = |root: &Root, file| root.read_bytes(file, KIB).ok().flatten();
-        mark(&home.state, FOLDER_MARK)
-            .is_some_and(|own| Some(own) == mark(&home.root, root::TENANT_MARK))
     }
 
     fn file(&self, document: Document<'_>) -> (&Root, String) {
@@ -64,10 +54,13 @@ impl LocalStore {
             Document::PingKey => key("ping-key"),
             Document::Registered => (state, "registered-routines.json".into()),
             Document::ActionLog => (state, "actions.json".into()),
+            Document::FolderMark | Document::Addresses | Document::SigningSecret => {
+                (state, document.name())
+            }
             Document::OperatorKey => (state, ".admin-key".into()),
             Document::LastGoodSettings => (state, "last-good-settings.json".into()),
             Document::Memo(key) => (state, format!("memos/{key}.json")),
-            Document::Reply(key) => (state, format!("{INBOX}/{key}.json")),
+            Document::Reply(key) => (state, format!("inbox/{key}.json")),
             Document::RotatedToken(key) => rotated(key, ""),
             Document::SentToken(key) => rotated(key, ".sent"),
             Document::ReusableToken(key) => rotated(key, ".reusable"),
@@ -93,8 +86,8 @@ impl Store for LocalStore {
         Ok((Box::new(lease), state))
     }
 
-    fn try_claim(&self, work: &str) -> Option<Claim> {
-        lock::claim(&self.home, &self.fallback, work)
+    fn try_claim(&self, work: &str) -> Result<Option<Claim>, OpenError> {
+        Ok(lock::claim(&self.home, &self.fallback, work))
     }
 
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64> {
@@ -118,7 +111,7 @@ impl Store for LocalStore {
 
     fn create(&self, document: Document<'_>, content: &str) -> io::Result<()> {
         let (folder, file) = self.file(document);
-        if !self.home.is_trusted() {
+        if !self.home.is_trusted() && !file.starts_with(root::SECRETS) {
             files::make_private_folder(folder.folder())?;
         }
         folder.create(&file, Keep::Private, content).map(drop)
@@ -139,18 +132,15 @@ impl Store for LocalStore {
         folder.shown(file)
     }
 
-    fn inbox(&self) -> io::Result<Vec<String>> {
-        let names = self.home.state.names_in(INBOX)?;
-        Ok(names.iter().filter_map(|name| Some(name.strip_suffix(".json")?.into())).collect())
+    fn keys(&self, family: Family) -> io::Result<Vec<String>> {
+        let (root, pattern) = self.file(family("*"));
+        let (folder, ending) = pattern.split_once("/*").unwrap_or_default();
+        let names = root.names_in(folder)?;
+        let keys = names.iter().filter_map(|name| name.strip_suffix(ending));
+        Ok(keys.filter(|key| super::document::is_key(key)).map(Into::into).collect())
     }
 }
 
 fn version(folder: &Root, file: &str) -> Version {
     Some(BuildHasherDefault::<DefaultHasher>::new().hash_one(folder.stamp(file)?))
-}
-
-fn mark_folder(home: &Home) -> io::Result<()> {
-    let mark = random::name();
-    home.state.replace(FOLDER_MARK, Keep::Private, |file| file.write_all(mark.as_bytes()))?;
-    home.root.replace(root::TENANT_MARK, Keep::Shared, |file| file.write_all(mark.as_bytes()))
 }

@@ -1,21 +1,17 @@
 //! The database. Each subject is one row of JSON, and a commit is one transaction.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use probehost_core::alerts::{AlertBook, Message, Outbox};
-use probehost_core::history::Unsaved;
-use probehost_core::state::{Meta, State};
+use probehost_core::alerts::Message;
+use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
-use serde::de::DeserializeOwned;
-use serde_json::value::{RawValue, to_raw_value};
 
-use super::rows::Rows;
-use super::{archive, rows};
-use crate::store::Part;
+use super::archive;
+use crate::store::rows::{Rows, TABLES};
+use crate::store::{Part, Upkeep};
 
 /// `user_version` counts how many have been applied. A released one never changes.
 const MIGRATIONS: &[&str] = &[
@@ -31,6 +27,8 @@ const MIGRATIONS: &[&str] = &[
     "-- From this version on, a row may have `true` for the last cycle's time.",
     "-- From this version on, none has: see `body_of`. All checks are in the document `checks`.",
 "
+DROP INDEX history_by_subject;
+    CREATE INDEX history_by_subject ON history (subject, at, status);
 CREATE TABLE outbox (key TEXT PRIMARY KEY, body TEXT NOT NULL);
     CREATE TABLE runs (
         routine TEXT NOT NULL, number INTEGER NOT NULL, started INTEGER, ended INTEGER, outcome TEXT,
@@ -129,58 +127,38 @@ impl Database {
         let version: u32 =
             transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
         self.version = version as usize;
-        let documents: Documents = match self.version {
+        match self.version {
             0 => return Ok(None),
             newer if newer > MIGRATIONS.len() => return Err(DatabaseError::Newer),
-            _ => rows.load(transaction, "documents", "body", None)?,
+            _ => {}
+        }
+        let mut state = State::default();
+        let mut read = |state: &mut State, table, body: &str, only: Option<&[String]>| {
+            select(transaction, table, body, only, |key, json| {
+                rows.take_in(state, table, key, json)
+            })
         };
-        if documents.is_empty() {
+        if read(&mut state, "documents", "body", None)? == 0 {
             return Ok(None);
         }
-        let meta: Meta = document(&documents, "meta", rows);
-        let body = |member| body_of(self.version, member, meta.last_run_at);
-        let mut outbox: Outbox = document(&documents, "outbox", rows);
         if self.version >= 4 {
-            outbox.queue.extend(
-                rows.load::<String, Message>(transaction, "outbox", "body", None)?.into_values(),
-            );
+            read(&mut state, "outbox", "body", None)?;
         }
         let routines = match part {
             Part::Routines(ids) if self.version == MIGRATIONS.len() => Some(ids.as_slice()),
             _ => None,
         };
         let subjects = routines.map(|ids| {
-            let queued = outbox.queue.iter().flat_map(Message::subjects).cloned();
+            let queued = state.alerts.outbox.queue.iter().flat_map(Message::subjects).cloned();
             Vec::from_iter(
                 ids.iter().map(|id| SubjectId::routine(id)).chain(queued).map(|id| id.to_string()),
             )
         });
-        let state = State {
-            integrations: rows.load(transaction, "integrations", &body("$.lastChecked"), None)?,
-            routines: rows.load(
-                transaction,
-                "routines",
-                &body("$.registration.last_seen"),
-                routines,
-            )?,
-            meta,
-            unsaved: Unsaved::default(),
-            alerts: AlertBook {
-                subjects: rows.load(transaction, "alerts", "body", subjects.as_deref())?,
-                notices: document(&documents, "notices", rows),
-                lasting: document(&documents, "lasting", rows),
-                silences: document(&documents, "silences", rows),
-                outbox,
-            },
-            replies: document(&documents, "replies", rows),
-            intents: document(&documents, "intents", rows),
-            system: document(&documents, "system", rows),
-            checks: document(
-                &documents,
-                if self.version < 3 { "projects" } else { "checks" },
-                rows,
-            ),
-        };
+        let last_run = state.meta.last_run_at;
+        let body = |member| body_of(self.version, member, last_run);
+        read(&mut state, "integrations", &body("$.lastChecked"), None)?;
+        read(&mut state, "routines", &body("$.registration.last_seen"), routines)?;
+        read(&mut state, "alerts", "body", subjects.as_deref())?;
         Ok(Some(Loaded {
             state,
             damaged: std::mem::take(&mut rows.damaged),
@@ -188,7 +166,7 @@ impl Database {
         }))
     }
 
-    pub(super) fn save(&mut self, state: &mut State, prune_at: Option<Time>) -> Result<()> {
+    pub(super) fn save(&mut self, state: &mut State, upkeep: Upkeep<'_>) -> Result<()> {
         // After a failure nothing is known about the rows, and all are written again.
         let mut rows = std::mem::take(&mut self.rows);
         // Making and deleting a journal for each commit costs more than the commit.
@@ -211,30 +189,26 @@ impl Database {
             // Each row is written again, in today's form.
             rows = Rows::default();
         }
-        let queue = std::mem::take(&mut state.alerts.outbox.queue);
-        let outbox = to_raw_value(&state.alerts.outbox);
-        state.alerts.outbox.queue = queue;
-        let documents = BTreeMap::from([
-            ("meta", to_raw_value(&state.meta)?),
-            ("notices", to_raw_value(&state.alerts.notices)?),
-            ("lasting", to_raw_value(&state.alerts.lasting)?),
-            ("outbox", outbox?),
-            ("silences", to_raw_value(&state.alerts.silences)?),
-            ("replies", to_raw_value(&state.replies)?),
-            ("intents", to_raw_value(&state.intents)?),
-            ("system", to_raw_value(&state.system)?),
-            ("checks", to_raw_value(&state.checks)?),
-        ]);
-        rows.save(&transaction, "documents", &documents)?;
-        rows.save(&transaction, "integrations", &state.integrations)?;
-        rows.save(&transaction, "routines", &state.routines)?;
-        rows.save(&transaction, "alerts", &state.alerts.subjects)?;
-
-        let queue = state.alerts.outbox.queue.iter();
-        let messages = queue.map(|message| (format!("{:020}", message.id.number()), message));
-        rows.save(&transaction, "outbox", &messages.collect())?;
+        if rows.is_empty() {
+            TABLES
+                .iter()
+                .try_for_each(|table| transaction.execute_batch(&format!("DELETE FROM {table}")))?;
+        }
+        rows.save(state, &mut |table, key, body| {
+            match body {
+                Some(body) => {
+                    let upsert = format!("INSERT INTO {table} VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET body = excluded.body");
+                    transaction.prepare_cached(&upsert)?.execute([key, &body])?
+                }
+                None => transaction.prepare_cached(&format!("DELETE FROM {table} WHERE key = ?"))?.execute([key])?,
+            };
+            Ok::<_, DatabaseError>(())
+        })?;
+        if let Upkeep::StartOver(totals) = upkeep {
+            archive::start_over(&transaction, totals)?;
+        }
         archive::add(&transaction, &state.unsaved)?;
-        if let Some(now) = prune_at {
+        if let Upkeep::Prune(now) = upkeep {
             archive::prune(&transaction, now)?;
         }
         transaction.commit()?;
@@ -243,15 +217,32 @@ impl Database {
     }
 }
 
-/// The parts of the state that are one row each.
-type Documents = BTreeMap<String, Box<RawValue>>;
-
-fn document<T: DeserializeOwned + Default>(all: &Documents, key: &str, rows: &mut Rows) -> T {
-    let Some(body) = all.get(key) else { return T::default() };
-    serde_json::from_str(body.get()).unwrap_or_else(|_| {
-        rows.damaged.push(rows::damaged("documents", key));
-        T::default()
-    })
+/// Hands over each row, and counts them. `body` is the SQL that gives a row's JSON. With `only`, the
+/// rows of routines are left out unless their keys are among those.
+fn select(
+    connection: &Connection,
+    table: &str,
+    body: &str,
+    only: Option<&[String]>,
+    mut take: impl FnMut(&str, &str),
+) -> Result<usize> {
+    let listed = "key IN (SELECT value FROM json_each(?))";
+    let condition = match (only, table) {
+        (None, _) => "key NOT NULL",
+        (Some(_), "routines") => listed,
+        (Some(_), _) => &format!("{listed} OR key < 'routine:' OR key >= 'routine;'"),
+    };
+    let query =
+        format!("SELECT CAST(key AS BLOB), CAST({body} AS BLOB) FROM {table} WHERE {condition}");
+    let mut select = connection.prepare(&query)?;
+    let keys = only.map(serde_json::to_string).transpose()?;
+    let (mut rows, mut count) = (select.query(rusqlite::params_from_iter(keys))?, 0);
+    while let Some(row) = rows.next()? {
+        let (key, body): (Vec<u8>, Vec<u8>) = row.try_into()?;
+        take(&String::from_utf8_lossy(&key), &String::from_utf8_lossy(&body));
+        count += 1;
+    }
+    Ok(count)
 }
 
 /// The SQL that gives a row's JSON. Version 2 stored `true` for a `member` that held the time of the

@@ -123,7 +123,7 @@ impl Refresh {
         let current = successor.map_or(self.original.clone(), |saved| secrets.adopt(saved.text()));
         let token = current.fingerprint();
         let (sent, reusable) = (Document::SentToken(&token), Document::ReusableToken(&token));
-        if store.version_of(sent).is_some() {
+        if store.version_of(sent).is_some() && store.version_of(reusable).is_none() {
             return Err(self.in_doubt(&store.place_of(sent)));
         }
         if self.route.rotates && *dry_run {
@@ -136,7 +136,7 @@ impl Refresh {
         // that a successor could not be saved, while this token still works.
         let is_single_use = self.route.rotates && store.version_of(reusable).is_none();
         if is_single_use {
-            store.write(sent, "").map_err(unsaved)?;
+            store.create(sent, "").map_err(unsaved)?;
         }
         let offer = [("grant_type", "refresh_token"), ("refresh_token", current.expose())];
         let answer = self.route.ask(&offer, context).await;

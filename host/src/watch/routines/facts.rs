@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use probehost_core::routines::{
-    Allowance, Deadline, Drift, Execution, ExecutionRecord, Facts, Intake, Known, Output,
-    OutputSizes, Registration, Reports, Routine, RunFacts, RunLimits, RunNews, RunOutcome,
+    Allowance, Deadline, Drift, Execution, ExecutionRecord, Facts, Intake, Known, ListedRuns,
+    Output, OutputSizes, Registration, Reports, Routine, RunFacts, RunLimits, RunNews, RunOutcome,
     RunRecord, stuck_at,
 };
 use probehost_core::schedule::{Moment, Schedule, Timetable};
@@ -63,7 +63,18 @@ impl Gatherer<'_> {
                 news.excuse_failures();
             }
         }
-        (self.facts(routine, timetable, &limits, record, &news, known), news)
+        if record.is_none() && !news.runs.is_empty() {
+            // Its first report comes a moment before its first record.
+            record = ListedRuns::default().record(&known.runs, &news, None).map(Ok);
+        }
+        let pings = record.iter().flatten().find_map(|record| record.pings);
+        if routine.resumed_after >= Some(known.runs.last_number()) {
+            known.runs.forget_open_runs();
+            record = None;
+        }
+        let facts = self.facts(routine, timetable, &limits, record, &news, known);
+        known.health.execution_record.pings = pings;
+        (facts, news)
     }
 
     /// A fire is missed only where it would have been seen.
@@ -314,7 +325,7 @@ impl Gatherer<'_> {
             last_run_status: record.last_run_status,
             last_run_error: record.last_run_error.clone().map(|error| self.quote(error)),
             lag_seconds: fire.zip(success).map(|(fire, success)| (fire - success).max(0)),
-            pings: record.pings,
+            pings: None,
             duration_ms: record.duration_ms,
         }
     }

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use probehost_core::alerts::Text;
 use probehost_core::routines::{CronLine, Judged, Known, Routine, Routines, Wrapped};
-use probehost_core::subject::{Status, SubjectId};
+use probehost_core::subject::Status;
 use probehost_core::time::Time;
 use probehost_core::words;
 
 use super::skill::Tracking;
 use super::{other_user, record, skill};
-use crate::platform::audit::{Log, Record};
 use crate::platform::{Context, own_binary};
 
 /// What was done, or has to be done by hand.
@@ -26,7 +25,6 @@ pub(crate) fn track(
     context: &Context,
     judged: &Judged,
     private: bool,
-    now: Time,
 ) -> Option<Result<Fixed, String>> {
     let Known { health, registration, .. } = &*judged.known;
     let is_awaited = judged.routine.as_ref().is_some_and(|routine| routine.line.is_some())
@@ -36,7 +34,7 @@ pub(crate) fn track(
         .routine
         .as_deref()
         .filter(|routine| silent && routine.active && routine.timetable.is_ok())?;
-    let fixer = Fixer { context, routine, now };
+    let fixer = Fixer { context, routine };
     Some(match (&routine.line, &health.skill_name) {
         (Some(line), _) => Ok(fixer.wrap(line, private).into()),
         (None, Some(skill)) => fixer.edit(skill),
@@ -57,7 +55,6 @@ impl From<Text> for Fixed {
 struct Fixer<'a> {
     context: &'a Context,
     routine: &'a Routine,
-    now: Time,
 }
 
 impl Fixer<'_> {
@@ -71,7 +68,7 @@ impl Fixer<'_> {
                 .plain("If it has been due since, check that its line names this root, as in:\n")
                 .plain(exec + " -- COMMAND");
         }
-        let Self { context, routine, .. } = *self;
+        let Self { context, routine } = *self;
         let access =
             other_user::access(line.user.as_deref(), own_binary(), &context.root, &routine.id);
         let exec =
@@ -117,14 +114,11 @@ impl Fixer<'_> {
     }
 
     fn edit(&self, skill: &str) -> Result<Fixed, String> {
-        let Self { context, routine, now } = *self;
+        let Self { context, routine } = *self;
         let tracking = skill::add_tracking(&context.root, skill)
             .map_err(|error| format!("the skill {skill} cannot be edited: {error}"))?;
         Ok(match tracking {
             Tracking::Added { file, backup } => {
-                let said = format!("{file} now reports each run.");
-                let subject = SubjectId::routine(&routine.id);
-                context.audit(|| Record::new(Log::Actions, "fix", said, now).about(&subject));
                 let text = Text::default()
                     .plain(format!("Added a step to {file} that reports each run.\n"))
                     .plain(format!("The file as it was is in {backup}.\n"))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 
-use probehost_core::routines::{Ping, RunRecord, ScrubbedPing};
+use probehost_core::routines::{Ping, RunRecord, ScrubbedPing, Signal};
 
 use super::{record, spool};
 use crate::platform::files::{self, Keep};
@@ -60,14 +60,35 @@ fn apply(
     mut pings: Vec<ScrubbedPing>,
     keep: Keep,
 ) -> io::Result<()> {
+    if let Some(last) = pings.iter().rposition(|each| each.ping.signal == Signal::Removed) {
+        record::remove(root, routine)?;
+        pings.drain(..=last);
+        if pings.is_empty() {
+            return Ok(());
+        }
+    }
     let (folder, mut record) = record::open(root, routine)?;
     let is_in_record =
         |each: &ScrubbedPing| each.ping.id.is_some() && each.ping.id == record.last_ping;
     pings.drain(..pings.iter().position(is_in_record).map_or(0, |last| last + 1));
+    let latest = pings
+        .iter()
+        .filter(|each| !each.ping.is_late)
+        .map(|each| &each.ping.id)
+        .chain([&record.last_ping])
+        .max()
+        .cloned()
+        .flatten();
+    pings.retain(|each| !each.ping.is_late || each.ping.id.is_none() || each.ping.id > latest);
     let Some(first) = pings.first() else { return Ok(()) };
     let name = first.ping.id.clone().unwrap_or_else(random::ordered_name);
     if let Some(body) = pings.iter().rev().find_map(|each| each.body.as_ref()) {
-        folder.replace(LAST_BODY.as_ref(), Keep::PrivateUnflushed, body.as_bytes())?;
+        // The host that took it may not have been able to see the secrets.
+        folder.replace(
+            LAST_BODY.as_ref(),
+            Keep::PrivateUnflushed,
+            secrets.scrub(body.as_str()).as_bytes(),
+        )?;
     }
 
     let earlier = record.unreported_run(None);

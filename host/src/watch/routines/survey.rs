@@ -22,6 +22,7 @@ use crate::platform::files::Keep;
 use crate::platform::{Context, Work, audit, root};
 use crate::sandbox::{Catalog, Fault, Limits, RoutineCheck};
 use crate::store::OpenError;
+use crate::store::keys::Keys;
 use crate::watch::conversations::Transcripts;
 
 const BATCH: usize = 250;
@@ -235,6 +236,7 @@ impl Surveyor<'_> {
         survey: &mut Survey,
     ) -> bool {
         let _admitted = self.sources.context.home.admit(Work::RoutineChecks).await;
+        Keys::hide_from_readers(self.sources.store, &self.sources.context.secrets);
         let mut checks = self.catalog.routine_checks().await;
         for batch in members.chunks_mut(BATCH) {
             // Most of the time goes on opening records. A few routines are not worth the threads.

@@ -1,0 +1,78 @@
+//! Writes that nobody waits for. They are made together, and again until they succeed.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::database::{Database, Result, locked, query};
+use super::news::{CHANNEL, News};
+
+const RETRY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Default)]
+pub(super) struct Chores {
+    /// The tenant, work and token of each claim that has been given up.
+    pub(super) released: Vec<(String, String, i64)>,
+    /// Each document's tenant, name and content. A token that a vendor has issued exists nowhere else.
+    pub(super) unwritten: Vec<(String, String, Vec<u8>)>,
+    /// The same, for marks that may have been written though that seemed to fail.
+    pub(super) unwanted: Vec<(String, String, Vec<u8>)>,
+    news: BTreeSet<String>,
+}
+
+impl Database {
+    pub(crate) fn announce(&self, news: &News) {
+        self.add_chore(|chores| _ = chores.news.insert(news.payload()));
+    }
+
+    pub(super) fn add_chore(&self, add: impl FnOnce(&mut Chores)) {
+        add(&mut locked(&self.chores));
+        self.chores_are_waiting.notify_one();
+    }
+
+    /// Never returns.
+    pub(super) async fn keep_doing_chores(self: Arc<Self>) {
+        loop {
+            self.chores_are_waiting.notified().await;
+            while self.do_chores().await.is_err() {
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+
+    pub(super) async fn do_chores(&self) -> Result<()> {
+        let _alone = self.doing_chores.lock().await;
+        let chores = std::mem::take(&mut *locked(&self.chores));
+        let Chores { released, unwritten, unwanted, news } = &chores;
+        let work = async |client: &mut deadpool_postgres::Object| {
+            for (tenant, name, body) in unwritten {
+                query(client, super::WRITE_DOCUMENT, &[tenant, name, body]).await?;
+            }
+            for (tenant, name, body) in unwanted {
+                let delete = "DELETE FROM documents WHERE tenant = $1 AND name = $2 AND body = $3";
+                query(client, delete, &[tenant, name, body]).await?;
+            }
+            if !released.is_empty() {
+                let (tenants, works, tokens): (Vec<_>, Vec<_>, Vec<_>) =
+                    released.iter().cloned().collect();
+                let delete = "DELETE FROM claims
+                    WHERE (tenant, work, token) IN (SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[]))";
+                query(client, delete, &[&tenants, &works, &tokens]).await?;
+            }
+            if !news.is_empty() {
+                let notify = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload";
+                query(client, notify, &[&CHANNEL, &Vec::from_iter(news)]).await?;
+            }
+            Ok(())
+        };
+        let done = self.with_connection(work).await;
+        if done.is_err() {
+            // News is not kept, since all hosts look at everything once they are connected again.
+            let mut later = locked(&self.chores);
+            later.released.extend(chores.released);
+            later.unwritten.splice(..0, chores.unwritten);
+            later.unwanted.extend(chores.unwanted);
+        }
+        done
+    }
+}
