@@ -2,6 +2,7 @@
 //! Words after `--` choose parts by name.
 
 mod events;
+mod hosts;
 mod page;
 mod peer;
 mod rig;
@@ -15,7 +16,7 @@ type Part = fn() -> Result<()>;
 fn main() -> Result<()> {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
 
-    let parts: [(&str, Part); 11] = [
+    let parts: [(&str, Part); 12] = [
         ("plain", || tenants::against_the_peer(false)),
         ("tls", || tenants::against_the_peer(true)),
         ("scale", tenants::ten_times_as_many),
@@ -27,6 +28,7 @@ fn main() -> Result<()> {
         ("events", events::runs_and_deadlines),
         ("hanging", events::among_hanging_tenants),
         ("exec", events::cost_of_exec),
+        ("hosts", hosts::three_on_one_database),
     ];
     for (name, part) in parts
         .into_iter()

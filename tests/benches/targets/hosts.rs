@@ -1,0 +1,141 @@
+//! 10,000 tenants with eight integrations each, on three hosts and one PostgreSQL.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use stand_ins::Postgres;
+
+use crate::rig::*;
+
+const TENANTS: usize = 10_000;
+const PINGED: usize = 500;
+const PINGS_EACH: usize = 60;
+const CLIENTS: usize = 60;
+const LAST_CYCLES: &str = "SELECT tenant, body::json->>'lastRunAt' AS at FROM probehost.state
+    WHERE key = 'meta' AND tenant LIKE 't%' AND body::json->>'lastRunAt' IS NOT NULL";
+const OWNED: &str = "SELECT FROM probehost.tenants JOIN probehost.live_hosts ON id = owner WHERE tenants.name LIKE 't%'";
+
+struct Bench {
+    database: Postgres,
+    vendors: Vendors,
+}
+
+pub(crate) fn three_on_one_database() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let bench = Bench { database: Postgres::start(), vendors: Vendors::start(false) };
+    bench.database.sql("CREATE EXTENSION pg_stat_statements");
+    for n in 0..TENANTS {
+        let root = folder.path().join(format!("tenants/t{n}"));
+        bench.vendors.watch_from(&root)?;
+        write(&root.join(SETTINGS), json!({"check_interval_minutes": 5}))?;
+        write(
+            &root.join("brain/org/routines.json"),
+            json!([{"shortId": "job", "trigger": "@yearly"}]),
+        )?;
+    }
+    let origins = Value::from_iter(bench.vendors.all.iter().map(|vendor| vendor.url()));
+    write(&folder.path().join("policy.toml"), format!("allow_origins = {origins}"))?;
+    rustix::fs::sync();
+
+    let url = bench.database.url();
+    let flags = ["--tenants", "tenants", "--policy", "policy.toml", "--database", &url];
+    let mut hosts = (0..3).map(|_| serve(folder.path(), &flags)).collect::<Result<Vec<_>>>()?;
+    println!("  each had its first cycle after {:.0?}", bench.until(LAST_CYCLES, TENANTS)?);
+    bench.later_cycles()?;
+    for (host, _) in &hosts {
+        println!(
+            "  a host: {:.0} MB at peak, {:.0} MB anonymous now",
+            host.megabytes("VmHWM")?,
+            host.megabytes("RssAnon")?
+        );
+    }
+
+    let key = |n: usize| -> Result<String> {
+        let tenant = format!("t{n}");
+        let keys =
+            host(folder.path(), &[&["keys", "--tenant", &tenant], &flags[..]].concat()).output()?;
+        Ok(serde_json::from_slice::<Value>(&keys.stdout)?["pingKey"]
+            .as_str()
+            .context("no ping key")?
+            .into())
+    };
+    let keys = (0..PINGED).map(key).collect::<Result<Vec<_>>>()?;
+    bench.pings(&keys, &Vec::from_iter(hosts.iter().map(|(_, address)| address.as_str())))?;
+
+    for (how, signal) in [("kill -9", Signal::KILL), ("a clean stop", Signal::TERM)] {
+        let (gone, _) = hosts.pop().context("no host")?;
+        kill_process(Pid::from_child(&gone.0), signal)?;
+        let moved = bench
+            .until(&format!("{OWNED} AND live_hosts.name NOT LIKE '%-{}'", gone.0.id()), TENANTS)?;
+        println!("  after {how}, the other hosts had every lease in {moved:.1?}");
+        sleep(Duration::from_secs(30));
+    }
+    Ok(())
+}
+
+impl Bench {
+    fn number(&self, query: &str) -> Result<f64> {
+        Ok(self.database.sql(query).parse()?)
+    }
+
+    /// How long it takes until a query gives that many rows.
+    fn until(&self, query: &str, rows: usize) -> Result<Duration> {
+        let started = Instant::now();
+        loop {
+            let found = self.number(&format!("SELECT count(*) FROM ({query}) AS found"))?;
+            if found >= rows as f64 {
+                return Ok(started.elapsed());
+            }
+            ensure!(started.elapsed().as_secs() < 900, "only {found} of {rows}: {query}");
+            self.vendors.drain();
+            sleep(Duration::from_millis(500));
+        }
+    }
+
+    /// All that the database does in a minute, the leases' upkeep too, is shared among its cycles.
+    fn later_cycles(&self) -> Result<()> {
+        self.database.sql(&format!(
+            "CREATE TABLE before AS {LAST_CYCLES}; SELECT pg_stat_statements_reset()"
+        ));
+        sleep(Duration::from_secs(60));
+        let sum =
+            |column: &str| self.number(&format!("SELECT sum({column}) FROM pg_stat_statements"));
+        let (statements, time, log) = (sum("calls")?, sum("total_exec_time")?, sum("wal_bytes")?);
+        let cycles = self
+            .number(&format!("SELECT count(*) FROM ({LAST_CYCLES} EXCEPT TABLE before) AS new"))?;
+        println!(
+            "  {cycles} later cycles in a minute; for each, {:.0} statements, {:.1} ms in them, and {:.1} kB of log",
+            statements / cycles,
+            time / cycles,
+            log / cycles / 1e3
+        );
+        let size = self.number("SELECT pg_database_size(current_database())")?;
+        println!("  the database has {:.1} kB for each tenant", size / TENANTS as f64 / 1e3);
+        Ok(())
+    }
+
+    /// Two in three go to a host that does not have the tenant. The cycles go on meanwhile.
+    fn pings(&self, keys: &[String], addresses: &[&str]) -> Result<()> {
+        let started = Instant::now();
+        let ping = |client: usize| {
+            let mut connection = Client::connect(addresses[client % addresses.len()])?;
+            let mut all = (0..PINGS_EACH).flat_map(|_| keys.iter().skip(client).step_by(CLIENTS));
+            all.try_for_each(|key| connection.get(&format!("/ping/{key}/job")).map(drop))
+        };
+        std::thread::scope(|scope| {
+            Vec::from_iter((0..CLIENTS).map(|client| scope.spawn(move || ping(client))))
+                .into_iter()
+                .try_for_each(|client| client.join().expect("it does not panic"))
+        })?;
+        let sent = keys.len() * PINGS_EACH;
+        println!("  {:.0} pings a second", sent as f64 / started.elapsed().as_secs_f64());
+        println!(
+            "  all {sent} were runs {:.1?} after the last",
+            self.until("SELECT FROM probehost.runs", sent)?
+        );
+        Ok(())
+    }
+}
