@@ -160,3 +160,42 @@ fn a_released_tenant_keeps_its_keys_and_ping_uuids_there_and_back() {
     assert_eq!([site.keys_of(None), site.keys_of(Some("acme"))], before);
     assert_has(&site.on_tenant("acme", &["history", "github"]).exits(0).stdout, &[&at(0)]);
 }
+
+#[test]
+fn a_restored_fleet_has_its_own_tenants_and_no_other() {
+    let (site, other) = (fleet(&[], ""), fleet(&[], ""));
+    [&site, &other].iter().for_each(|site| site.tenant("acme", json!([])));
+    let keys = site.keys_of(None);
+    site.on_tenant("acme", &["run"]).exits(0);
+    let file = site.path("../all").display().to_string();
+    site.host(&[&["backup", &file], &FLEET[..]].concat()).exits(0);
+    other.host(&[&["restore", &file], &FLEET[..]].concat()).exits(0);
+    assert_eq!(other.keys_of(None), keys);
+    let ran = other.host(&[&["run", "--json"], &FLEET[..]].concat()).json();
+    assert_eq!(Vec::from_iter(ran["tenants"].as_object().unwrap().keys()), ["acme"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn tenants_move_one_by_one_and_none_is_used_where_its_state_is_not() {
+    let (site, server) = (fleet(&[], ""), Postgres::start());
+    let there = ["--database", &server.url()];
+    let on = |name, arguments: &[&str], place: &[&str]| {
+        site.on_tenant(name, &[arguments, place].concat())
+    };
+    for name in ["x", "y"] {
+        site.tenant(name, json!([]));
+        on(name, &["run"], &[]).exits(0);
+    }
+    let keys = site.keys_of(Some("y"));
+    for name in ["x", "y"] {
+        assert_has(&on("y", &["keys"], &there).exits(2).stderr, &["y is here"]);
+        on(name, &["backup", name], &[]).exits(0);
+        on(name, &["restore", name], &there).exits(0);
+        on(name, &["status"], &there).exits(0);
+        on(name, &["status"], &[]).exits(2);
+    }
+    assert_eq!(on("y", &["keys"], &there).json(), keys);
+    on("x", &["restore", "x", "--force"], &[]).exits(0);
+    on("y", &["keys"], &[]).exits(2);
+}

@@ -18,6 +18,9 @@ fn a_database_that_cannot_be_reached_is_named_without_its_password_and_stops_no_
     assert!(!ran.stderr.contains("hunter2") && !site.path(DATABASE).exists());
     assert_eq!(site.host(&["exec", "job", "--", "/bin/true"]).exits(0).stderr, "");
     assert!(site.path(&record_path("job")).exists());
+    let url = nobody.url().replace("http", "postgres");
+    let mistyped = ["--database", &url, "exec", "job", "--grace", "soon", "--", "/bin/echo", "ran"];
+    assert_eq!(site.host(&mistyped).exits(0).stdout, "ran\n");
 }
 
 #[test]
@@ -102,4 +105,19 @@ fn with_tls_the_server_must_be_the_one_that_was_named() {
         refused.contains("password authentication failed") && !refused.contains("hunter2"),
         "{refused}"
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn a_root_with_no_settings_works_and_another_does_not_take_its_state() {
+    let (site, other, server) = (Site::new(), Site::new(), Postgres::start());
+    for command in ["run", "keys", "routines"].repeat(4) {
+        site.host(&[command, "--database", &server.url()]).exits(0);
+    }
+    other.host(&["run"]).exits(0);
+    assert_has(
+        &other.host(&["run", "--database", &server.url()]).exits(2).stderr,
+        &["this root is here"],
+    );
+    other.host(&["status"]).exits(0);
 }

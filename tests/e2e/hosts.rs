@@ -182,7 +182,9 @@ fn while_the_database_is_away_pings_are_refused_the_operator_is_told_once_and_no
         let statuses = ["/healthz", "/readyz", "/ping/other/job"].map(|path| host.get(path).status);
         assert_eq!((statuses, host.get_with(key, "/api/v1/status").status), ([200, 503, 503], 503));
     }
+    hosts.iter().for_each(|host| drop(host.get(&format!("/ping/{ping}/new?create=1")).is(503)));
     hosts[1].get(&format!("/ping/{ping}/ran")).is(503);
+
     let told = nth_message(&shared.hook, 1);
     assert!(
         told.contains("The database 127.0.0.1/postgres cannot be reached")
@@ -194,6 +196,9 @@ fn while_the_database_is_away_pings_are_refused_the_operator_is_told_once_and_no
     shared.database.resume();
     assert_has(&nth_message(&hook, 1), &["missed needs attention"]);
     assert_eq!(hosts[0].ask(key, "GET /api/v1/subjects/ran").is(200)["status"], "healthy");
+    hosts[0].call("", &format!("POST /ping/{ping}/ran"), json!("sent again")).is(200);
+    let runs = hosts[0].ask(key, "GET /api/v1/subjects/ran/runs").is(200).to_string();
+    assert!(runs.matches("endedAt").count() == 1 && runs.contains("sent again"), "{runs}");
     assert_eq!([hook.count(), shared.hook.count()], [1, 1]);
 }
 

@@ -145,3 +145,23 @@ fn a_tenant_is_added_given_new_keys_and_removed_with_nothing_lost_or_inherited()
         Vec::from_iter(log.as_array().unwrap().iter().map(|entry| text(&entry["action"])));
     assert_eq!(actions, ["add_tenant", "remove_tenant", "add_tenant", "add_tenant"]);
 }
+
+#[test]
+fn the_operators_heartbeat_stops_while_its_alerts_reach_nobody() {
+    let (outside, hook) =
+        (Server::start(|_| Reply::text(200, "")), Server::start(|_| Reply::text(500, "")));
+    let policy = format!(
+        "heartbeat_url = {:?}\n[[notifiers]]\ntype = \"webhook\"\nurl = {:?}",
+        outside.url(),
+        hook.url()
+    );
+    let site = fleet(&[], &policy);
+    site.tenant("a", json!([]));
+    run(&site, 0);
+    assert_eq!((outside.count(), hook.count()), (1, 0));
+
+    site.write(&format!("b/{SETTINGS}"), "{");
+    run(&site, 30);
+    assert!(hook.count() > 0);
+    assert_eq!(outside.count(), 1);
+}

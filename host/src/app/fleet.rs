@@ -20,7 +20,7 @@ use crate::platform::net::{Network, Proxies};
 use crate::platform::root::Root;
 use crate::platform::{Admission, Environment, Fence, Home, Share, clock, random, root};
 use crate::store::Backend;
-use crate::store::keys::OperatorKeys;
+use crate::store::keys::{OPERATORS_KEYS, OperatorKeys};
 
 /// In the state folder: when each tenant was first missed, and the state of those that were replaced.
 const MISSED: &str = ".missed";
@@ -29,8 +29,7 @@ const REMOVED: &str = ".removed";
 const SHARED: &str = ".shared";
 /// And the root that has the operator's own alerts.
 pub(crate) const OPERATOR: &str = ".operator";
-/// What the operator's keys are stored under, where that is not the state folder itself.
-const KEYS: &str = ".keys";
+
 /// A deploy may take a tenant's folder away, and put another in its place.
 const LONGEST_DEPLOY: Seconds = 10 * MINUTE;
 
@@ -149,7 +148,7 @@ impl Fleet {
         let all = match self.backend.database() {
             Some(database) => Vec::from_iter(database.stored().map_err(io::Error::other)?),
             None if self.state.exists() => {
-                [Root::new(self.state.clone()).names_in(".")?, vec![KEYS.into()]].concat()
+                [Root::new(self.state.clone()).names_in(".")?, vec![OPERATORS_KEYS.into()]].concat()
             }
             None => Vec::new(),
         };
@@ -160,9 +159,13 @@ impl Fleet {
         match key {
             OPERATOR => Some(self.operator.account.clone()),
             SHARED => Some(self.shared.owner.clone()),
-            KEYS => {
-                Some(self.account("", KEYS, self.folder.clone(), self.state.clone(), String::new()))
-            }
+            OPERATORS_KEYS => Some(self.account(
+                "",
+                OPERATORS_KEYS,
+                self.folder.clone(),
+                self.state.clone(),
+                String::new(),
+            )),
             name => Self::is_name(name).then(|| self.tenant(name)),
         }
     }
@@ -226,7 +229,7 @@ impl Fleet {
         environment: &Environment,
     ) -> Result<OperatorKeys, InputError> {
         OperatorKeys::of(
-            &*self.stored_under(KEYS).expect("it is one of the keys").store,
+            &*self.stored_under(OPERATORS_KEYS).expect("it is one of the keys").store,
             environment,
         )
     }

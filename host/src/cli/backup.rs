@@ -85,7 +85,7 @@ pub(super) async fn restore(session: &Session, Args { file, force }: Args) -> Re
     }
     if wanted.is_empty() {
         return Err(Usage(format!(
-            "{} holds {}, and nothing for the root or tenant that was named",
+            "{} holds {}, and nothing for what was named; check --root, --tenants and --tenant",
             file.display(),
             described(&all)
         ))
@@ -105,7 +105,10 @@ pub(super) async fn restore(session: &Session, Args { file, force }: Args) -> Re
             continue;
         };
         match dump.restore(&*account.store).await {
-            Ok(()) => restored.push(key),
+            Ok(()) => {
+                session.note_back_end(&key)?;
+                restored.push(key);
+            }
             Err(error) => {
                 complain(
                     "error",
@@ -115,8 +118,10 @@ pub(super) async fn restore(session: &Session, Args { file, force }: Args) -> Re
             }
         }
     }
+    if session.whole_fleet().is_some() && matches!(exit, Exit::Done) {
+        session.note_fleets_back_end()?;
+    }
     if !restored.is_empty() {
-        session.note_back_end()?;
         anstream::println!("Restored {}, as of {}.", described(&restored), made_at.readable());
     }
     Ok(exit)

@@ -19,7 +19,8 @@ use crate::platform::{clock, process};
 use crate::watch::routines::reporting::{Begun, Reporter};
 
 /// The flags that may come before a subcommand, with a value.
-const PLACE_FLAGS: [&str; 5] = ["--root", "--tenants", "--tenant", "--policy", "--state"];
+const PLACE_FLAGS: [&str; 6] =
+    ["--database", "--root", "--tenants", "--tenant", "--policy", "--state"];
 
 #[derive(clap::Args)]
 struct Report {

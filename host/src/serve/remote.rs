@@ -112,6 +112,9 @@ impl Remote {
 
     /// Returns once the result would show in any reading.
     pub(super) async fn act(&self, action: Action) -> Result<Done, Refusal> {
+        if self.cluster().is_some_and(|cluster| cluster.database.away().is_some()) {
+            return Err(Refusal::Unavailable("the database is away; send it again"));
+        }
         let changes_routines = matches!(
             action,
             Action::Register { .. }

@@ -15,6 +15,7 @@ use probehost_core::state::State;
 use probehost_core::time::Time;
 use serde::{Deserialize, Serialize};
 
+use super::keys::OPERATORS_KEYS;
 use super::{Archived, Document, Part, Store, Upkeep};
 use crate::platform::files;
 use crate::platform::input::InputError;
@@ -29,7 +30,7 @@ struct Header {
 }
 
 /// One tenant, as it was at one moment.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Dump {
     /// As [`Backend::store`](super::Backend::store) takes it.
     pub(crate) key: String,
@@ -41,6 +42,9 @@ pub(crate) struct Dump {
 
 impl Dump {
     pub(crate) async fn of(store: &dyn Store, key: &str) -> Result<Self> {
+        if key == OPERATORS_KEYS {
+            return Ok(Self { key: key.into(), documents: documents(store)?, ..Self::default() });
+        }
         let (lease, mut state) = store.lease(&Part::Whole, || {}).await?;
         let mut history =
             lease.archived().map_err(|why| anyhow!("its history cannot be read: {why}"))?;
@@ -60,20 +64,16 @@ impl Dump {
         let Self {
             mut state,
             history: Archived { changes, totals, runs },
-            documents: wanted,
+            documents,
             mut pings,
-            ..
+            key,
         } = self;
+        // They have no state, and no root to write it to.
+        if key == OPERATORS_KEYS {
+            return replace_documents(store, &documents);
+        }
         let (mut lease, before) = store.lease(&Part::Whole, || {}).await?;
-        for (name, content) in &wanted {
-            store.write(
-                Document::named(name).with_context(|| format!("\"{name:.60}\" is no document"))?,
-                content,
-            )?;
-        }
-        for name in documents(store)?.keys().filter(|name| !wanted.contains_key(*name)) {
-            Document::named(name).map_or(Ok(()), |document| store.remove(document))?;
-        }
+        replace_documents(store, &documents)?;
         // No copy of the state that it replaces may seem to be the newer.
         state.meta.revision = state.meta.revision.max(before.meta.revision);
         (state.unsaved.changes, state.unsaved.runs) = (changes, runs);
@@ -89,6 +89,19 @@ impl Dump {
         }
         Ok(())
     }
+}
+
+fn replace_documents(store: &dyn Store, wanted: &BTreeMap<String, String>) -> Result<()> {
+    for (name, content) in wanted {
+        store.write(
+            Document::named(name).with_context(|| format!("\"{name:.60}\" is no document"))?,
+            content,
+        )?;
+    }
+    for name in documents(store)?.keys().filter(|name| !wanted.contains_key(*name)) {
+        Document::named(name).map_or(Ok(()), |document| store.remove(document))?;
+    }
+    Ok(())
 }
 
 pub(crate) struct Writer<W: Write>(BufWriter<GzEncoder<W>>);

@@ -10,6 +10,8 @@ use crate::platform::input::InputError;
 use crate::platform::secrets::{SecretName, Secrets};
 use crate::platform::{Environment, Home};
 
+/// What the operator's keys are stored under, where that is not the state folder itself.
+pub(crate) const OPERATORS_KEYS: &str = ".keys";
 const ADMIN_KEY: &str = "ADMIN_KEY";
 const PING_KEY: &str = "PING_KEY";
 const ISSUED: [Document<'_>; 2] = [Document::AccessKey, Document::PingKey];

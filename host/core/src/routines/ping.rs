@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::record::{RunOutcome, RunRecord};
 use crate::routines::{Run, RunReport};
 use crate::scrub::Unscrubbed;
-use crate::time::Time;
+use crate::time::{MINUTE, Seconds, Time};
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,6 +17,9 @@ pub enum Signal {
     /// Its routine was removed, by a host that cannot see its record.
     Removed,
 }
+
+/// A ping that says the same as one that was refused this recently is taken for its retry.
+const RETRIED_WITHIN: Seconds = 5 * MINUTE;
 
 #[derive(Serialize, Deserialize)]
 pub struct Ping {
@@ -30,6 +33,9 @@ pub struct Ping {
     /// It was stored long after it came, so it counts only if no later one has.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_late: bool,
+    /// Its sender was told to send it again, and may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_refused: bool,
     #[serde(skip)]
     pub body: Option<Unscrubbed>,
 }
@@ -44,7 +50,16 @@ pub struct ScrubbedPing {
 
 impl Ping {
     pub fn new(routine: String, signal: Signal, at: Time, id: String) -> Self {
-        Self { id: Some(id), routine, signal, run: None, at, is_late: false, body: None }
+        Self {
+            id: Some(id),
+            routine,
+            signal,
+            run: None,
+            at,
+            is_late: false,
+            was_refused: false,
+            body: None,
+        }
     }
     pub fn scrubbed(mut self, scrub: impl FnOnce(Unscrubbed) -> String) -> ScrubbedPing {
         let body = self.body.take().map(scrub);
@@ -53,13 +68,23 @@ impl Ping {
 
     /// Puts it in a record, and gives what it says of a run.
     pub fn apply(self, record: &mut RunRecord) -> Option<RunReport> {
-        let Self { id, signal, run: run_id, at, body, .. } = self;
+        let Self { id, signal, run: run_id, at, body, was_refused, .. } = self;
         record.last_ping = id;
+        let mut refused_at = None;
         if !matches!(signal, Signal::Log | Signal::Removed) {
+            refused_at = std::mem::replace(&mut record.refused_at, was_refused.then_some(at))
+                .filter(|&refused_at| at - refused_at <= RETRIED_WITHIN);
             record.pings = Some(record.pings.unwrap_or(0).saturating_add(1));
         }
         let (outcome, exit_code) = match signal {
             Signal::Log | Signal::Removed => return None,
+            Signal::Start
+                if refused_at.is_some()
+                    && refused_at == record.running_since
+                    && run_id == record.run_id =>
+            {
+                return None;
+            }
             Signal::Start => {
                 record.run_id.clone_from(&run_id);
                 record.start(at);
@@ -76,6 +101,13 @@ impl Ping {
         };
         let error =
             exit_code.filter(|&code| code != 0).map(|code| format!("exit status {code}").into());
+        if let Some(refused_at) = refused_at
+            && record.running_since != Some(refused_at)
+            && record.last_run_status == Some(outcome)
+        {
+            let run = Run { exit_code, ..Run::ended(outcome, refused_at) };
+            return Some(RunReport { id: Some(RunReport::AGAIN.into()), run, error, output: body });
+        }
         let started = record.running_since;
         // The end of an earlier run does not end the one that started since.
         let another_run = run_id.is_some() && record.run_id.is_some() && run_id != record.run_id;

@@ -254,6 +254,9 @@ impl RecentRuns {
 
     /// The run that a report is about, if that is known already.
     fn position_of(&self, id: Option<&str>, run: &Run) -> Option<usize> {
+        if id == Some(RunReport::AGAIN) {
+            return self.entries.iter().rposition(|entry| entry.run.ended_at == run.ended_at);
+        }
         let named = self.entries.iter().rposition(|entry| {
             let ends_it = entry.run.is_open() && !run.is_open();
             let is_again = entry.is_inferred()

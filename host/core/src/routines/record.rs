@@ -50,6 +50,9 @@ pub struct RunRecord {
     /// The last ping that went into it, so that none does twice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_ping: Option<String>,
+    /// When the last start or end came, if it was refused at the time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused_at: Option<Time>,
     /// How many starts and ends have been pinged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pings: Option<u64>,

@@ -60,6 +60,11 @@ pub struct RunReport {
     pub output: Option<Unscrubbed>,
 }
 
+impl RunReport {
+    /// The id of an end that takes the place of the last one.
+    pub(super) const AGAIN: &str = "again";
+}
+
 /// A run in a routine's history.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct KeptRun {

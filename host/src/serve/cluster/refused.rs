@@ -29,7 +29,7 @@ impl RefusedPings {
             &mut all.entry(tenant.into()).or_default().entry(ping.routine.clone()).or_default()
                 [kind];
         if latest.as_ref().is_none_or(|latest| latest.id < ping.id) {
-            *latest = Some(Ping { is_late: true, ..ping });
+            *latest = Some(Ping { is_late: true, was_refused: true, ..ping });
         }
     }
 

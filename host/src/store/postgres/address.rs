@@ -55,8 +55,10 @@ impl Address {
                 _ => theirs.push(pair),
             }
         }
-        let mut config: Config =
-            format!("{base}?{}", theirs.join("&")).parse().map_err(|_| shape())?;
+        base.parse::<Config>().map_err(|_| shape())?;
+        let mut config: Config = format!("{base}?{}", theirs.join("&")).parse().map_err(|_| {
+            invalid("an option after its ? is unknown or invalid; the usual ones are sslmode (disable or require), sslrootcert and pool_size")
+        })?;
         // An unescaped `/` in a password leaves the rest of it in the name.
         if config.get_dbname().is_some_and(|name| name.contains('@')) {
             return Err(shape());

@@ -136,7 +136,7 @@ impl Database {
     }
 
     pub(super) fn run<T>(&self, work: impl AsyncFnOnce(&mut Object) -> Result<T>) -> Result<T> {
-        tokio::task::block_in_place(|| RUNTIME.block_on(self.with_connection(work)))
+        wait_for(self.with_connection(work))
     }
 
     /// Gives up as soon as the database is known to be away.
@@ -198,6 +198,14 @@ impl Database {
             None => versions.known.clear(),
         }
     }
+}
+
+/// Not with Tokio's `block_on`: inside another, it would take a waking that was meant for that one.
+pub(super) fn wait_for<T>(work: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| {
+        let _context = RUNTIME.enter();
+        pollster::block_on(work)
+    })
 }
 
 pub(super) async fn query(

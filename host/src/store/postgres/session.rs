@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{AsyncMessage, Client};
 
-use super::database::{Database, RUNTIME, Result, locked};
+use super::database::{Database, RUNTIME, Result, locked, wait_for};
 use super::news::{CHANNEL, News};
 use crate::platform::clock;
 use crate::store::OpenError;
@@ -48,7 +48,7 @@ impl Database {
     /// Connects, migrates and joins the hosts.
     pub(crate) fn open(self: &Arc<Self>) -> Result<()> {
         self.migrate()?;
-        let client = tokio::task::block_in_place(|| RUNTIME.block_on(self.connect()))?;
+        let client = wait_for(self.connect())?;
         RUNTIME.spawn(self.clone().keep_session(client));
         RUNTIME.spawn(self.clone().keep_doing_chores());
         Ok(())
@@ -68,9 +68,7 @@ impl Database {
             .await
         };
         // If that fails, it all ends with the session.
-        let _ = tokio::task::block_in_place(|| {
-            RUNTIME.block_on(async { timeout(RENEW_EVERY, leave).await })
-        });
+        let _ = wait_for(async { timeout(RENEW_EVERY, leave).await });
     }
 
     /// `None` once it may have ended. A later one has another id.

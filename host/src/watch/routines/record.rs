@@ -51,6 +51,7 @@ impl FromNode for RunRecord {
             grace_seconds: seconds("grace_seconds"),
             max_run_seconds: seconds("max_run_seconds"),
             last_ping: node.field("last_ping").ok().flatten(),
+            refused_at: node.field("refused_at").ok().flatten(),
             pings: node
                 .get("pings")
                 .ok()
