@@ -34,6 +34,12 @@ kube-controller-manager --kubeconfig "$KUBECONFIG" --secure-port 0 --leader-elec
     --controllers cronjob,job,garbagecollector >"$work/manager.log" 2>&1 &
 servers+=($!)
 
+kubectl create namespace example >/dev/null
+kubectl label namespace example pod-security.kubernetes.io/warn=restricted >/dev/null
+kubectl apply --namespace example --validate=strict --warnings-as-errors --filename examples/deploy/kubernetes.yaml --output json |
+    expect "the example deployment is accepted, as a restricted one" \
+        '.items | length == 5 and (.[0].spec.replicas == 2)'
+
 # cron_job NAME SCHEDULE MORE
 cron_job() {
     jq --null-input "{apiVersion: \"batch/v1\", kind: \"CronJob\", metadata: {name: \"$1\"}, spec: ({
