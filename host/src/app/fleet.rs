@@ -21,6 +21,7 @@ use crate::platform::root::Root;
 use crate::platform::{Admission, Environment, Fence, Home, Share, clock, random, root};
 use crate::store::Backend;
 use crate::store::keys::{OPERATORS_KEYS, OperatorKeys};
+use crate::store::postgres::Member;
 
 /// In the state folder: when each tenant was first missed, and the state of those that were replaced.
 const MISSED: &str = ".missed";
@@ -178,13 +179,7 @@ impl Fleet {
                 "a tenant's name has up to 64 letters, digits, - _ and . and starts with no dot";
             return Err(Refusal::Invalid(why.into()));
         }
-        let members = self
-            .backend
-            .database()
-            .map(|database| database.members())
-            .transpose()
-            .map_err(Refusal::failed)?;
-        let is_elsewhere = members.iter().flatten().any(|member| member.name == name);
+        let is_elsewhere = self.member(name)?.is_some();
         if is_elsewhere || self.folder.join(name).symlink_metadata().is_ok() {
             return Err(Refusal::Taken(name.into()));
         }
@@ -201,22 +196,20 @@ impl Fleet {
         if is_here {
             set_aside(&self.folder, name, now).map_err(Refusal::failed)?;
         } else {
-            let members = self
-                .backend
-                .database()
-                .map(|database| database.members())
-                .transpose()
-                .map_err(Refusal::failed)?;
-            let member = members
-                .into_iter()
-                .flatten()
-                .find(|member| member.name == name && Self::is_name(name));
+            let member = self.member(name)?.filter(|_| Self::is_name(name));
             // The host that sees it would only take it for a new one.
             if !member.ok_or(Refusal::NoSuch("tenant"))?.seen_by.is_empty() {
                 return Err(Refusal::ListedElsewhere(name.into(), "another host's folder".into()));
             }
         }
         self.set_state_aside(name, now).map_err(Refusal::failed)
+    }
+
+    /// As the hosts that share a database know it.
+    fn member(&self, name: &str) -> Result<Option<Member>, Refusal> {
+        let Some(database) = self.backend.database() else { return Ok(None) };
+        let members = database.members().map_err(Refusal::failed)?;
+        Ok(members.into_iter().find(|member| member.name == name))
     }
 
     /// Those that have quotas of their own, whether or not they exist.

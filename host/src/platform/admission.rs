@@ -4,11 +4,13 @@
 //! waits for a vendor has a thread, or a place among the cycles.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
+
+use super::locked;
 
 /// A cycle that is older than this is waiting for something other than a processor.
 pub(crate) const STARTING_FOR: Duration = Duration::from_millis(66);
@@ -220,10 +222,6 @@ fn shared<T>(all: &Mutex<HashMap<String, Weak<T>>>, name: &str, new: impl FnOnce
         all.insert(name.into(), Arc::downgrade(&made));
         made
     })
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -16,7 +16,14 @@ pub(crate) mod random;
 pub(crate) mod root;
 pub(crate) mod secrets;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub(crate) use self::admission::{Admission, STARTING_FOR, Share, Work, starting_at_once};
 pub(crate) use self::context::{Context, Program, own_binary};
 pub(crate) use self::environment::Environment;
 pub(crate) use self::home::{Fence, Home, Quotas};
+
+/// A panic in one holder does not stop the others.
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

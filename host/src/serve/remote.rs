@@ -112,7 +112,7 @@ impl Remote {
 
     /// Returns once the result would show in any reading.
     pub(super) async fn act(&self, action: Action) -> Result<Done, Refusal> {
-        if self.cluster().is_some_and(|cluster| cluster.database.away().is_some()) {
+        if self.database_is_away() {
             return Err(Refusal::Unavailable("the database is away; send it again"));
         }
         let changes_routines = matches!(
@@ -176,6 +176,10 @@ impl Remote {
             ),
         }
         Ok(())
+    }
+
+    fn database_is_away(&self) -> bool {
+        self.server.as_ref().is_some_and(|server| server.database_is_away())
     }
 
     fn cluster(&self) -> Option<&Cluster> {
@@ -245,7 +249,7 @@ impl Remote {
         else {
             return;
         };
-        if served.account.database().is_some_and(|database| database.away().is_some()) {
+        if self.database_is_away() {
             return;
         }
         if served.is_standby {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use tokio::sync::mpsc;
 
-use super::{Cluster, locked};
+use super::Cluster;
 use crate::app::action::{Caller, Role};
+use crate::platform::locked;
 use crate::serve::remote::Remote;
 use crate::serve::{OPENED_AT_ONCE, Server, recorder};
 use crate::store::postgres::{Asked, News};

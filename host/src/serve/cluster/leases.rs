@@ -11,9 +11,10 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet, spawn_blocking};
 use tokio::time::{Instant, sleep};
 
+use super::Cluster;
 use super::summaries::Summaries;
-use super::{Cluster, locked};
 use crate::app::OPERATOR;
+use crate::platform::locked;
 use crate::serve::served::ServedTenant;
 use crate::serve::watcher::Watcher;
 use crate::serve::watchers::Folders;

@@ -9,7 +9,7 @@ mod summaries;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc, oneshot};
@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use self::refused::RefusedPings;
 use super::root_loss::RootLossAlert;
 use super::{Served, Server};
-use crate::platform::random;
+use crate::platform::{locked, random};
 use crate::store::postgres::{Asked, Database, News};
 
 /// A database that is back by then has only been restarted.
@@ -130,8 +130,4 @@ async fn tell_of_absence(server: Arc<Server>) {
             alert.tell(absence.as_deref().filter(|_| is_lasting && cluster.oversees())).await;
         tokio::time::sleep(Duration::from_secs(if is_undelivered { 15 } else { 1 })).await;
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use probehost_core::routines::{Ping, ScrubbedPing, Signal};
 
-use super::locked;
+use crate::platform::locked;
 use crate::serve::{Server, recorder};
 
 /// A routine's latest start, success and failure.

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::database::{Database, Result, locked, query};
+use super::database::{Database, Result, query};
 use super::news::{CHANNEL, News};
+use crate::platform::locked;
 
 const RETRY: Duration = Duration::from_millis(250);
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::database::{Database, Result, locked};
+use super::database::{Database, Result};
 use super::{PostgresStore, SessionId, lost};
+use crate::platform::locked;
 use crate::store::Hold;
 
 /// True while session `$2` is live and, if `$3`, has the lease on tenant `$1`.

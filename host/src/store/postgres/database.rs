@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::error::Error as _;
 use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use deadpool_postgres::{GenericClient, Manager, Object, Pool};
@@ -17,8 +17,8 @@ use super::address::Address;
 use super::chores::Chores;
 use super::news::News;
 use super::session::Link;
-use crate::platform::Environment;
 use crate::platform::input::InputError;
+use crate::platform::{Environment, locked};
 use crate::store::{OpenError, Version};
 
 /// `schema_version` counts how many have been applied. A released one never changes.
@@ -214,10 +214,6 @@ pub(super) async fn query(
     params: Params<'_>,
 ) -> Result<Vec<Row>> {
     Ok(client.query(&client.prepare_cached(sql).await?, params).await?)
-}
-
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl From<tokio_postgres::Error> for OpenError {

@@ -22,7 +22,7 @@ use tokio_postgres::Row;
 
 use self::claim::{MAY_ACT, RowClaim};
 pub(crate) use self::database::Database;
-use self::database::{Params, Result, locked};
+use self::database::{Params, Result};
 use self::lease::PostgresLease;
 pub(crate) use self::news::{Asked, News};
 pub(crate) use self::roster::{Host, Member};
@@ -31,7 +31,7 @@ use super::{
     Archive, Claim, Document, Family, Hold, Lease, MOST_PINGS_WAITING, OpenError, Part, Pings,
     Store, Version,
 };
-use crate::platform::{Home, clock, random};
+use crate::platform::{Home, clock, locked, random};
 
 const WRITE_DOCUMENT: &str = "INSERT INTO documents (tenant, name, body) VALUES ($1, $2, $3)
     ON CONFLICT (tenant, name) DO UPDATE SET body = excluded.body, version = excluded.version";

@@ -9,9 +9,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{AsyncMessage, Client};
 
-use super::database::{Database, RUNTIME, Result, locked, wait_for};
+use super::database::{Database, RUNTIME, Result, wait_for};
 use super::news::{CHANNEL, News};
-use crate::platform::clock;
+use crate::platform::{clock, locked};
 use crate::store::OpenError;
 
 const RENEW_EVERY: Duration = Duration::from_secs(2);
