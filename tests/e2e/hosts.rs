@@ -44,7 +44,7 @@ fn the_load_evens_out_as_hosts_join_and_leave_and_the_operator_sees_it() {
             .is_string())["integrations"],
         json!({})
     );
-    assert_eq!(shared.hook.count(), 0);
+    assert_eq!(shared.hook.count(), 0, "{}", nth_message(&shared.hook, 1));
 }
 
 #[test]

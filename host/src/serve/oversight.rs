@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::root_loss::RootLossAlert;
 use super::served::ServedTenant;
-use super::watcher::hash;
+use super::watcher::{FOLDER_GONE, hash};
 use super::{Served, Server};
 use crate::app::Overseen;
 use crate::app::cycle::Cycle;
@@ -39,7 +39,17 @@ pub(super) async fn follow(server: Arc<Server>) {
             (judged, due) = (None, Instant::now());
             continue;
         }
-        let tenants = Vec::from_iter(server.directory.all().iter().map(|served| overseen(served)));
+        let mut tenants =
+            Vec::from_iter(server.directory.all().iter().map(|served| overseen(served)));
+        // A tenant's watcher may see that it has left before the list does. Among several hosts, one
+        // whose disk has gone is told of as having no host.
+        let has_gone =
+            |each: &Overseen| each.stall.as_ref().is_some_and(|why| why.starts_with(FOLDER_GONE));
+        if tenants.iter().any(has_gone)
+            && (server.cluster.is_some() || fleet.names().is_ok_and(|names| !names.is_empty()))
+        {
+            tenants.retain(|each| !has_gone(each));
+        }
         let is_lost = server.cluster.is_none() && !fleet.state.exists();
         let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
         // Until they have had their first cycles, any outage would seem to be over.

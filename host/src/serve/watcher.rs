@@ -24,6 +24,7 @@ use crate::sandbox::MAX_FILES;
 use crate::store::{Document, OpenError};
 use crate::watch::integrations::Underway;
 
+pub(super) const FOLDER_GONE: &str = "The monitor's folder has gone";
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
     [root::SETTINGS, root::SOURCES, root::INTEGRATIONS, root::ADMIN[0], root::ADMIN[1]];
@@ -234,7 +235,7 @@ impl Watcher {
         if self.served.root_is_gone() {
             let root = self.home().root.shown("");
             let why = format!(
-                "The monitor's folder has gone, so nothing is being checked. \
+                "{FOLDER_GONE}, so nothing is being checked. \
                  Bring {} back, or restart the monitor to start afresh.",
                 if root.is_empty() { "it" } else { root.trim_end_matches('/') }
             );
