@@ -1,11 +1,13 @@
 //! The open connections. When there is no room for another, the one that has idled longest gives way.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
+
+use crate::platform::locked;
 
 const MOST: usize = 256;
 /// A request that is on its way has this long to arrive, however crowded it is.
@@ -51,7 +53,7 @@ impl Connections {
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<u64, Open>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

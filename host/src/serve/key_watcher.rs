@@ -1,6 +1,6 @@
 //! Keeps a tenant's keys and ping addresses current, whatever its cycles are busy with.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use probehost_core::routines::Routines;
 
@@ -9,7 +9,7 @@ use super::directory::Addresses;
 use super::served::ServedTenant;
 use super::watcher::hash;
 use crate::app::{Account, Tenant};
-use crate::platform::root;
+use crate::platform::{locked, root};
 use crate::store::keys::Keys;
 
 pub(super) struct KeyWatcher {
@@ -55,7 +55,7 @@ impl KeyWatcher {
                 .filter(|routine| !routine.is_registered)
                 .map(|routine| (routine.id, routine.uuid))
                 .collect();
-            *own.listed.lock().unwrap_or_else(PoisonError::into_inner) = listed;
+            *locked(&own.listed) = listed;
             own.open(&known);
             stamp
         };
@@ -64,7 +64,7 @@ impl KeyWatcher {
 
     /// Lists the tenant with these routines, and those last read from its sources.
     pub(super) fn open(&self, known: &Routines) {
-        let listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = locked(&self.listed);
         let known = known.iter().filter(|(_, known)| !known.is_registered());
         let known = known.map(|(id, known)| (id.clone(), known.registration.uuid.clone()));
         self.server.directory.list(&self.served, Some(known.chain(listed.clone()).collect()));

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
+
+use crate::platform::locked;
 
 /// A burst may spend this much of the allowance at once.
 const BURST: Duration = Duration::from_secs(5);
@@ -20,7 +22,7 @@ impl<K> Default for Limiter<K> {
 
 impl<K: Eq + Hash> Limiter<K> {
     pub(super) fn allows(&self, caller: K, per_second: u32, now: Instant) -> bool {
-        let mut callers = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut callers = locked(&self.0);
         if callers.len() >= MOST_REMEMBERED {
             callers.clear();
         }

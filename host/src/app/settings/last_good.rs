@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
-use std::sync::PoisonError;
 
 use serde::{Deserialize, Serialize};
 
 use crate::app::Tenant;
 use crate::app::account::Account;
 use crate::platform::input::{InputError, Node, Source, same_key};
-use crate::platform::{Home, root};
+use crate::platform::{Home, locked, root};
 use crate::store::Document;
 
 /// The text of each file that some settings were read from, by its path under the root.
@@ -32,13 +31,12 @@ impl LastGood {
         let saved = store
             .json(document)
             .map_err(|error| InputError::unreadable(store.place_of(document), &error))?;
-        Ok(saved
-            .or_else(|| account.last_good.lock().unwrap_or_else(PoisonError::into_inner).clone()))
+        Ok(saved.or_else(|| locked(&account.last_good).clone()))
     }
 
     /// Keeps it for as long as this process lasts, in case its file goes with the settings.
     pub(crate) fn remember(&self, account: &Account) {
-        *account.last_good.lock().unwrap_or_else(PoisonError::into_inner) = Some(self.clone());
+        *locked(&account.last_good) = Some(self.clone());
     }
 
     pub(crate) fn save(&self, account: &Account) -> io::Result<()> {

@@ -4,14 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use probehost_core::names;
 use probehost_core::size::MIB;
 use probehost_core::state::State;
 
-use crate::platform::Home;
 use crate::platform::files::{self, Keep};
+use crate::platform::{Home, locked};
 use crate::store::OpenError;
 
 #[derive(Clone)]
@@ -42,7 +42,7 @@ impl Fallback {
 
     /// The newest copy, if there is one.
     pub(super) fn read(&self) -> Result<Option<State>, OpenError> {
-        let mut copies = Vec::from_iter(self.memory().clone());
+        let mut copies = Vec::from_iter(locked(&self.memory).clone());
         for file in self.files() {
             // It may be the only copy, so a cycle that is short of open files must not go on without it.
             let read = files::unless_damaged(files::read(&file, 512 * MIB));
@@ -63,17 +63,13 @@ impl Fallback {
         };
         let written =
             write(&self.folders[0]).or_else(|error| write(&self.folders[1]).map_err(|_| error));
-        *self.memory() = written.is_err().then_some(json);
+        *locked(&self.memory) = written.is_err().then_some(json);
         written
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Option<Vec<u8>>> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// One that stays behind does no harm, since its revision is now the older.
     pub(super) fn remove(&self) {
-        *self.memory() = None;
+        *locked(&self.memory) = None;
         self.files().for_each(|file| drop(fs::remove_file(file)));
     }
 
