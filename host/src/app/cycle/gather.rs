@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout_at};
 use super::{Cycle, Scope};
 use crate::app::replies::{IncomingReplies, asks_for_check};
 use crate::platform::input::InputError;
-use crate::platform::{Work, clock, root};
+use crate::platform::{Work, clock};
 use crate::sandbox::{Catalog, Sandbox};
 use crate::store::Part;
 use crate::watch::integrations::{Checker, Entry, Listing, Underway};
@@ -88,11 +88,7 @@ impl Cycle {
 
     async fn plan(&self, scope: Scope) -> Result<(Gathered, Plan)> {
         let (tenant, is_whole) = (&self.tenant, scope.is_all() && !self.dry_run);
-        // A tenant that lists its integrations, and has no replies to hear, needs nothing from it yet.
-        let needs_state = tenant.context.home.is_trusted()
-            || tenant.settings.delivery.slack.channel.is_some()
-            || !tenant.context.root.exists(root::INTEGRATIONS);
-        let state = if needs_state {
+        let state = if self.plan_needs_state() {
             tenant.account.store.peek(&Part::NO_ROUTINES)?
         } else {
             State::default()
@@ -132,7 +128,7 @@ impl Cycle {
             );
         }
         if is_whole && !is_asked && !self.is_asked_for {
-            self.leave_out_those_that_can_wait(&mut listing.entries)?;
+            listing.entries.retain(|entry| !self.can_wait(entry, &state));
         }
         if !tenant.context.home.is_trusted() {
             listing.read_keys(&tenant.context.secrets, catalog).await;
@@ -144,21 +140,26 @@ impl Cycle {
         Ok((gathered, Plan { checks: Some((checker, listing.entries)), replies: state.replies }))
     }
 
-    fn leave_out_those_that_can_wait(&self, entries: &mut Vec<Entry>) -> Result<()> {
-        if entries.iter().all(|entry| entry.own_interval().is_none()) {
-            return Ok(());
+    /// Only the state knows the open threads, the keys that were found before, and when each
+    /// integration was last checked. A tenant with no use for those is spared reading it.
+    fn plan_needs_state(&self) -> bool {
+        let tenant = &self.tenant;
+        if tenant.context.home.is_trusted() || tenant.settings.delivery.slack.channel.is_some() {
+            return true;
         }
-        let state = self.tenant.account.store.peek(&Part::NO_ROUTINES)?;
-        entries.retain(|entry| {
-            let Some((own, health)) = entry.own_interval().zip(state.integrations.get(&entry.id))
-            else {
-                return true;
-            };
-            let alerts = state.alerts.subjects.get(&SubjectId::integration(&entry.id));
-            alerts.is_some_and(AlertState::has_incident)
-                || !health.can_wait(own, self.tenant.settings.check_interval, self.now())
-        });
-        Ok(())
+        let Ok(Some(list)) = tenant.integrations() else { return true };
+        list.discovers || list.entries.iter().any(|entry| entry.own_interval().is_some())
+    }
+
+    /// Whether an integration with an interval of its own is left for a later cycle.
+    fn can_wait(&self, entry: &Entry, state: &State) -> bool {
+        let Some((own, health)) = entry.own_interval().zip(state.integrations.get(&entry.id))
+        else {
+            return false;
+        };
+        let alerts = state.alerts.subjects.get(&SubjectId::integration(&entry.id));
+        !alerts.is_some_and(AlertState::has_incident)
+            && health.can_wait(own, self.tenant.settings.check_interval, self.now())
     }
 
     /// Under `serve` they are asked again beside the cycles.
