@@ -39,16 +39,17 @@ pub(super) async fn follow(server: Arc<Server>) {
             (judged, due) = (None, Instant::now());
             continue;
         }
-        let mut tenants =
-            Vec::from_iter(server.directory.all().iter().map(|served| overseen(served)));
+        let mut tenants = all_tenants(&server);
         // A tenant's watcher may see that it has left before the list does. Among several hosts, one
         // whose disk has gone is told of as having no host.
-        let has_gone =
-            |each: &Overseen| each.stall.as_ref().is_some_and(|why| why.starts_with(FOLDER_GONE));
-        if tenants.iter().any(has_gone)
-            && (server.cluster.is_some() || fleet.names().is_ok_and(|names| !names.is_empty()))
-        {
-            tenants.retain(|each| !has_gone(each));
+        if tenants.iter().any(has_gone) {
+            if server.cluster.is_some() || fleet.names().is_ok_and(|names| !names.is_empty()) {
+                tenants.retain(|each| !has_gone(each));
+            } else {
+                // Only the list can tell the last one leaving from all going with their disk.
+                server.relist_tenants().await;
+                tenants = all_tenants(&server);
+            }
         }
         let is_lost = server.cluster.is_none() && !fleet.state.exists();
         let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
@@ -77,6 +78,14 @@ pub(super) async fn follow(server: Arc<Server>) {
             ),
         }
     }
+}
+
+fn all_tenants(server: &Server) -> Vec<Overseen> {
+    server.directory.all().iter().map(|served| overseen(served)).collect()
+}
+
+fn has_gone(tenant: &Overseen) -> bool {
+    tenant.stall.as_ref().is_some_and(|why| why.starts_with(FOLDER_GONE))
 }
 
 fn overseen(served: &ServedTenant) -> Overseen {
