@@ -7,8 +7,8 @@ use probehost_core::system::RestartPolicy;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
-use super::LOOK_EVERY;
 use super::served::ServedTenant;
+use super::{LOOK_EVERY, seconds};
 use crate::platform::clock::Clock;
 use crate::platform::{Work, clock};
 use crate::watch::system::watchdog::{Process, Standing, Watchdog};
@@ -90,9 +90,10 @@ async fn supervise(served: Arc<ServedTenant>, process: Process) {
         if std::mem::replace(&mut last, standing.clone()) != standing {
             served.local_news.notify_one();
         }
-        let interval = settings.interval;
-        let stable = (memory.attempts > 0).then_some(settings.restarts.stable + 1);
-        let pause = Duration::from_secs(stable.into_iter().fold(interval, i64::min).unsigned_abs());
+        let mut pause = seconds(settings.interval);
+        if memory.attempts > 0 {
+            pause = pause.min(seconds(settings.restarts.stable + 1));
+        }
         match running {
             Ok(copy) => tokio::select! {
                 () = copy.ended() => served.local_news.notify_one(),

@@ -34,6 +34,7 @@ mod watchers;
 use std::sync::Arc;
 use std::time::Duration;
 
+use probehost_core::time::Seconds;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
@@ -44,6 +45,7 @@ use self::limiter::Limiter;
 use self::refusal::Refusal;
 use self::watcher::Watcher;
 use crate::app::{Account, Fleet};
+use crate::platform::Home;
 use crate::platform::folder_watch::FolderWatch;
 use crate::sandbox::Sandbox;
 use crate::store::keys::OperatorKeys;
@@ -51,6 +53,8 @@ use crate::store::postgres::{Database, News};
 
 /// How often files are looked at for changes, where there are few tenants.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// How soon a fault that may pass is looked at again.
+const CONFIRM_AFTER: Duration = Duration::from_mins(1);
 /// So many tenants' keys are read, or issued, at once.
 const OPENED_AT_ONCE: usize = 16;
 /// How long cycles under way may take to finish. A container is killed after ten seconds.
@@ -128,8 +132,7 @@ pub(crate) async fn serve(
         }
     };
     let accepting = tokio::spawn(listener::accept(listener, api::router(server.clone())));
-    tokio::select! { () = stop => {} () = follow => {}
-    }
+    tokio::select! { () = stop => {}, () = follow => {} }
     accepting.abort();
     announce_stop.send_replace(true);
     let all_done = async { while tasks.join_next().await.is_some() {} };
@@ -183,4 +186,13 @@ impl Server {
     fn look_every(&self) -> Duration {
         LOOK_EVERY.max(Duration::from_millis(10) * self.directory.len() as u32)
     }
+}
+
+/// Between two calls to a tenant's vendors.
+fn least_gap(home: &Home) -> Duration {
+    seconds(home.fence.as_ref().map_or(0, |fence| fence.quotas.min_check_interval))
+}
+
+fn seconds(seconds: Seconds) -> Duration {
+    Duration::from_secs(seconds.unsigned_abs())
 }

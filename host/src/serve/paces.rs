@@ -6,6 +6,8 @@ use std::time::Duration;
 use probehost_core::integrations::Integrations;
 use tokio::time::Instant;
 
+use super::seconds;
+
 #[derive(Default)]
 pub(super) struct Paces(BTreeMap<String, Instant>);
 
@@ -20,7 +22,7 @@ impl Paces {
         let mut before = std::mem::take(&mut self.0);
         for health in all.values() {
             let Some(own) = &health.own_interval else { continue };
-            let interval = Duration::from_secs(own.seconds.unsigned_abs()).max(least_gap);
+            let interval = seconds(own.seconds).max(least_gap);
             if interval < between_cycles {
                 let latest = Instant::now() + interval;
                 let due = before.remove(&health.id).map_or(latest, |due| due.min(latest));

@@ -4,23 +4,19 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::Server;
 use super::served::ServedTenant;
+use super::{CONFIRM_AFTER, Server, least_gap};
 use crate::platform::clock;
 use crate::watch::routines::sources::Ask;
 
 const EVERY: Duration = Duration::from_mins(5);
-
-/// How soon a fault that may pass is looked at again.
-const CONFIRM_AFTER: Duration = Duration::from_mins(1);
 
 /// However many deadlines pass.
 const LEAST_GAP: Duration = Duration::from_secs(2);
 
 /// Never returns. The first asking is the first cycle's.
 pub(super) async fn follow(server: &Server, served: &ServedTenant) {
-    let quota = served.account.home.fence.as_ref().map(|fence| fence.quotas.min_check_interval);
-    let least_gap = Duration::from_secs(quota.unwrap_or(0).unsigned_abs()).max(LEAST_GAP);
+    let least_gap = least_gap(&served.account.home).max(LEAST_GAP);
     let mut asked_at = Instant::now();
     loop {
         let has_any = served.tenant().is_some_and(|tenant| !tenant.sources().apis().is_empty());

@@ -16,7 +16,7 @@ use super::key_watcher::KeyWatcher;
 use super::paces::Paces;
 use super::root_loss::RootLossAlert;
 use super::served::ServedTenant;
-use super::{Served, Server};
+use super::{CONFIRM_AFTER, Served, Server, least_gap, seconds};
 use crate::app::Tenant;
 use crate::app::cycle::{Cycle, CycleReport, Scope};
 use crate::platform::{Home, clock, env_files, root};
@@ -34,8 +34,6 @@ const MOST_SECRETS_FOLLOWED: usize = 500;
 
 /// Every cycle calls the vendors, so a list that is unreadable on and off must not start one each time.
 const HURRY_AT_MOST_EVERY: Duration = Duration::from_secs(60);
-/// How soon a fault that may pass is looked at again.
-const CONFIRM_AFTER: Duration = Duration::from_secs(60);
 /// Late results that come this close together are judged together.
 const TOGETHER: Duration = Duration::from_millis(500);
 
@@ -106,7 +104,7 @@ impl Watcher {
     }
 
     async fn cycle_until_stopped(mut self, deliveries: Deliveries) {
-        let least_gap = self.least_gap();
+        let least_gap = least_gap(self.home());
         let (mut share, mut is_hurried) = (first_share(&self.home().name), false);
         let [mut due, mut earliest, mut unhurried_until, mut next_answer] = [Instant::now(); 4];
         while !self.served.is_stopping() {
@@ -296,7 +294,7 @@ impl Watcher {
         self.served.note_saved(&report.state);
         self.served.cycles().obstacle = None;
 
-        let (interval, least_gap) = (self.interval(), self.least_gap());
+        let (interval, least_gap) = (self.interval(), least_gap(self.home()));
         self.paces.follow(&report.state.integrations, interval, least_gap);
         let alerts = report.state.alerts.subjects.iter();
         let unconfirmed = alerts.filter(|(subject, state)| {
@@ -312,11 +310,6 @@ impl Watcher {
             self.recheck.get_or_insert((at, BTreeSet::new())).1.extend(ids);
         }
         deliveries.after(cycle, report);
-    }
-
-    /// Between two calls to a tenant's vendors.
-    fn least_gap(&self) -> Duration {
-        seconds(self.home().fence.as_ref().map_or(0, |fence| fence.quotas.min_check_interval))
     }
 
     fn fail(&self, why: String) {
@@ -372,10 +365,6 @@ fn first_share(name: &str) -> f64 {
         "" => 1.0,
         name => (hash(name) % 1000 + 1) as f64 / 1000.0,
     }
-}
-
-fn seconds(seconds: i64) -> Duration {
-    Duration::from_secs(seconds.unsigned_abs())
 }
 
 pub(super) fn hash(value: impl Hash) -> u64 {
