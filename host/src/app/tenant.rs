@@ -150,17 +150,14 @@ impl Tenant {
 
     /// What to say while the last good settings stand in.
     pub(crate) fn settings_trouble(&self) -> Option<String> {
-        let errors = Vec::from_iter(self.bad_files.iter().map(ToString::to_string));
         let start = "The settings are no longer valid, so the last good ones stay in use";
-        (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
+        trouble(start, &self.bad_files)
     }
 
     /// What to say while a key may not be the one that the jobs use.
     pub(crate) fn env_files_trouble(&self) -> Option<String> {
-        let errors =
-            Vec::from_iter(self.context.secrets.env_files.unread.iter().map(ToString::to_string));
         let start = "One of env_files cannot be read, so its keys are not being checked";
-        (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
+        trouble(start, &self.context.secrets.env_files.unread)
     }
 
     pub(crate) fn state(&self) -> Result<State, OpenError> {
@@ -265,4 +262,10 @@ impl Tenant {
     ) -> IntentScan<'a> {
         IntentScan { sources: self.sources(), settings: &self.settings.intents, audience, now }
     }
+}
+
+/// `start` and then each error, if there are any.
+fn trouble(start: &str, errors: &[InputError]) -> Option<String> {
+    let errors = Vec::from_iter(errors.iter().map(ToString::to_string));
+    (!errors.is_empty()).then(|| format!("{start}. {}.", errors.join(". ")))
 }

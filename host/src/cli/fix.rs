@@ -36,11 +36,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let (mut state, survey) = (tenant.state()?, surveyor.survey_saved().await?);
-    let by_id = survey
-        .routines
-        .into_iter()
-        .map(|judged| (judged.known.health.short_id.clone(), judged.known));
-    state.routines = by_id.collect();
+    state.routines = super::routines::by_id(survey.routines);
     let subject = Name { name: args.name }.find(&state)?;
     if !super::act(session, &tenant, Action::Fix(subject.id.clone()), now).await? {
         super::print(|out| explain::steps(out, &subject))?;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{Subcommand, ValueEnum};
-use probehost_core::routines::Routines;
+use probehost_core::routines::{Judged, Routines};
 use probehost_core::time::Time;
 
 use super::session::Session;
@@ -50,11 +50,7 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     let survey = tenant.glance(&catalog, now).await.survey_saved().await?;
     survey.warnings.iter().for_each(|warning| complain("warning", warning));
     survey.failures.iter().for_each(|failure| complain("error", &failure.text));
-    let all: Routines = survey
-        .routines
-        .into_iter()
-        .map(|judged| (judged.known.health.short_id.clone(), judged.known))
-        .collect();
+    let all = by_id(survey.routines);
     super::print(|out| match format {
         Some(Format::Mermaid) => routines::mermaid(out, &all),
         Some(Format::Dot) => routines::dot(out, &all),
@@ -62,4 +58,8 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         None => routines::table(out, &all),
     })?;
     Ok(if survey.failures.is_empty() { Exit::Done } else { Exit::PartlyFailed })
+}
+
+pub(super) fn by_id(all: Vec<Judged>) -> Routines {
+    all.into_iter().map(|judged| (judged.known.health.short_id.clone(), judged.known)).collect()
 }

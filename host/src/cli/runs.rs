@@ -1,6 +1,5 @@
 //! `host runs NAME`: a routine's runs, with those that no cycle has seen yet. Saves nothing.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -46,25 +45,15 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
 /// The routine's name, and its runs, newest first.
 async fn read(tenant: &Tenant, catalog: &Catalog, wanted: &Name) -> Result<(String, Vec<KeptRun>)> {
     let survey = tenant.glance(catalog, clock::now()).await.survey_saved().await?;
-    let (mut state, mut unsaved) = (State::default(), BTreeMap::new());
+    let mut state = State::default();
     for judged in survey.routines {
         let id = judged.known.health.short_id.clone();
-        unsaved.insert(id.clone(), judged.runs);
+        state.unsaved.runs.extend(judged.runs.into_iter().map(|run| (id.clone(), run)));
         state.routines.insert(id, judged.known);
     }
     if state.routines.is_empty() {
         return Err(Usage("no routine is listed".into()).into());
     }
     let routine = wanted.find(&state)?;
-    let id = routine.id.local();
-    let all = tenant
-        .account
-        .store
-        .archive()
-        .runs(id)
-        .into_iter()
-        .chain(unsaved.remove(id).unwrap_or_default());
-    let mut by_number = BTreeMap::new();
-    all.for_each(|kept| drop(by_number.insert(kept.number, kept)));
-    Ok((routine.name.into(), by_number.into_values().rev().collect()))
+    Ok((routine.name.into(), runs::of(&*tenant.account.store, &state, routine.id.local())))
 }

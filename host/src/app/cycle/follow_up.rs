@@ -31,8 +31,7 @@ impl Cycle {
             let is_stuck = self.is_stuck(outbox) || !tenant.settings.delivery.can_send();
             let is_unheard =
                 wants_to_send && is_stuck && outbox.queue.iter().any(|message| !message.sent);
-            let unfit =
-                report.unfit.or(is_unheard.then_some("a message has reached no destination"));
+            let unfit = report.unfit.or(is_unheard.then_some(heartbeat::UNDELIVERED));
             let unsent = heartbeat::send(tenant, unfit).await.err();
             report.warnings.extend(unsent.map(|why| format!("The heartbeat was not sent: {why}.")));
         }

@@ -6,6 +6,8 @@ use tokio::time::Instant;
 use crate::app::Tenant;
 use crate::platform::net::Request;
 
+pub(super) const UNDELIVERED: &str = "a message has reached no destination";
+
 /// `unfit` is why that would be untrue. The error leaves out the address, which is usually a secret.
 pub(super) async fn send(tenant: &Tenant, unfit: Option<&str>) -> Result<(), String> {
     let Some(url) = &tenant.settings.heartbeat_url else { return Ok(()) };

@@ -11,9 +11,9 @@ use probehost_core::subject::{Kind, Section, Status, SubjectId};
 use probehost_core::time::Time;
 use probehost_core::words;
 
-use super::Cycle;
 use super::findings::Findings;
 use super::saving::Saving;
+use super::{Cycle, Scope, heartbeat};
 use crate::app::Overseen;
 use crate::deliver::awaited;
 use crate::platform::Work;
@@ -32,12 +32,8 @@ impl Cycle {
         self.renew_incidents(&state, self.now()).await;
         let is_unheard =
             messages.iter().any(|message| !message.pending.is_empty() && !message.sent);
-        if let Err(why) = super::heartbeat::send(
-            &self.tenant,
-            is_unheard.then_some("a message has reached no destination"),
-        )
-        .await
-        {
+        let unfit = is_unheard.then_some(heartbeat::UNDELIVERED);
+        if let Err(why) = heartbeat::send(&self.tenant, unfit).await {
             tracing::warn!("the operator's heartbeat was not sent: {why}");
         }
         Ok(messages)
@@ -59,7 +55,7 @@ impl Cycle {
         let raised =
             state.alerts.raise(&findings.observations, &operator.settings.policy, &audience, now);
         state.alerts.drop_ended_silences(now);
-        self.prepare_outbox(&super::Scope::Local, &mut state);
+        self.prepare_outbox(&Scope::Local, &mut state);
         saving.commit(&mut state, Upkeep::None)?;
         Ok((raised, state))
     }

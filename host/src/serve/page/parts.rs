@@ -38,7 +38,12 @@ pub(super) fn symbol(status: Status) -> &'static str {
 }
 
 pub(super) fn mark(status: Status) -> Markup {
-    html! { span.mark.(status) { span aria-hidden="true" { (symbol(status)) " " } (status) } }
+    labelled(status, status.as_str())
+}
+
+/// A word of its own, with the look of a status.
+pub(super) fn labelled(status: Status, label: &str) -> Markup {
+    html! { span.mark.(status) { span aria-hidden="true" { (symbol(status)) " " } (label) } }
 }
 
 /// A time as its distance from now, with the time itself on hover or after a tap.

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use probehost_core::routines::{KeptRun, Run, RunOutcome};
 use probehost_core::subject::Status;
 
-use super::parts::{exactly, folded, section, symbol};
+use super::parts::{exactly, folded, labelled, section};
 use crate::report::runs::duration;
 
 const CHARTED: usize = 50;
@@ -42,7 +42,7 @@ fn chart(runs: &[KeptRun]) -> Markup {
 fn one(KeptRun { number, run, error, output }: &KeptRun, is_open: bool) -> Markup {
     let line = html! {
         @if let Some(time) = run.time() { (exactly(time)) }
-        span.mark.(look(run)) { span aria-hidden="true" { (symbol(look(run))) " " } (run.outcome.map_or("running", RunOutcome::as_str)) }
+        (labelled(look(run), run.outcome.map_or("running", RunOutcome::as_str)))
         @if let Some(ms) = run.duration_ms { span { (duration(ms)) } }
         @if let Some(error) = error { span.faint { (error) } }
     };

@@ -9,7 +9,7 @@ use probehost_core::subject::{Status, SubjectId};
 use probehost_core::time::Time;
 use probehost_core::words;
 
-use super::parts::{document, exactly, folded, like, mark, section, symbol, table, when};
+use super::parts::{document, exactly, folded, labelled, like, mark, section, symbol, table, when};
 use super::past::Month;
 use super::view::Page;
 use super::{runs, tenant};
@@ -116,7 +116,7 @@ fn layers(health: &IntegrationHealth) -> Markup {
         @for layer in &health.layers {
             tr {
                 th scope="row" { (layer.id) ". " (layer.name) }
-                td { span.mark.(like(layer.status)) { span aria-hidden="true" { (symbol(like(layer.status))) " " } (layer.status.as_str()) } }
+                td { (labelled(like(layer.status), layer.status.as_str())) }
                 td.text { (layer.detail.as_deref().unwrap_or_default()) }
             }
         }
