@@ -41,7 +41,7 @@ pub(crate) struct Fleet {
     pub(crate) shared: Arc<SharedComponents>,
     /// Its subjects are the tenants and their vendors.
     pub(crate) operator: Arc<Tenant>,
-    policy: FleetLimits,
+    limits: FleetLimits,
     admission: Arc<Admission>,
     network: Arc<Network>,
     pub(crate) backend: Backend,
@@ -60,21 +60,21 @@ impl Fleet {
             let home = Home::trusted(state.join(name), variables, flags.clone());
             Account::new(home, &backend, name)
         };
-        let Policy { limits: policy, operator } = policy;
+        let Policy { limits, operator } = policy;
         Self {
             shared: SharedComponents::new(own_root(SHARED, &Environment::default())),
             operator: Arc::new(Tenant::new(&own_root(OPERATOR, environment), operator)),
             admission: Admission::new(
-                policy.cycles_at_once,
-                policy.checks_at_once(),
-                policy.checks_per_origin,
+                limits.cycles_at_once,
+                limits.checks_at_once(),
+                limits.checks_per_origin,
             ),
             // Through a proxy, the address rules could not be applied.
             network: Arc::new(Network::new(Proxies::default(), Vec::new())),
             backend,
             folder,
             state,
-            policy,
+            limits,
         }
     }
 
@@ -84,13 +84,12 @@ impl Fleet {
         for entry in self.folder.read_dir()? {
             let entry = entry?;
             let is_folder = entry.file_type()?.is_dir() || entry.path().is_dir();
-            names.extend(
-                entry
-                    .file_name()
-                    .into_string()
-                    .ok()
-                    .filter(|name| is_folder && Self::is_name(name)),
-            );
+            if is_folder
+                && let Ok(name) = entry.file_name().into_string()
+                && Self::is_name(&name)
+            {
+                names.push(name);
+            }
         }
         names.sort();
         Ok(names)
@@ -214,7 +213,7 @@ impl Fleet {
 
     /// Those that have quotas of their own, whether or not they exist.
     pub(crate) fn named_in_policy(&self) -> impl Iterator<Item = &String> {
-        self.policy.tenants.keys()
+        self.limits.tenants.keys()
     }
 
     pub(crate) fn operator_keys(
@@ -228,11 +227,11 @@ impl Fleet {
     }
 
     pub(crate) fn cycles_at_once(&self) -> usize {
-        self.policy.cycles_at_once
+        self.limits.cycles_at_once
     }
 
     pub(crate) fn checks_at_once(&self) -> usize {
-        self.policy.checks_at_once()
+        self.limits.checks_at_once()
     }
 
     pub(crate) fn is_name(name: &str) -> bool {
@@ -261,7 +260,7 @@ impl Fleet {
         state: PathBuf,
         command_flags: String,
     ) -> Arc<Account> {
-        let quotas = self.policy.quotas(name);
+        let quotas = self.limits.quotas(name);
         let share = Share::new(&self.admission, quotas.checks_at_once);
         let home = Home {
             name: name.into(),

@@ -51,14 +51,11 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     tenant
         .ask_schedulers(&session.sandbox(CacheUse::ReadOnly), Ask::Unasked, now, args.dry_run)
         .await;
-    let (store, mut state) = match args.dry_run {
-        true => (None, tenant.state()?),
-        false => tenant
-            .account
-            .store
-            .lease(&Part::Whole, || {})
-            .await
-            .map(|(store, state)| (Some(store), state))?,
+    let (lease, mut state) = if args.dry_run {
+        (None, tenant.state()?)
+    } else {
+        let (lease, state) = tenant.account.store.lease(&Part::Whole, || {}).await?;
+        (Some(lease), state)
     };
     let audience = &tenant.audience(tenant.reads_replies(&state, false));
     let scan = tenant.intent_scan(audience, now);
@@ -78,10 +75,10 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
         }),
     })?;
 
-    let Some(mut store) = store else { return Ok(Exit::Done) };
+    let Some(mut lease) = lease else { return Ok(Exit::Done) };
     let raised = scan.act(findings, &mut state).await;
-    store.save_all(&mut state)?;
-    drop(store);
+    lease.save_all(&mut state)?;
+    drop(lease);
     let sandbox = &session.sandbox(CacheUse::ReadWrite);
     let mut outcome =
         Cycle { pretend_time: args.now, ..Cycle::new(tenant, sandbox) }.run(Scope::Replies).await?;

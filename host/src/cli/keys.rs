@@ -46,9 +46,8 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
 
 pub(super) async fn print(account: &Arc<Account>) -> Result<Exit> {
     let keys = account.keys()?;
-    for (name, _) in
-        ["ADMIN_KEY", "PING_KEY"].iter().zip(keys.chosen).filter(|(_, is_chosen)| *is_chosen)
-    {
+    let secrets = [("ADMIN_KEY", keys.access_is_chosen), ("PING_KEY", keys.ping_is_chosen)];
+    for (name, _) in secrets.into_iter().filter(|(_, is_chosen)| *is_chosen) {
         complain(
             "note",
             format!("the secret {name} is used in place of an issued key, and is not shown"),

@@ -42,11 +42,11 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
         complain("warning", format!("{} cannot be kept in order: {error}", fleet.state.display()));
     }
     // Only so many are in memory at once, beside those that wait for a slow vendor.
-    let queues =
-        [fleet.cycles_at_once(), starting_at_once()].map(|places| Arc::new(Semaphore::new(places)));
+    let places = Arc::new(Semaphore::new(fleet.cycles_at_once()));
+    let starts = Arc::new(Semaphore::new(starting_at_once()));
     for name in names {
-        let place = queues[0].clone().acquire_owned().await?;
-        let starting = queues[1].clone().acquire_owned().await?;
+        let place = places.clone().acquire_owned().await?;
+        let starting = starts.clone().acquire_owned().await?;
         // It would only wait for the same probes, in memory.
         sandbox.catch_up().await;
         let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
@@ -127,10 +127,9 @@ async fn tell_operator(cycle: Cycle, all: &BTreeMap<String, Finished>) {
     };
     match cycle.oversee(all.iter().map(overseen).collect()).await {
         Ok(messages) => {
-            let holds = messages.iter().flat_map(|message| message.holds());
-            holds.take(1).for_each(|(_, hold)| {
-                complain("warning", format!("the operator's alert is queued: {}", hold.why))
-            });
+            if let Some((_, hold)) = messages.iter().flat_map(|message| message.holds()).next() {
+                complain("warning", format!("the operator's alert is queued: {}", hold.why));
+            }
         }
         Err(error) => complain("warning", format!("the operator could not be told: {error}")),
     }

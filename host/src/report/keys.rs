@@ -38,11 +38,10 @@ impl KeysView {
         uuids.extend(
             registered.iter().map(|(id, each)| (id.clone(), keys.uuid_of_registered(id, each))),
         );
-        let [has_own_access, has_own_ping] = keys.chosen;
         Ok(Self {
-            access_key: keys.access.clone().filter(|_| !has_own_access),
+            access_key: keys.access.clone().filter(|_| !keys.access_is_chosen),
             read_key: keys.read.clone(),
-            ping_key: keys.ping.clone().filter(|_| !has_own_ping),
+            ping_key: keys.ping.clone().filter(|_| !keys.ping_is_chosen),
             uuids,
         })
     }

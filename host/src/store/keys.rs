@@ -24,8 +24,9 @@ pub(crate) struct Keys {
     /// Opens the same, and allows none.
     pub(crate) read: Option<String>,
     pub(crate) ping: Option<String>,
-    /// A trusted root's `ADMIN_KEY` and `PING_KEY` are among those.
-    pub(crate) chosen: [bool; 2],
+    /// A trusted root's `ADMIN_KEY` and `PING_KEY` stand in for the issued ones.
+    pub(crate) access_is_chosen: bool,
+    pub(crate) ping_is_chosen: bool,
     /// The issued ping key, whether or not it is in use.
     uuid_seed: Option<String>,
     is_trusted: bool,
@@ -60,7 +61,8 @@ impl Keys {
         let (own_access, own_ping) = (chosen(ADMIN_KEY)?, chosen(PING_KEY)?);
         Ok(Self {
             read: access.as_ref().map(|issued| read_key(issued, own_access.as_deref())),
-            chosen: [own_access.is_some(), own_ping.is_some()],
+            access_is_chosen: own_access.is_some(),
+            ping_is_chosen: own_ping.is_some(),
             access: own_access.or(access),
             ping: own_ping.or(ping.clone()),
             uuid_seed: ping,
@@ -77,7 +79,7 @@ impl Keys {
 
     /// Whether anyone on the machine may read, with no key.
     pub(crate) fn is_open(&self) -> bool {
-        self.is_trusted && !self.chosen[0]
+        self.is_trusted && !self.access_is_chosen
     }
 
     /// Replaces the issued keys, and so all that is made from them.

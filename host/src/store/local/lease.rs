@@ -111,7 +111,7 @@ impl LocalLease {
         part: &Part,
     ) -> Result<(Self, State), OpenError> {
         let _lock = lock::take(home, fallback)?;
-        let mut store = Self {
+        let mut lease = Self {
             home: home.clone(),
             database: Err(String::new()),
             fallback: fallback.clone(),
@@ -121,21 +121,21 @@ impl LocalLease {
             _lock,
         };
         let copy = fallback.read()?;
-        store.is_behind = copy.is_some() || home.state.exists(BEHIND);
-        let loaded = store.connect(if store.is_behind { &Part::Whole } else { part })?;
+        lease.is_behind = copy.is_some() || home.state.exists(BEHIND);
+        let loaded = lease.connect(if lease.is_behind { &Part::Whole } else { part })?;
         let partial = loaded.as_ref().filter(|loaded| loaded.is_part);
-        store.part = partial.map(|loaded| loaded.state.alerts.subjects.keys().cloned().collect());
+        lease.part = partial.map(|loaded| loaded.state.alerts.subjects.keys().cloned().collect());
         let recorded = loaded.map(|recorded| caught_up(home, recorded));
         let recorded = recorded.unwrap_or_else(|| {
             let (state, unreadable) = import::from_views(&home.root);
             for (file, error) in unreadable {
-                store.warnings.push(
+                lease.warnings.push(
                     set_aside(&home.root, file, &error.message).unwrap_or_else(|stuck| stuck),
                 );
             }
             state
         });
-        Ok((store, newest(recorded, copy)))
+        Ok((lease, newest(recorded, copy)))
     }
 
     fn save(&mut self, state: &mut State, upkeep: Upkeep<'_>) -> Result<(), DatabaseError> {
