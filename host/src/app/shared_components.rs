@@ -34,10 +34,9 @@ impl SharedComponents {
                 Tenant::load(&self.owner).inspect_err(|error| tracing::warn!("{error}")).ok()?;
             let catalog =
                 Catalog::load(&owner.context, sandbox, store.approvals(), None, false).await;
-            catalog
-                .warnings
-                .iter()
-                .for_each(|warning| tracing::warn!("for every tenant: {warning}"));
+            for warning in &catalog.warnings {
+                tracing::warn!("for every tenant: {warning}");
+            }
             *loaded = Some((stamp, catalog));
         }
         loaded.as_ref().map(|(_, catalog)| catalog.clone())

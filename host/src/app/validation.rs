@@ -85,9 +85,10 @@ impl Validation {
     }
 
     async fn integrations(&mut self, checker: &Checker, known: &Integrations) {
-        let listing = Listing::load(checker, known).await;
-        let Listing { entries, warnings, .. } =
-            listing.map_err(|error| self.fail([error])).unwrap_or_default();
+        let Listing { entries, warnings, .. } = match Listing::load(checker, known).await {
+            Ok(listing) => listing,
+            Err(error) => return self.fail([error]),
+        };
         self.warn(warnings);
         for entry in &entries {
             if let Err(error) = &entry.connection {

@@ -30,7 +30,9 @@ impl Session {
     }
 
     pub(super) fn close(&self) {
-        self.backend.database().inspect(|database| database.close());
+        if let Some(database) = self.backend.database() {
+            database.close();
+        }
     }
 
     pub(super) fn refuse_other_back_end(&self) -> Result<()> {

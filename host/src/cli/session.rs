@@ -168,19 +168,18 @@ impl Session {
 
     pub(super) fn tenant(&self) -> Result<Arc<Tenant>> {
         let tenant = self.own_tenant()?;
-        tenant.settings_trouble().into_iter().for_each(|trouble| complain("warning", trouble));
+        if let Some(trouble) = tenant.settings_trouble() {
+            complain("warning", trouble);
+        }
         Ok(Arc::new(tenant))
     }
 
     /// Loads the settings, and warns of those that were ignored.
     pub(super) fn own_tenant(&self) -> Result<Tenant> {
         let tenant = Tenant::load(self.account()?)?;
-        tenant
-            .settings
-            .warnings
-            .iter()
-            .chain(&tenant.settings.mistakes)
-            .for_each(|warning| complain("warning", warning));
+        for warning in tenant.settings.warnings.iter().chain(&tenant.settings.mistakes) {
+            complain("warning", warning);
+        }
         Ok(tenant)
     }
 

@@ -47,12 +47,8 @@ pub(crate) fn dashboard(out: &mut impl Write, dashboard: &Dashboard) -> Result<(
         let reused = outcome
             .reused_from
             .map(|at| format!("reused from {}, since its inputs are unchanged", at.readable()));
-        let more = outcome
-            .observations
-            .len()
-            .checked_sub(MOST_SHOWN)
-            .filter(|&more| more > 0)
-            .map(|_| "…and more, in the evidence".to_owned());
+        let more = (outcome.observations.len() > MOST_SHOWN)
+            .then(|| "…and more, in the evidence".to_owned());
         let evidence = outcome
             .evidence
             .as_ref()

@@ -78,9 +78,10 @@ pub(super) fn check_origin(parts: &Parts) -> Result<(), Refusal> {
         // It is no browser.
         (None, None) => true,
     };
-    is_our_own
-        .then_some(())
-        .ok_or_else(|| Refusal::Forbidden("another site may not ask for this".into()))
+    if !is_our_own {
+        return Err(Refusal::Forbidden("another site may not ask for this".into()));
+    }
+    Ok(())
 }
 
 impl Server {

@@ -49,7 +49,9 @@ pub(super) async fn accept(listener: TcpListener, router: Router) {
                 let mut response = answer.await;
                 place.set_busy(false);
                 // Clients that are never idle must take turns too.
-                if let (true, Ok(response)) = (place.is_crowded(), &mut response) {
+                if place.is_crowded()
+                    && let Ok(response) = &mut response
+                {
                     response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
                 }
                 response

@@ -47,7 +47,9 @@ impl Gauges {
     }
 
     fn set_time(&mut self, metric: Metric, labels: &[(&'static str, &str)], time: Option<Time>) {
-        time.into_iter().for_each(|time| self.set(metric, labels, time.epoch() as f64));
+        if let Some(time) = time {
+            self.set(metric, labels, time.epoch() as f64);
+        }
     }
 }
 
@@ -59,10 +61,9 @@ pub(super) fn render(
     let mut gauges = Gauges::default();
     if let Some(cluster) = cluster {
         gauges.set(DATABASE, &[], cluster.database.away().is_none().into());
-        cluster
-            .loads()
-            .iter()
-            .for_each(|(host, load)| gauges.set(HOSTS, &[("host", host)], *load as f64));
+        for (host, load) in cluster.loads() {
+            gauges.set(HOSTS, &[("host", host.as_str())], load as f64);
+        }
     }
     for (name, cycles) in tenants {
         let tenant = ("tenant", name.as_str());
@@ -93,7 +94,9 @@ pub(super) fn render(
             );
         }
     }
-    state.into_iter().for_each(|state| subjects(&mut gauges, state));
+    if let Some(state) = state {
+        subjects(&mut gauges, state);
+    }
 
     let mut registry = Registry::with_prefix("probehost");
     gauges.0.into_iter().for_each(|((name, help), family)| registry.register(name, help, family));
@@ -110,7 +113,9 @@ fn subjects(gauges: &mut Gauges, state: &State) {
             gauges.set(STATUS, &labels, (subject.status == status).into());
         }
     }
-    state.system.score.into_iter().for_each(|score| gauges.set(SCORE, &[], score.into()));
+    if let Some(score) = state.system.score {
+        gauges.set(SCORE, &[], score.into());
+    }
     for (id, health) in &state.integrations {
         gauges.set_time(EXPIRY, &[("integration", id)], health.expires_at);
     }

@@ -60,11 +60,13 @@ pub(super) async fn receive(
     if let Some(challenge) = incoming.challenge.take() {
         return Ok(challenge.into_response());
     }
-    let kept = match incoming.said(&tenant.context.secrets) {
-        Some(said) => keep(&served, tenant, said).await,
-        None => true,
-    };
-    kept.then(|| ().into_response()).ok_or(Refusal::Failed)
+    let said = incoming.said(&tenant.context.secrets);
+    if let Some(said) = said
+        && !keep(&served, tenant, said).await
+    {
+        return Err(Refusal::Failed);
+    }
+    Ok(().into_response())
 }
 
 fn signing_secret(served: &ServedTenant) -> Option<Secret> {

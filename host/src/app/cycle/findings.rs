@@ -44,7 +44,8 @@ let text = format!(
 words::span(until - from), from.readable());
 Notice { subject: history::watching(), text, gravity: Gravity::News, causes: 1 }
 }));
-        (state.meta.failures, state.meta.backlog) = Default::default();
+        state.meta.failures.clear();
+        state.meta.backlog = None;
         (state.meta.last_run_at, state.meta.next_run_at) = (Some(now), Some(now + interval));
     }
 

@@ -49,7 +49,6 @@ struct Plan {
 
 impl Gathered {
     pub(super) fn new(scope: Scope) -> Self {
-        let (observed, warnings) = Default::default();
         Self {
             scope,
             began: clock::now(),
@@ -57,8 +56,8 @@ impl Gathered {
             catalog: None,
             incoming: None,
             listed: None,
-            observed,
-            warnings,
+            observed: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 }

@@ -198,7 +198,9 @@ impl Cycle {
         let began = Instant::now();
         state.note_gap(now);
         let mut incoming = gathered.incoming.take();
-        incoming.iter_mut().for_each(|incoming| incoming.note_in(&mut state, now));
+        if let Some(incoming) = &mut incoming {
+            incoming.note_in(&mut state, now);
+        }
         let audience = &tenant.audience(tenant.reads_replies(&state, self.is_serving()));
 
         let mut handler = ReplyHandler::new(Actions { tenant, sandbox, audience, now });
@@ -231,12 +233,10 @@ impl Cycle {
 
         let unfit = if !saving.is_saved() {
             Some("state cannot be saved")
+        } else if findings.notices.iter().any(|notice| notice.gravity == Gravity::UnreadList) {
+            Some("a list cannot be read")
         } else {
-            findings
-                .notices
-                .iter()
-                .any(|notice| notice.gravity == Gravity::UnreadList)
-                .then_some("a list cannot be read")
+            None
         };
         let has_lost_destinations = adopts_settings && !settings::adopt_if_none_is_lost(tenant);
         // Otherwise the JSON files are written once the deliveries are in them too.
@@ -312,7 +312,9 @@ impl Cycle {
     }
 
     fn show(&self, step: &str) {
-        self.progress.as_ref().inspect(|show| show(step));
+        if let Some(show) = &self.progress {
+            show(step);
+        }
     }
 }
 

@@ -110,17 +110,15 @@ impl Cycle {
         };
         if self.is_serving() && !scope.is_all() {
             // Being woken again is not one more check, of those that must fail or pass in a row.
-            survey
-                .routines
-                .iter_mut()
-                .filter(|judged| !judged.is_news)
-                .for_each(|judged| judged.observation = None);
+            for judged in survey.routines.iter_mut().filter(|judged| !judged.is_news) {
+                judged.observation = None;
+            }
         }
         self.quote_output(&mut survey.routines);
         if scope.is_all() {
-            std::mem::take(&mut survey.failures)
-                .into_iter()
-                .for_each(|failure| findings.failed(failure, state));
+            for failure in survey.failures.drain(..) {
+                findings.failed(failure, state);
+            }
         }
         findings.routines(survey, state, now);
     }
@@ -128,8 +126,11 @@ impl Cycle {
     /// Gives each routine that has failed the last lines that it printed, if alerts are to have them.
     fn quote_output(&self, routines: &mut [Judged]) {
         let lines = self.tenant.settings.delivery.output_lines;
+        if lines == 0 {
+            return;
+        }
         let archive = std::cell::LazyCell::new(|| self.tenant.account.store.archive());
-        for Judged { observation, runs, .. } in routines.iter_mut().filter(|_| lines > 0) {
+        for Judged { observation, runs, .. } in routines {
             let Some(observation) = observation else { continue };
             let is_failing = matches!(&observation.verdict, Verdict::Problem(problem) if problem.causes.contains(FAILED_RUN));
             if is_failing || observation.failed_runs > 0 {

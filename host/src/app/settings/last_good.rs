@@ -51,7 +51,10 @@ pub(crate) fn source(files: &SettingsFiles, home: &Home, path: &str) -> Option<S
 
 /// A setting that was in use and is now misspelt. Ignoring it would drop all that it listed.
 pub(crate) fn newly_misspelt(before: &SettingsFiles, now: &Tenant) -> Option<InputError> {
-    let warnings = Some(&now.settings.warnings).filter(|warnings| !warnings.is_empty())?;
+    let warnings = &now.settings.warnings;
+    if warnings.is_empty() {
+        return None;
+    }
     let [before, now] =
         [before, &now.files].map(|files| source(files, &now.account.home, root::SETTINGS));
     let (before, now) = (before?, now?);

@@ -114,7 +114,9 @@ pub(super) async fn list_missing_keys(
     for entry in entries.iter().filter(|entry| entry.monitored) {
         if let Some(found) = checker.obstacle(entry).await.filter(|f| f.status == LayerStatus::Fail)
         {
-            title.take().iter().try_for_each(|title| writeln!(out, "{title}"))?;
+            if let Some(title) = title.take() {
+                writeln!(out, "{title}")?;
+            }
             writeln!(out, "  {}: {}", entry.id, found.remedy)?;
         }
     }

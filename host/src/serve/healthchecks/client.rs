@@ -90,7 +90,7 @@ impl Client {
     }
 
     pub(super) fn check_admin(&self) -> Result<(), Refusal> {
-        self.is_admin().then_some(()).ok_or(Refusal::NeedsApiKey("wrong"))
+        if self.is_admin() { Ok(()) } else { Err(Refusal::NeedsApiKey("wrong")) }
     }
 
     /// Answers with every run that has been reported taken into account.

@@ -157,7 +157,9 @@ impl Input {
             (&mut check.timezone, self.tz),
         ];
         for (field, sent) in texts {
-            sent.into_iter().for_each(|text| *field = text);
+            if let Some(text) = sent {
+                *field = text;
+            }
         }
         if let Some(tags) = self.tags {
             check.tags = tags.split_whitespace().map(Into::into).collect();

@@ -193,12 +193,11 @@ impl Tools {
     fn check_may_change(&self) -> Result<(), Refusal> {
         let why =
             "this connection may only read. Over HTTP, give the access key that `host keys` prints";
-        self.remote
-            .caller
-            .role
-            .is_admin()
-            .then_some(())
-            .ok_or_else(|| Refusal::Forbidden(why.into()))
+        if self.remote.caller.role.is_admin() {
+            Ok(())
+        } else {
+            Err(Refusal::Forbidden(why.into()))
+        }
     }
 
     async fn changed(&self, subject: SubjectId) -> Answer<Changed> {
