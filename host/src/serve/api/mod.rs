@@ -1,5 +1,10 @@
 //! The routes.
 
+mod openapi;
+pub(super) mod routines;
+mod subjects;
+mod tenants;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,23 +22,15 @@ use utoipa::{OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::access::Viewer;
+pub(super) use self::subjects::length_of;
+use super::access::{Viewer, Visitor};
+use super::refusal::{self, Refusal, failed};
+use super::remote::Remote;
 use super::served::{CycleStatus, ServedTenant};
-use super::{Server, badge, metrics, page, pings};
+use super::{Server, badge, healthchecks, mcp, metrics, page, pings};
 use crate::app::action::Done;
 use crate::report::history::History;
 use crate::report::json;
-
-mod openapi;
-pub(super) mod routines;
-mod subjects;
-mod tenants;
-
-pub(super) use self::subjects::length_of;
-use super::access::Visitor;
-use super::refusal::{self, Refusal, failed};
-use super::remote::Remote;
-use super::{healthchecks, mcp};
 
 pub(super) type ApiResult = Result<Response, Refusal>;
 

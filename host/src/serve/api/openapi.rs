@@ -5,9 +5,7 @@ use utoipa::openapi::path::{HttpMethod, Operation, Parameter, ParameterBuilder, 
 use utoipa::openapi::security::{
     ApiKey, ApiKeyValue, Http, HttpAuthScheme, SecurityRequirement, SecurityScheme,
 };
-use utoipa::openapi::{
-    Required, Response, Type, {self},
-};
+use utoipa::openapi::{self, Required, Response, Type};
 
 #[derive(OpenApi)]
 #[openapi(

@@ -2,9 +2,7 @@
 //! where each record would need a flush of its own.
 
 use std::fs::{File, OpenOptions};
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 
 use probehost_core::routines::ScrubbedPing;

@@ -1,8 +1,6 @@
 //! Keeps two processes on one root apart.
 
-use std::fs::{
-    File, TryLockError, {self},
-};
+use std::fs::{self, File, TryLockError};
 
 use super::fallback::Fallback;
 use crate::platform::{Home, files};
