@@ -38,12 +38,16 @@ impl Findings {
         now: Time,
     ) {
         let gap = state.meta.clock.untold_gap.take().filter(|_| announces_gap);
-        self.notices.extend(gap.map(|(from, until)| {
-let text = format!(
-"The monitor was not watching for {}, from {}. Anything that failed and recovered in that time may have been missed.",
-words::span(until - from), from.readable());
-Notice { subject: history::watching(), text, gravity: Gravity::News, causes: 1 }
-}));
+        if let Some((from, until)) = gap {
+            let text = format!(
+                "The monitor was not watching for {}, from {}. Anything that failed and recovered \
+                 in that time may have been missed.",
+                words::span(until - from),
+                from.readable()
+            );
+            let subject = history::watching();
+            self.notices.push(Notice { subject, text, gravity: Gravity::News, causes: 1 });
+        }
         state.meta.failures.clear();
         state.meta.backlog = None;
         (state.meta.last_run_at, state.meta.next_run_at) = (Some(now), Some(now + interval));
