@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 
+use super::locked;
 use super::root::Confined;
 
 pub(crate) enum Event<'a> {
@@ -58,7 +59,7 @@ impl FolderWatch {
     /// first come, first served, and the other half is shared out.
     pub(crate) fn share(&self, users: usize) -> usize {
         let half = self.limit / 2;
-        if users > 1 && self.listeners().len() >= half { half / users } else { usize::MAX }
+        if users > 1 && locked(&self.listeners).len() >= half { half / users } else { usize::MAX }
     }
 
     /// The listener must not block.
@@ -67,7 +68,8 @@ impl FolderWatch {
         folder: &Confined,
         listener: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> io::Result<Watching> {
-        let (mut listeners, listener): (_, Listener) = (self.listeners(), Arc::new(listener));
+        let (mut listeners, listener): (_, Listener) =
+            (locked(&self.listeners), Arc::new(listener));
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::MOVED_TO | WatchFlags::CREATE;
         let id = inotify::add_watch(&self.inotify, folder.own_path(), flags)?;
         listeners.entry(id).or_default().push(listener.clone());
@@ -82,7 +84,7 @@ impl FolderWatch {
                 Err(rustix::io::Errno::INTR) => continue,
                 event => event?,
             };
-            let listeners = self.listeners();
+            let listeners = locked(&self.listeners);
             let (flags, name) =
                 (event.events(), event.file_name().and_then(|name| name.to_str().ok()));
             if flags.contains(ReadFlags::QUEUE_OVERFLOW) {
@@ -105,15 +107,11 @@ impl FolderWatch {
             }
         }
     }
-
-    fn listeners(&self) -> MutexGuard<'_, HashMap<i32, Vec<Listener>>> {
-        self.listeners.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Watching {
     fn drop(&mut self) {
-        let mut listeners = self.watch.listeners();
+        let mut listeners = locked(&self.watch.listeners);
         let others = listeners.entry(self.id).or_default();
         others.retain(|other| !Arc::ptr_eq(other, &self.listener));
         if others.is_empty() {

@@ -1,7 +1,7 @@
 //! Where a tenant lives, and how far it is trusted. Unlike its settings, this never changes.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use probehost_core::time::Seconds;
 use tokio::time::Instant;
@@ -10,9 +10,9 @@ use url::Url;
 use crate::platform::admission::{Admitted, Share, Work};
 use crate::platform::environment::Environment;
 use crate::platform::net::{Network, Reach};
-use crate::platform::root;
 use crate::platform::root::Root;
 use crate::platform::secrets::Secrets;
+use crate::platform::{locked, root};
 
 pub(crate) struct Home {
     /// Empty for a single root.
@@ -76,11 +76,11 @@ impl Home {
     }
 
     pub(crate) fn note_progress(&self) {
-        *self.progressed_at.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        *locked(&self.progressed_at) = Some(Instant::now());
     }
 
     pub(crate) fn progressed_at(&self) -> Option<Instant> {
-        *self.progressed_at.lock().unwrap_or_else(PoisonError::into_inner)
+        *locked(&self.progressed_at)
     }
 
     pub(crate) fn secrets(&self) -> Secrets {

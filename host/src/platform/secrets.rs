@@ -13,8 +13,8 @@ use secrecy::{ExposeSecret, SecretString};
 use crate::platform::env_files::EnvFiles;
 use crate::platform::environment::Environment;
 use crate::platform::input::{FromNode, InputError, Node};
-use crate::platform::root;
 use crate::platform::root::Root;
+use crate::platform::{locked, root};
 
 const MAX_SIZE: usize = 64 * KIB;
 /// How much of `secrets/` is read only so that it can be masked: files, and bytes in all.
@@ -208,13 +208,7 @@ impl Secrets {
     /// Waits until nothing else is using this refresh token, since some work only once.
     pub(crate) async fn take_turn(&self, original: &Secret) -> tokio::sync::OwnedMutexGuard<()> {
         let fingerprint = original.fingerprint();
-        let turn = self
-            .turns
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(fingerprint)
-            .or_default()
-            .clone();
+        let turn = locked(&self.turns).entry(fingerprint).or_default().clone();
         turn.lock_owned().await
     }
 
@@ -247,9 +241,7 @@ impl Secrets {
             let Some(root) = &self.root else { return };
             let names = root.names_in(root::SECRETS).unwrap_or_default();
             let (most_files, mut bytes_left) = MOST_MASKED;
-            let read = std::mem::take(
-                &mut *self.files_read.lock().unwrap_or_else(PoisonError::into_inner),
-            );
+            let read = std::mem::take(&mut *locked(&self.files_read));
             let names = names.iter().filter_map(|name| SecretName::new(name)).take(most_files);
             for name in names.filter(|name| !read.contains(&name.file())) {
                 let Ok(Some(secret)) = self.read(&name.file()) else { continue };
@@ -265,7 +257,7 @@ impl Secrets {
         let Some(root) = &self.root else { return Ok(None) };
         let source = root.read(file, MAX_SIZE)?.filter(|source| !source.is_blank());
         if source.is_some() && !self.all_read.is_completed() {
-            self.files_read.lock().unwrap_or_else(PoisonError::into_inner).insert(file.into());
+            locked(&self.files_read).insert(file.into());
         }
         Ok(source.map(|source| self.adopt(source.text())))
     }

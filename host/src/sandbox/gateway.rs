@@ -1,6 +1,6 @@
 //! A probe's only way out: checks each request, attaches the key, retries, and masks the reply.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use http::{Method, StatusCode};
 use probehost_core::base_url::BaseUrl;
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::credential::Credential;
 use super::limits::{Fault, Limits};
 use crate::platform::net::{NetError, Network, Reach};
-use crate::platform::{Home, net};
+use crate::platform::{Home, locked, net};
 
 const MAX_REDIRECTS: usize = 3;
 
@@ -67,11 +67,7 @@ pub(crate) struct Trace(Arc<Mutex<Vec<String>>>);
 
 impl Trace {
     pub(crate) fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.lines())
-    }
-
-    fn lines(&self) -> MutexGuard<'_, Vec<String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        std::mem::take(&mut *locked(&self.0))
     }
 }
 
@@ -142,7 +138,9 @@ impl Gateway {
             Err(SendError::Flood(fault)) => format!("DENIED   {}: the probe {fault}", label()),
         };
         tracing::debug!("{}", line());
-        self.trace.iter().for_each(|trace| trace.lines().push(line()));
+        if let Some(trace) = &self.trace {
+            locked(&trace.0).push(line());
+        }
         outcome
     }
 

@@ -12,7 +12,7 @@ mod spares;
 mod tls;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use base64::Engine;
@@ -35,6 +35,7 @@ pub(crate) use self::resolver::public_address;
 pub(crate) use self::socket::Socket;
 use self::tls::{Authorities, ExpiryWitness};
 pub(crate) use self::tls::{authorities_in, install_tls_provider, read_authorities, verifying};
+use crate::platform::locked;
 
 /// What a request may connect to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -170,7 +171,7 @@ impl Network {
             "https" => Way::Tls(*reach),
             _ => Way::Plain,
         };
-        let mut routes = self.routes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut routes = locked(&self.routes);
         if let Some(route) = routes.get(&way) {
             return Ok(route.clone());
         }

@@ -1,7 +1,7 @@
 //! Whom the client trusts, and when a certificate runs out.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use probehost_core::size::MIB;
 use probehost_core::time::Time;
@@ -15,8 +15,8 @@ use rustls::{
 };
 use x509_cert::der::Decode;
 
-use crate::platform::files;
 use crate::platform::input::{InputError, Source};
+use crate::platform::{files, locked};
 
 pub(crate) type Authorities = Vec<CertificateDer<'static>>;
 
@@ -80,7 +80,7 @@ impl ExpiryWitness {
     }
 
     pub(super) fn expiry(&self) -> Option<Time> {
-        *self.expiry.lock().unwrap_or_else(PoisonError::into_inner)
+        *locked(&self.expiry)
     }
 
     fn verifier(&self) -> Result<&WebPkiServerVerifier, Error> {
@@ -100,7 +100,7 @@ impl ServerCertVerifier for ExpiryWitness {
         let verified = self.verifier()?.verify_server_cert(certificate, chain, name, ocsp, now)?;
         // The proxy's own certificate comes by here too.
         if name.to_str() == self.server {
-            *self.expiry.lock().unwrap_or_else(PoisonError::into_inner) = expiry(certificate);
+            *locked(&self.expiry) = expiry(certificate);
         }
         Ok(verified)
     }

@@ -10,14 +10,16 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::thread::{self};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use probehost_core::routines::OUTPUT_KEPT;
 use probehost_core::scrub::Unscrubbed;
 use probehost_core::size::KIB;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::platform::locked;
 
 /// The first argument that makes this program copy its input to its output.
 pub(crate) const RELAY_COMMAND: &str = "__relay";
@@ -70,7 +72,7 @@ impl Tee {
     pub(super) fn finish(self, is_hurried: bool) -> Option<Unscrubbed> {
         let before = self.stdout.finish(is_hurried);
         let after = self.stderr.map(|tap| tap.finish(is_hurried)).unwrap_or_default();
-        let piped = std::mem::take(&mut *self.tail.lock().unwrap_or_else(PoisonError::into_inner));
+        let piped = std::mem::take(&mut *locked(&self.tail));
         let all = [before, piped.into(), after].concat();
         match all.len().checked_sub(READ) {
             Some(excess) => Some(Unscrubbed::cut_from_front(&all[excess..])),
@@ -169,7 +171,7 @@ impl Pump {
     fn pass_some(&mut self) -> Option<usize> {
         let mut buffer = [0; 64 * KIB];
         let count = self.from_job.read(&mut buffer).ok().filter(|&count| count > 0)?;
-        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tail = locked(&self.tail);
         tail.extend(&buffer[count.saturating_sub(READ)..count]);
         let excess = tail.len().saturating_sub(READ);
         tail.drain(..excess);
