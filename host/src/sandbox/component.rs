@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use probehost_core::grant::{Approval, Approvals, Grant, Waiting};
+use probehost_core::routines::is_slug;
 use probehost_core::time::Time;
 use probehost_core::words;
 
@@ -55,8 +56,14 @@ impl Description {
 
 /// An id is safe as a file's name, and as an argument in a command.
 pub(crate) fn is_valid_id(id: &str) -> bool {
-    let allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
-    (1..=64).contains(&id.len()) && !id.starts_with('-') && id.bytes().all(allowed)
+    (1..=64).contains(&id.len()) && !id.starts_with('-') && is_slug(id)
+}
+
+/// The grant that a component filled in, unless it refused its settings or asked for too much.
+pub(super) fn checked_grant(grant: Grant, answer: Result<(), String>) -> Result<Grant, Fault> {
+    answer.map_err(|why| Fault::Settings(words::line(&why, 300)))?;
+    grant.validate().map_err(Fault::Grant)?;
+    Ok(grant)
 }
 
 #[derive(Clone)]

@@ -6,11 +6,10 @@ use probehost_core::grant::Grant;
 use probehost_core::integrations::Finding;
 use probehost_core::routines::Routine;
 use probehost_core::time::Time;
-use probehost_core::words;
 use wasmtime::component::Component;
 
 use super::bindings::source::{RoutineSource, RoutineSourcePre};
-use super::component::Description;
+use super::component::{Description, checked_grant};
 use super::engine::Engine;
 use super::gateway::Gateway;
 use super::guest::{Guest, Run};
@@ -51,9 +50,7 @@ impl Lister {
         let exports = exports.probehost_probe_source();
         let (grant, answer): (Grant, _) =
             run.fill(async |store, grant| exports.call_ask(store, settings, grant).await).await?;
-        answer.map_err(|why| Fault::Settings(words::line(&why, 300)))?;
-        grant.validate().map_err(Fault::Grant)?;
-        Ok(grant)
+        checked_grant(grant, answer)
     }
 
     /// All of its routines, or its own reason for none. `zone` is for schedules that name none.

@@ -34,7 +34,7 @@ pub(crate) use self::catalog::{Catalog, DroppedIn, MAX_FILES, Unusable, read_com
 pub(crate) use self::compiler::{COMPILE_COMMAND, compile_as_child};
 pub(crate) use self::component::{Component, Description, Loaded, is_valid_id};
 pub(crate) use self::credential::Credential;
-use self::engine::Guests;
+use self::engine::{Engine, Guests};
 pub(crate) use self::gateway::{Gateway, Origin, Trace};
 pub(crate) use self::limits::{Fault, Limits};
 pub(crate) use self::lister::Lister;
@@ -49,7 +49,8 @@ pub(crate) struct Sandbox {
     built_in: OnceCell<Loader>,
     dropped_in: OnceCell<Loader>,
     pool: Option<u32>,
-    cache: (Option<PathBuf>, CacheUse),
+    cache: Option<PathBuf>,
+    cache_use: CacheUse,
     probes: [OnceCell<Result<Arc<Probe>, Fault>>; builtin::PROBES.len()],
     listers: [OnceCell<Result<Arc<Lister>, Fault>>; builtin::SOURCES.len()],
     standard_check: OnceCell<Result<Arc<RoutineCheck>, Fault>>,
@@ -64,7 +65,8 @@ impl Sandbox {
             built_in: OnceCell::new(),
             dropped_in: OnceCell::new(),
             pool: None,
-            cache: (cache, cache_use),
+            cache,
+            cache_use,
             probes: Default::default(),
             listers: Default::default(),
             standard_check: OnceCell::new(),
@@ -113,9 +115,8 @@ impl Sandbox {
     /// The routine check that holds the standard rules.
     pub(crate) async fn standard_check(&self) -> Result<Arc<RoutineCheck>, Fault> {
         let load = async || {
-            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
-            let component = loader.built_in(builtin::ROUTINES.wasm).await?;
-            RoutineCheck::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
+            let (engine, component) = self.compile_built_in(builtin::ROUTINES.wasm).await?;
+            RoutineCheck::new(engine, &component, Limits::default()).await.map(Arc::new)
         };
         self.standard_check.get_or_init(load).await.clone()
     }
@@ -124,9 +125,8 @@ impl Sandbox {
     pub(crate) async fn probe(&self, kind: &str) -> Option<Result<Arc<Probe>, Fault>> {
         let index = Self::builtin_types().position(|builtin| builtin == kind)?;
         let load = async || {
-            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
-            let component = loader.built_in(builtin::PROBES[index].wasm).await?;
-            Probe::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
+            let (engine, component) = self.compile_built_in(builtin::PROBES[index].wasm).await?;
+            Probe::new(engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.probes[index].get_or_init(load).await.clone())
     }
@@ -135,9 +135,8 @@ impl Sandbox {
     pub(crate) async fn lister(&self, kind: &str) -> Option<Result<Arc<Lister>, Fault>> {
         let index = Self::source_types().position(|builtin| builtin == kind)?;
         let load = async || {
-            let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
-            let component = loader.built_in(builtin::SOURCES[index].wasm).await?;
-            Lister::new(&loader.engine, &component, Limits::default()).await.map(Arc::new)
+            let (engine, component) = self.compile_built_in(builtin::SOURCES[index].wasm).await?;
+            Lister::new(engine, &component, Limits::default()).await.map(Arc::new)
         };
         Some(self.listers[index].get_or_init(load).await.clone())
     }
@@ -160,8 +159,17 @@ impl Sandbox {
         Ok(Loaded { fingerprint, component })
     }
 
+    async fn compile_built_in(
+        &self,
+        wasm: &'static [u8],
+    ) -> Result<(&Arc<Engine>, wasmtime::component::Component), Fault> {
+        let loader = self.loader(Guests::BuiltIn { pool: self.pool }).await?;
+        let component = loader.built_in(wasm).await?;
+        Ok((&loader.engine, component))
+    }
+
     async fn loader(&self, guests: Guests) -> Result<&Loader, Fault> {
         let cell = if guests == Guests::DroppedIn { &self.dropped_in } else { &self.built_in };
-        cell.get_or_try_init(async || Loader::new(guests, self.cache.0.clone(), self.cache.1)).await
+        cell.get_or_try_init(async || Loader::new(guests, self.cache.clone(), self.cache_use)).await
     }
 }

@@ -5,12 +5,11 @@ use std::sync::{Arc, OnceLock};
 use probehost_core::grant::Grant;
 use probehost_core::integrations::Report;
 use probehost_core::time::Time;
-use probehost_core::words;
 use tokio::time::Instant;
 use wasmtime::component::Component;
 
 use super::bindings::probe::{IntegrationProbe, IntegrationProbePre};
-use super::component::Description;
+use super::component::{Description, checked_grant};
 use super::engine::{Engine, Guests};
 use super::gateway::Gateway;
 use super::guest::{Guest, Run};
@@ -93,9 +92,7 @@ impl Instance {
             .run
             .fill(async |store, grant| exports.call_ask(store, settings, grant).await)
             .await?;
-        answer.map_err(|why| Fault::Settings(words::line(&why, 300)))?;
-        grant.validate().map_err(Fault::Grant)?;
-        Ok(grant)
+        checked_grant(grant, answer)
     }
 
     /// Runs the layers. A probe that was denied anything has its report thrown away.

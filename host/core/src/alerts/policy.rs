@@ -175,7 +175,7 @@ impl Policy {
 
     fn on_healthy(&self, state: &mut AlertState, moment: Moment) -> Ruling {
         (state.failures, state.unknown_since) = (0, None);
-        if state.incidents().next().is_none() {
+        if !state.has_incident() {
             return match moment.failed_runs >= self.failures_before_alert {
                 true => failed_meanwhile(state, moment),
                 false => (None, Reason::NothingWrong),

@@ -27,7 +27,7 @@ impl When {
             r"\b(?:every|each) (?:\w+ )?(?:year|month|week|day|hour|minute|second)s?\b|\b(?:on|and|or|but|not) DAY"
             r"|\x01\s*(?:or|but|and|to|-|till|through)\s+(?:\d|so\b)|\x01 (?:or|but not|not) \x01"
             r"|\b(?:half|quarter) (?:past|to)\b|\x01 (?:\d|(?:before|after) CLOCK|(?:during|while|only|this|next|till|through|thru)\b)"
-            r"|\b(?:at|around|by) (?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|sunrise|sunset|dawn|dusk|\d+)\b"
+            r"|\b(?:at|around|by) (?:HOUR|sunrise|sunset|dawn|dusk|\d+)\b"
             r"|\x01 (?:in|of|for) (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|q\d)"
         ));
         // "Before standup" is a time that we do not know, unless a clock time says it.

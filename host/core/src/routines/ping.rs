@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::record::{RunOutcome, RunRecord};
+use super::run::milliseconds_between;
 use crate::routines::{Run, RunReport};
 use crate::scrub::Unscrubbed;
 use crate::time::{MINUTE, Seconds, Time};
@@ -115,7 +116,7 @@ impl Ping {
         record.duration_ms = None;
         match started {
             Some(_) if another_run => record.running_since = started,
-            Some(started) => record.duration_ms = u64::try_from(1000 * (at - started)).ok(),
+            Some(started) => record.duration_ms = milliseconds_between(started, at),
             None => record.last_fired_at = Some(at),
         }
         // An id on its end alone does not part it from a start that had none.

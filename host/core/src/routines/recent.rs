@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::run::milliseconds_between;
 use super::{KeptRun, ListedRuns, OUTPUT_KEPT, Run, RunLimits, RunOutcome, RunRecord, RunReport};
 use crate::scrub::Redactor;
 use crate::time::{MINUTE, Seconds, Time};
@@ -230,7 +231,7 @@ impl RecentRuns {
         let before = entry.run;
         run.started_at = before.started_at.or(run.started_at);
         if let (None, Some(start), Some(end)) = (run.duration_ms, before.started_at, run.ended_at) {
-            run.duration_ms = u64::try_from(1000 * (end - start)).ok();
+            run.duration_ms = milliseconds_between(start, end);
         }
         // It was found to have been killed, which is news unless it has been reported as stuck.
         if before.is_open() && run.has_failed() && !intake.was_stuck {

@@ -32,7 +32,7 @@ impl Run {
     }
 
     pub fn between(start: Time, end: Time, outcome: RunOutcome) -> Self {
-        let duration_ms = u64::try_from(1000 * (end - start)).ok();
+        let duration_ms = milliseconds_between(start, end);
         Self { started_at: Some(start), duration_ms, ..Self::ended(outcome, end) }
     }
 
@@ -48,6 +48,11 @@ impl Run {
     pub fn time(&self) -> Option<Time> {
         self.started_at.or(self.ended_at)
     }
+}
+
+/// `None` if the end comes first.
+pub(super) fn milliseconds_between(start: Time, end: Time) -> Option<u64> {
+    u64::try_from(1000 * (end - start)).ok()
 }
 
 /// A run's start, its end, or both.

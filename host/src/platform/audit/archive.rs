@@ -67,8 +67,7 @@ impl Audit {
                 } else if today > if haste == Haste::OnTime { plain_until } else { sunday }
                     && !week.days.is_empty()
                 {
-                    let name = monday.format("%G-W%V.json.gz").to_string();
-                    outcome = outcome.and(week.compress(&folder.join(ARCHIVES).join(name)));
+                    outcome = outcome.and(week.compress(&archive_of(&folder, monday)));
                 }
             }
         }
@@ -124,7 +123,7 @@ impl Audit {
 
 impl Week {
     fn starting(folder: &Path, monday: NaiveDate) -> Self {
-        let archive = folder.join(ARCHIVES).join(monday.format("%G-W%V.json.gz").to_string());
+        let archive = archive_of(folder, monday);
         let days = monday.iter_days().take(7).map(|day| folder.join(format!("{day}.json")));
         Self {
             archive: archive.is_file().then_some(archive),
@@ -180,6 +179,10 @@ impl Week {
         }
         Ok(())
     }
+}
+
+fn archive_of(folder: &Path, monday: NaiveDate) -> PathBuf {
+    folder.join(ARCHIVES).join(monday.format("%G-W%V.json.gz").to_string())
 }
 
 /// By their Mondays. Files with other names are not ours, and are left alone.
