@@ -17,8 +17,9 @@ use crate::platform::root::Root;
 use crate::platform::{locked, root};
 
 const MAX_SIZE: usize = 64 * KIB;
-/// How much of `secrets/` is read only so that it can be masked: files, and bytes in all.
-const MOST_MASKED: (usize, usize) = (1000, MIB);
+/// How much of `secrets/` is read only so that it can be masked.
+const MOST_MASKED_FILES: usize = 1000;
+const MOST_MASKED_BYTES: usize = MIB;
 
 /// The name of an environment variable, and of a file in `secrets/`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -240,9 +241,10 @@ impl Secrets {
             self.env_files.files.iter().for_each(|file| self.adopt_from(file));
             let Some(root) = &self.root else { return };
             let names = root.names_in(root::SECRETS).unwrap_or_default();
-            let (most_files, mut bytes_left) = MOST_MASKED;
+            let mut bytes_left = MOST_MASKED_BYTES;
             let read = std::mem::take(&mut *locked(&self.files_read));
-            let names = names.iter().filter_map(|name| SecretName::new(name)).take(most_files);
+            let names =
+                names.iter().filter_map(|name| SecretName::new(name)).take(MOST_MASKED_FILES);
             for name in names.filter(|name| !read.contains(&name.file())) {
                 let Ok(Some(secret)) = self.read(&name.file()) else { continue };
                 match bytes_left.checked_sub(secret.expose().len()) {

@@ -65,7 +65,7 @@ fn skip_sections(mut rest: &[u8]) -> Option<()> {
 
 /// The parent's side. The child gets no environment, so it holds no secret.
 pub(super) async fn compile(wasm: &[u8]) -> Result<Vec<u8>, Failure> {
-    let this = own_binary().map_err(|error| Failure::Refused(Fault::unloadable(error)))?;
+    let this = running_binary().map_err(|error| Failure::Refused(Fault::unloadable(error)))?;
     let helper = Helper {
         arguments: &[this, COMPILE_COMMAND.into()],
         input: wasm,
@@ -93,7 +93,7 @@ pub(super) async fn compile(wasm: &[u8]) -> Result<Vec<u8>, Failure> {
 }
 
 /// The running binary, even if an upgrade has since replaced its file.
-fn own_binary() -> io::Result<String> {
+fn running_binary() -> io::Result<String> {
     let running = Path::new("/proc/self/exe");
     let path = if running.exists() { running.into() } else { std::env::current_exe()? };
     Ok(path.to_string_lossy().into())

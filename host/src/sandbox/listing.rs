@@ -9,8 +9,10 @@ use wasmtime::component::Resource;
 use super::bindings::source::probehost::probe::listings as wit;
 use super::guest::Guest;
 
-/// What the host spends on keeping a job or a schedule, and a run, beside their texts.
-const COSTS: (usize, usize) = (KIB, 128);
+/// What the host spends on keeping a job or a schedule, beside its texts.
+const JOB_COST: usize = KIB;
+/// The same, for a run.
+const RUN_COST: usize = 128;
 
 const MOST_SCHEDULES: usize = 100;
 
@@ -41,7 +43,7 @@ impl wit::HostListing for Guest {
             texts.push(id);
             texts.extend(ending.as_ref().and_then(|ending| ending.error.as_deref()));
         }
-        self.output.spend(COSTS.0 * (1 + job.schedules.len()) + COSTS.1 * runs.len())?;
+        self.output.spend(JOB_COST * (1 + job.schedules.len()) + RUN_COST * runs.len())?;
         self.write_to(&listing, &texts)?.0.push(job);
         Ok(())
     }

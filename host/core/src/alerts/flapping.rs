@@ -9,8 +9,10 @@ use crate::time::{DAY, HOUR, Seconds, Time};
 
 /// So many incidents within a day are flapping.
 const TOO_MANY: usize = 3;
-/// It has settled once it has been healthy for this long, and for this many runs if it has any.
-const SETTLED_AFTER: (Seconds, u32) = (6 * HOUR, 3);
+/// It has settled once it has been healthy for this long.
+const SETTLED_AFTER: Seconds = 6 * HOUR;
+/// If it has runs, so many must have worked too.
+const SETTLED_AFTER_RUNS: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -37,8 +39,9 @@ impl Flapping {
         let since = self.healthy_since.map_or(moment.now, |since| since.min(moment.now));
         self.healthy_since = Some(since);
         self.good_runs += moment.good_runs.unwrap_or(0);
-        let until = since + SETTLED_AFTER.0;
-        let runs = moment.good_runs.map_or(0, |_| SETTLED_AFTER.1.saturating_sub(self.good_runs));
+        let until = since + SETTLED_AFTER;
+        let runs =
+            moment.good_runs.map_or(0, |_| SETTLED_AFTER_RUNS.saturating_sub(self.good_runs));
         (moment.now < until || runs > 0).then_some(Reason::Settling { until, runs })
     }
 }

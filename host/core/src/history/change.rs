@@ -6,8 +6,9 @@ use crate::routines::KeptRun;
 use crate::subject::{Status, SubjectId};
 use crate::time::{DAY, Seconds, Time};
 
-/// How many changes, and how many runs, wait while nothing can be saved.
-const MOST_UNSAVED: (usize, usize) = (100_000, 2000);
+/// How many wait while nothing can be saved.
+const MOST_UNSAVED_CHANGES: usize = 100_000;
+const MOST_UNSAVED_RUNS: usize = 2000;
 /// A clock that has been ahead for longer than this is taken to have been right.
 const LONGEST_AHEAD: Seconds = 2 * DAY;
 
@@ -45,8 +46,8 @@ pub struct Unsaved {
 impl Unsaved {
     /// For after a commit has failed.
     pub fn drop_oldest(&mut self) {
-        self.changes.drain(..self.changes.len().saturating_sub(MOST_UNSAVED.0));
-        self.runs.drain(..self.runs.len().saturating_sub(MOST_UNSAVED.1));
+        self.changes.drain(..self.changes.len().saturating_sub(MOST_UNSAVED_CHANGES));
+        self.runs.drain(..self.runs.len().saturating_sub(MOST_UNSAVED_RUNS));
     }
 }
 

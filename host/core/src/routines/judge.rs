@@ -210,10 +210,10 @@ impl Judge<'_> {
                     None if cause.is_some() || routine.timetable.is_err() => Vec::new(),
                     None => return unknown(known, "The rules for routines could not be run."),
                 };
-                for borne in
-                    own.iter_mut().filter(|found| news.is_borne && found.cause == FAILED_RUN)
-                {
-                    (borne.status, borne.remedy) = (Status::Healthy, String::new());
+                for found in &mut own {
+                    if news.is_tolerated && found.cause == FAILED_RUN {
+                        (found.status, found.remedy) = (Status::Healthy, String::new());
+                    }
                 }
                 if routine.is_stock && routine.log.is_some() {
                     own.retain(|found| found.status != Status::Unverifiable);

@@ -66,7 +66,7 @@ pub struct RunNews {
     /// Those that worked, after the last of those.
     pub successes: u32,
     /// Its last run failed, but too few have done so in a row.
-    pub is_borne: bool,
+    pub is_tolerated: bool,
     /// The checks find other things wrong with it than they did.
     pub has_other_findings: bool,
     /// When each failure that is to be told ended, and each success.
@@ -129,7 +129,7 @@ impl RecentRuns {
             }
         }
         self.give_up_on_earlier(intake, &mut news);
-        news.is_borne = (1..intake.limits.failures_needed()).contains(&self.failed_in_a_row);
+        news.is_tolerated = (1..intake.limits.failures_needed()).contains(&self.failed_in_a_row);
         news
     }
 
@@ -304,7 +304,7 @@ impl RecentRuns {
         if run.has_failed() {
             self.failed_in_a_row = self.failed_in_a_row.saturating_add(1);
             news.successes = 0;
-            // Those that were borne are told with the one that is too many.
+            // Those that were tolerated are told with the one that is too many.
             news.failures += match self.failed_in_a_row.checked_sub(limits.failures_needed()) {
                 None => return,
                 Some(0) => self.failed_in_a_row,
