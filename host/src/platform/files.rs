@@ -147,8 +147,12 @@ pub(crate) fn replace_by_way_of(
     let file = create()
         .or_else(|error| dir.remove_file(temporary).map_err(|_| error).and_then(|()| create()))?;
     let fill = || {
-        let old = dir.symlink_metadata(path).ok().filter(|old| old.is_file() && !keep.is_private());
-        old.into_iter().try_for_each(|old| file.set_permissions(old.permissions()))?;
+        if !keep.is_private()
+            && let Ok(old) = dir.symlink_metadata(path)
+            && old.is_file()
+        {
+            file.set_permissions(old.permissions())?;
+        }
         let mut writer = BufWriter::with_capacity(16 * KIB, &file);
         write(&mut writer)?;
         writer.into_inner()?;

@@ -174,20 +174,24 @@ impl Secrets {
         let mut pieces = text.split("${");
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.try_fold(start, |done, piece| {
-            if let Some((inside, rest)) = piece.split_once('}')
-                && let Some(value) = own(inside)
-            {
+            let Some((inside, rest)) = piece.split_once('}') else {
+                return Ok(done + "${" + piece);
+            };
+            if let Some(value) = own(inside) {
                 return Ok(done + &value? + rest);
             }
-            let reference = piece.split_once('}').and_then(|(inside, rest)| {
-                let (name, default) = inside
-                    .split_once(":-")
-                    .map_or((inside, None), |(name, default)| (name, Some(default)));
-                Some((SecretName::new(name.trim_start_matches("env:"))?, default, rest))
-            });
-            let Some((name, default, rest)) = reference else { return Ok(done + "${" + piece) };
-            let value = self.require(&name).map(|secret| secret.expose().to_owned());
-            Ok(done + &value.or_else(|why| default.map(Into::into).ok_or(why))? + rest)
+            let (name, default) = match inside.split_once(":-") {
+                Some((name, default)) => (name, Some(default)),
+                None => (inside, None),
+            };
+            let Some(name) = SecretName::new(name.trim_start_matches("env:")) else {
+                return Ok(done + "${" + piece);
+            };
+            match (self.require(&name), default) {
+                (Ok(secret), _) => Ok(done + secret.expose() + rest),
+                (Err(_), Some(default)) => Ok(done + default + rest),
+                (Err(why), None) => Err(why),
+            }
         })
     }
 

@@ -79,19 +79,15 @@ impl Cache {
     }
 
     fn entry(&self, fingerprint: &str, extension: &str) -> Option<PathBuf> {
-        Some(
-            self.folder
-                .as_ref()?
-                .join(format!("{fingerprint}-{:016x}.{extension}", self.engine_hash)),
-        )
+        let name = format!("{fingerprint}-{:016x}.{extension}", self.engine_hash);
+        Some(self.folder.as_ref()?.join(name))
     }
 
     fn write(&self, fingerprint: &str, extension: &str, content: &[u8]) {
-        let Some(entry) =
-            self.entry(fingerprint, extension).filter(|_| self.usage == CacheUse::ReadWrite)
-        else {
+        if self.usage == CacheUse::ReadOnly {
             return;
-        };
+        }
+        let Some(entry) = self.entry(fingerprint, extension) else { return };
         if let Err(error) = files::replace(&entry, Keep::Private, |file| file.write_all(content))
             .and_then(|()| self.prune())
         {

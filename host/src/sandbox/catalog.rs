@@ -108,13 +108,11 @@ impl Catalog {
         }
         refuse_duplicates(&mut dropped_in, &approvals);
         let mut catalog = Self { sandbox: sandbox.clone(), dropped_in, approvals, warnings };
-        catalog.warnings.extend(
-            catalog
-                .dropped_in
-                .iter()
-                .filter_map(|each| catalog.trouble(context, each))
-                .collect::<Vec<_>>(),
-        );
+        for each in &catalog.dropped_in {
+            if let Some(trouble) = catalog.trouble(context, each) {
+                catalog.warnings.push(trouble);
+            }
+        }
         // These are for the operator's components alone, whether or not those are still there.
         let widened = BTreeMap::from_iter(
             catalog
@@ -122,7 +120,9 @@ impl Catalog {
                 .components
                 .extract_if(.., |_, approval| approval.file.starts_with(SHARED)),
         );
-        shared.into_iter().for_each(|shared| catalog.adopt(shared, &widened));
+        if let Some(shared) = shared {
+            catalog.adopt(shared, &widened);
+        }
         Arc::new(catalog)
     }
 

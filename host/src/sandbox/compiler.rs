@@ -23,6 +23,7 @@ const TIME: Duration = Duration::from_secs(180);
 const MAX_OUTPUT: usize = 512 * MIB;
 
 const MAGIC: &[u8] = b"\0asm";
+const HEADER_LENGTH: usize = 8;
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 
 /// Why a compilation gave nothing.
@@ -39,12 +40,7 @@ pub(super) fn check_shape(wasm: &[u8]) -> Result<(), Fault> {
         "it is a core WebAssembly module, not a component. Link it with wasm-component-ld, as `host probes new` does"
     } else if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
         "it is not WebAssembly"
-    } else if wasm
-        .get(8..)
-        .filter(|sections| !sections.is_empty())
-        .and_then(skip_sections)
-        .is_none()
-    {
+    } else if wasm.len() <= HEADER_LENGTH || skip_sections(&wasm[HEADER_LENGTH..]).is_none() {
         "it is truncated, so copy it again"
     } else {
         return Ok(());

@@ -61,12 +61,11 @@ impl Audit {
             for (monday, week) in weeks(&folder) {
                 let sunday = monday + Days::new(6);
                 let (plain_until, until) = log.kept_until(sunday);
+                let plain_until = if haste == Haste::OnTime { plain_until } else { sunday };
                 if until.is_some_and(|until| today > until) {
                     outcome = outcome
                         .and(week.days.iter().chain(&week.archive).try_for_each(fs::remove_file));
-                } else if today > if haste == Haste::OnTime { plain_until } else { sunday }
-                    && !week.days.is_empty()
-                {
+                } else if today > plain_until && !week.days.is_empty() {
                     outcome = outcome.and(week.compress(&archive_of(&folder, monday)));
                 }
             }
@@ -99,20 +98,21 @@ impl Audit {
                 let mut strays = 0;
                 let read = Week::starting(&folder, monday).lines(|line| {
                     match serde_json::from_slice::<Record>(line) {
-                        Ok(record) => found.extend(
-                            (times.contains(&record.timestamp) && wants(&record)).then_some(record),
-                        ),
+                        Ok(record) if times.contains(&record.timestamp) && wants(&record) => {
+                            found.push(record)
+                        }
+                        Ok(_) => {}
                         Err(_) => strays += 1,
                     }
                     Ok(())
                 });
                 damaged.extend(read.err().map(|error| error.to_string()));
-                damaged.extend((strays > 0).then(|| {
-                    format!(
+                if strays > 0 {
+                    damaged.push(format!(
                         "{}: {strays} of the lines for the week of {monday} are not records",
                         folder.display()
-                    )
-                }));
+                    ));
+                }
             }
             found.sort_by_key(|record| record.timestamp);
             found.into_iter().try_for_each(&mut visit)?;
@@ -167,12 +167,13 @@ impl Week {
                 if length <= MAX_RECORD && !line.ends_with(b"\n") {
                     line.push(b'\n');
                 }
-                match overlaps.then(|| Sha256::digest(&line)) {
-                    Some(digest) if !is_archive && archived.contains(&digest) => {}
-                    digest => {
-                        archived.extend(digest.filter(|_| is_archive));
-                        visit(&line)?;
-                    }
+                if overlaps && is_archive {
+                    archived.insert(Sha256::digest(&line));
+                }
+                let is_repeat =
+                    overlaps && !is_archive && archived.contains(&Sha256::digest(&line));
+                if !is_repeat {
+                    visit(&line)?;
                 }
                 line.clear();
             }

@@ -58,11 +58,13 @@ impl Tally {
             CHECKED => {
                 report.health_checks += 1;
                 // What went down before the first of these records is down all the same.
-                let down =
-                    details.get("down").and_then(|down| down.as_array()).into_iter().flatten();
-                down.filter_map(|each| each.as_str())
-                    .filter(|_| report.health_checks == 1)
-                    .for_each(|each| _ = self.open.entry(each.into()).or_insert(at));
+                if report.health_checks == 1
+                    && let Some(down) = details.get("down").and_then(|down| down.as_array())
+                {
+                    for each in down.iter().filter_map(|each| each.as_str()) {
+                        self.open.entry(each.into()).or_insert(at);
+                    }
+                }
             }
             BEGAN => {
                 report.incidents += 1;

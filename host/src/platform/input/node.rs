@@ -148,9 +148,10 @@ impl<'a> Node<'a> {
     pub(crate) fn entries(self, key: &str, most: usize) -> Result<Vec<Self>> {
         let Some(list) = self.get(key)? else { return Ok(Vec::new()) };
         let all: Vec<_> = if list.is_list() { list.items()?.collect() } else { vec![list] };
-        (all.len() <= most)
-            .then_some(all)
-            .ok_or_else(|| list.error(format!("{key} may have at most {most} entries")))
+        if all.len() > most {
+            return Err(list.error(format!("{key} may have at most {most} entries")));
+        }
+        Ok(all)
     }
 
     /// A string without its surrounding space, or a number as it was written.
@@ -195,9 +196,10 @@ impl<'a> Node<'a> {
 
     /// Refuses a key that is not `known`.
     pub(crate) fn only_keys(self, known: &[&str]) -> Result<()> {
-        self.strangers(known)
-            .next()
-            .map_or(Ok(()), |member| Err(member.unknown(known, "is not known")))
+        match self.strangers(known).next() {
+            Some(member) => Err(member.unknown(known, "is not known")),
+            None => Ok(()),
+        }
     }
 
     fn strangers(self, known: &[&str]) -> impl Iterator<Item = Self> {

@@ -99,7 +99,11 @@ pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
 /// Takes any user and password out of an address, and gives them as an `Authorization` value.
 fn take_login(url: &mut Url) -> Option<HeaderValue> {
     let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    url.set_username("").and(url.set_password(None)).ok().filter(|()| login != ":")?;
+    if login == ":" {
+        return None;
+    }
+    url.set_username("").ok()?;
+    url.set_password(None).ok()?;
     let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
     secret_header(&format!("Basic {}", STANDARD.encode(login)))
 }

@@ -26,7 +26,9 @@ impl Resolve for PublicOnly {
 
 /// The address to connect to for a protocol other than HTTP, under the same rules.
 pub(crate) async fn public_address(origin: &url::Url) -> Result<IpAddr, NetError> {
-    address::refusal(origin).map_or(Ok(()), |why| Err(NetError::Forbidden(why)))?;
+    if let Some(why) = address::refusal(origin) {
+        return Err(NetError::Forbidden(why));
+    }
     let host = origin.host_str().unwrap_or_default();
     let found = tokio::net::lookup_host(format!("{host}:0")).await;
     let found = found.map_err(|error| NetError::Unreachable(error.to_string()))?;

@@ -64,7 +64,8 @@ impl Socket {
                 Ok(Some(Err(error))) => return Err(lost(error)),
                 Err(_) if asked => return Err(NetError::Timeout),
                 Err(_) => {
-                    asked = self.send(Message::Ping(Default::default())).await.map(|()| true)?
+                    self.send(Message::Ping(Default::default())).await?;
+                    asked = true;
                 }
             }
         }

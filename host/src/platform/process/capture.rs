@@ -57,11 +57,10 @@ impl Helper<'_> {
         let Transcript { mut head, mut tail, mut cut } = transcript;
         if cut > 0 {
             // Whole lines only, so that no part of a secret escapes being recognised.
-            let whole = (
-                head.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1),
-                tail.iter().position(|&byte| byte == b'\n').map_or(tail.len(), |end| end + 1),
-            );
-            cut += (head.drain(whole.0..).count() + tail.drain(..whole.1).count()) as u64;
+            let head_end = head.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
+            let tail_start =
+                tail.iter().position(|&byte| byte == b'\n').map_or(tail.len(), |end| end + 1);
+            cut += (head.drain(head_end..).count() + tail.drain(..tail_start).count()) as u64;
             head.extend(format!("[probehost: {cut} bytes were cut here]\n").bytes());
         }
         head.extend(tail);
@@ -104,7 +103,9 @@ impl Helper<'_> {
             status = &mut end => (status, false),
             () = &mut read => (end.await, true),
         };
-        group.0 = group.0.filter(|_| status.is_err() || leftovers == Leftovers::Kill);
+        if status.is_ok() && leftovers == Leftovers::Keep {
+            group.0 = None;
+        }
         drop(group);
         if !all_read {
             let _ = timeout(LAST_WORDS, read).await;

@@ -62,7 +62,9 @@ async fn run_through(
             (Some(signal), ..) = select_all(arrivals) => {
                 // The terminal has already sent these to the job.
                 let typed = matches!(signal, Signal::INT | Signal::QUIT) && in_foreground();
-                let _ = pid(&child).filter(|_| !typed).map(|job| kill_process(job, signal));
+                if let Some(job) = pid(&child).filter(|_| !typed) {
+                    let _ = kill_process(job, signal);
+                }
             }
         }
     }

@@ -115,19 +115,21 @@ impl Identity {
     }
 
     pub(super) fn signal(&self, signal: Signal) {
-        let _ = Pid::from_raw(self.pid)
-            .filter(|_| self.is_alive())
-            .map(|pid| kill_process(pid, signal));
+        if let Some(pid) = Pid::from_raw(self.pid)
+            && self.is_alive()
+        {
+            let _ = kill_process(pid, signal);
+        }
     }
 
-    /// Asks it to end, and after `grace` kills it. Says whether it has ended.
-    pub(crate) async fn stop(&self, grace: Duration) -> bool {
+    /// Asks it to end, and after `grace` kills it.
+    pub(crate) async fn stop(&self, grace: Duration) {
         self.signal(Signal::TERM);
         self.signal(Signal::CONT);
         if timeout(grace, self.ended()).await.is_err() {
             self.signal(Signal::KILL);
+            let _ = timeout(grace, self.ended()).await;
         }
-        timeout(grace, self.ended()).await.is_ok()
     }
 
     /// Returns as soon as it has ended, whoever's child it is.
