@@ -18,7 +18,8 @@ pub fn assign<Host: Copy + Ord>(tenants: &[Placement<'_, Host>]) -> Vec<Option<H
     let mut order = Vec::from_iter(0..tenants.len());
     order.sort_by_key(|&n| (owners[n].is_some(), tenants[n].1.len()));
     let mut has_moved = true;
-    while std::mem::take(&mut has_moved) {
+    while has_moved {
+        has_moved = false;
         for &n in &order {
             let load = |host: &Host| loads.get(host).copied().unwrap_or(0);
             let Some(&idlest) = tenants[n].1.iter().min_by_key(|host| (load(host), **host)) else {

@@ -94,8 +94,14 @@ pub fn last_lines(text: &str, count: usize, limit: usize) -> String {
 
 /// Text that Markdown shows as it is, within a line.
 pub fn escape_markdown(text: &str) -> String {
-    let escaped = |c| r"\`*_~|<>[]#&".contains(c).then_some('\\').into_iter().chain([c]);
-    text.chars().flat_map(escaped).collect()
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if r"\`*_~|<>[]#&".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// Text as one word of a shell command.

@@ -20,12 +20,13 @@ const MOST_TAGGED: usize = 20;
 pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -> Text {
     let lead = &items[0];
     let event = lead.decision.event;
-    let one_story = lead.observation.subject.as_str() == lead.group()
+    let has_one_cause = lead.observation.subject.as_str() == lead.group()
         && items.iter().all(|item| item.group() == lead.group());
+    let one_story = has_one_cause || items.len() == 1;
     let unverifiable =
         items.iter().all(|item| item.decision.incident.status == Status::Unverifiable);
     let id = words::shell_word(lead.observation.subject.local());
-    let (text, command, purpose) = match (one_story || items.len() == 1, unverifiable) {
+    let (text, command, purpose) = match (one_story, unverifiable) {
         (true, true) => (story(items, now), format!("fix {id}"), "put this right"),
         (true, false) => (story(items, now), format!("explain {id}"), "see what to do"),
         (false, true) => (digest(items), "fix NAME".into(), "put each one right"),
@@ -50,8 +51,7 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
             .in_slack(offer(" Or reply ", &command, audience)),
         None if event == Event::FailedMeanwhile => text,
         None => {
-            let is_for_them =
-                |remedy: &&str| (one_story || items.len() == 1) && !remedy.contains("`host ");
+            let is_for_them = |remedy: &&str| one_story && !remedy.contains("`host ");
             let remedy = lead.observation.remedy.as_deref().filter(is_for_them);
             text.plain(remedy.unwrap_or_default()).in_slack(offer(" Reply ", &command, audience))
         }
@@ -60,7 +60,10 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
 
 /// For routines that have disappeared, as when a line is commented out.
 fn how_to_forget(items: &[&Item<'_>], flags: &str) -> Text {
-    let is_dropped = |observation: &&Observation| matches!(&observation.verdict, Verdict::Problem(problem) if problem.causes.contains(DROPPED));
+    let is_dropped = |observation: &&Observation| match &observation.verdict {
+        Verdict::Problem(problem) => problem.causes.contains(DROPPED),
+        _ => false,
+    };
     let (which, name) =
         match &Vec::from_iter(items.iter().map(|item| item.observation).filter(is_dropped))[..] {
             [] => return Text::default(),

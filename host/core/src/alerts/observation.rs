@@ -44,7 +44,6 @@ pub struct Affected {
 
 impl Observation {
     pub fn new(subject: SubjectId, name: &str, verdict: Verdict) -> Self {
-        let (what, affects, owners) = Default::default();
         Self {
             subject,
             name: name.into(),
@@ -54,9 +53,9 @@ impl Observation {
             output: None,
             failed_runs: 0,
             good_runs: None,
-            what,
-            affects,
-            owners,
+            what: String::new(),
+            affects: Vec::new(),
+            owners: Vec::new(),
             destinations: None,
             cause: None,
             cause_is_guessed: false,

@@ -37,6 +37,9 @@ impl Outbox {
 
     /// What is still undelivered and why, if anything is.
     pub fn backlog(&self) -> Option<String> {
+        if self.queue.is_empty() {
+            return None;
+        }
         let mut reasons = BTreeMap::new();
         for (destination, hold) in self.queue.iter().flat_map(Message::holds) {
             reasons.entry(destination).or_insert(hold.why.as_str());
@@ -46,7 +49,7 @@ impl Outbox {
             why => why,
         };
         let count = words::count(self.queue.len(), "alert");
-        (!self.queue.is_empty()).then(|| format!("{count} could not be delivered: {why}."))
+        Some(format!("{count} could not be delivered: {why}."))
     }
 
     /// Hands what waits for a destination that is no longer set to any new one that wants it, since

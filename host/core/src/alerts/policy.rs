@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::reason::Reason;
 use super::silence::Window;
 use super::state::{AlertState, Incident};
-use crate::alerts::flapping::Flapping;
 use crate::subject::Status;
 use crate::time::{DAY, HOUR, Seconds, Time};
 
@@ -223,7 +222,9 @@ impl Policy {
             Some(open) => {
                 *open = self.updated(open.clone(), problem, moment.now);
                 (state.failures, state.blackout) = (0, None);
-                open.flapping.iter_mut().for_each(Flapping::note_failing);
+                if let Some(flapping) = &mut open.flapping {
+                    flapping.note_failing();
+                }
                 let due = self.next_reminder(open, problem, moment.now);
                 let outcome = self.remind(open, due, Event::Reminder, moment);
                 if outcome.0.is_some() {
@@ -335,7 +336,9 @@ impl Policy {
             Some(_) => {
                 open.reminders += 1;
                 open.last_message_at = moment.now;
-                open.flapping.iter_mut().for_each(|flapping| flapping.has_news = false);
+                if let Some(flapping) = &mut open.flapping {
+                    flapping.has_news = false;
+                }
                 (Some(Decision { event, incident: open.clone() }), Reason::ReminderDue)
             }
         }

@@ -1,7 +1,6 @@
 //! From a cycle's verdicts to its messages: one for each cause, and a digest for a crowd. Pure.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::mem::discriminant;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::book::AlertBook;
 use super::compose;
@@ -153,7 +152,10 @@ impl AlertBook {
             }
         }
         // The end of an incident is sent only if its start was.
-        for route in audience.routes.iter().filter(|_| !items[0].decision.incident.printed_only) {
+        if items[0].decision.incident.printed_only {
+            return message;
+        }
+        for route in audience.routes {
             let taken = self.taken_by(route, items, audience);
             if taken.is_empty() {
                 continue;
@@ -215,7 +217,9 @@ impl AlertBook {
     }
 
     pub(super) fn queued(&mut self, message: Message) -> Message {
-        self.outbox.queue.extend((!message.pending.is_empty()).then(|| message.clone()));
+        if !message.pending.is_empty() {
+            self.outbox.queue.push(message.clone());
+        }
         message
     }
 }
@@ -274,16 +278,16 @@ fn batches(items: Vec<Item<'_>>) -> Vec<Vec<Item<'_>>> {
             events.entry((item.decision.event, item.decision.incident.printed_only)).or_default();
         groups.entry(item.group().into()).or_default().push(item);
     }
-    let mut counts: HashMap<_, usize> = HashMap::new();
+    let mut counts: BTreeMap<Kind, usize> = BTreeMap::new();
     for (&(event, _), groups) in &events {
-        *counts.entry(discriminant(&event.kind())).or_default() += groups.len();
+        *counts.entry(event.kind()).or_default() += groups.len();
     }
     let mut batches = Vec::new();
     for ((event, _), mut groups) in events {
         for (group, items) in &mut groups {
             items.sort_by_key(|item| item.observation.subject.as_str() != group);
         }
-        match counts[&discriminant(&event.kind())] > MOST_OF_A_KIND {
+        match counts[&event.kind()] > MOST_OF_A_KIND {
             true => batches.push(groups.into_values().flatten().collect()),
             false => batches.extend(groups.into_values()),
         }

@@ -39,6 +39,6 @@ impl Window {
     }
 
     pub fn shields(&self, subject: &SubjectId, name: &str, now: Time) -> Option<Time> {
-        self.subjects.covers(subject, name).then(|| self.open_until(now))?
+        if self.subjects.covers(subject, name) { self.open_until(now) } else { None }
     }
 }

@@ -16,13 +16,17 @@ impl Grant {
             self.routes.iter().any(covers)
         };
         let has_prefix = |(prefix, scheme)| self.key_prefixes.get(prefix) == Some(scheme);
+        // Another prefix would take more off the operator's base_url, and so leave it.
+        let keeps_path_prefix =
+            wanted.path_prefix.is_empty() || wanted.path_prefix == self.path_prefix;
+        let keeps_variables =
+            wanted.origin_variables.is_empty() || wanted.origin_variables == self.origin_variables;
         same_or_none(&self.default_origin, &wanted.default_origin)
             && same_or_none(&self.key, &wanted.key)
             && same_or_none(&self.renewal, &wanted.renewal)
-            // Another prefix would take more off the operator's base_url, and so leave it.
-            && (wanted.path_prefix.is_empty() || wanted.path_prefix == self.path_prefix)
-            && (wanted.origin_variables.is_empty() || wanted.origin_variables == self.origin_variables)
-&& wanted.headers.is_subset(&self.headers)
+            && keeps_path_prefix
+            && keeps_variables
+            && wanted.headers.is_subset(&self.headers)
             && wanted.key_prefixes.iter().all(has_prefix)
             && wanted.routes.iter().all(has_route)
     }

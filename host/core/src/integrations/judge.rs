@@ -104,7 +104,8 @@ pub fn judge(
     health.expires_at = report.expires_at;
     health.balance = report.balance;
     health.available_capabilities = report.capabilities;
-    health.layers = (1..).zip(LAYERS).zip(report.layers).map(layer).collect();
+    let numbered = (1..).zip(LAYERS).zip(report.layers);
+    health.layers = numbered.map(|((id, about), found)| layer(id, about, found)).collect();
     (health, verdict)
 }
 
@@ -175,7 +176,7 @@ fn sentence(found: &Finding) -> &str {
     texts.find(|text| !text.is_empty()).map_or("The probe gave no reason.", String::as_str)
 }
 
-fn layer(((id, (name, description)), found): ((u8, (&str, &str)), Option<Finding>)) -> Layer {
+fn layer(id: u8, (name, description): (&str, &str), found: Option<Finding>) -> Layer {
     let found = found.unwrap_or_else(|| Finding::default().detail("not tried"));
     let detail = if found.detail.is_empty() { found.observation } else { found.detail };
     Layer {

@@ -128,16 +128,14 @@ impl When {
             r"\b(?:twice|(\w+)(?: times|x)) (?:(?:a|per|each|every) (day|week|month)|(daily|weekly|monthly))\b"
         );
         sentence.take(counts, |found, _, _| {
-            let count =
-                Some(found.get(1).map_or(Some(2), |count| number(count.as_str())).unwrap_or(0)
-                    as usize);
+            let count = found.get(1).map_or(2, |count| number(count.as_str()).unwrap_or(0));
             let (period, counted) =
                 match found.get(2).or(found.get(3)).map(|unit| &unit.as_str()[..1]) {
                     Some("d") => (Period::Day, &mut self.times_a_day),
                     Some("w") => (Period::Week, &mut self.day_count),
                     _ => (Period::Month, &mut self.day_count),
                 };
-            *counted = count;
+            *counted = Some(count as usize);
             self.repeat(period)
         });
     }

@@ -163,15 +163,8 @@ impl Wish {
         );
         let name = opening.replace(&self.task, "");
         let mut letters = name.chars();
-        words::line(
-            &letters
-                .next()
-                .into_iter()
-                .flat_map(char::to_uppercase)
-                .chain(letters)
-                .collect::<String>(),
-            60,
-        )
+        let capital = letters.next().into_iter().flat_map(char::to_uppercase);
+        words::line(&capital.chain(letters).collect::<String>(), 60)
     }
 
     /// Takes the requester's answer to our question, and says whether it was one.

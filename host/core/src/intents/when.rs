@@ -111,19 +111,24 @@ impl When {
                 let every = if step == 1 { String::new() } else { format!("/{step}") };
                 let hours = match self.hours {
                     Some((first, last)) => format!("{first}-{last}"),
-                    None => (24 % step == 0).then(|| "*".into())?,
+                    None if 24 % step == 0 => "*".into(),
+                    None => return None,
                 };
                 format!("{} {hours}{every}", self.minute.unwrap_or(0))
             }
             _ if self.minute.is_some() || self.hours.is_some() => return None,
             Some(Period::Minutes(1)) => "* *".into(),
-            Some(Period::Minutes(step)) => (60 % step == 0).then(|| format!("*/{step} *"))?,
+            Some(Period::Minutes(step)) if 60 % step == 0 => format!("*/{step} *"),
+            Some(Period::Minutes(_)) => return None,
             _ => {
                 let times = self.times()?;
                 let (hours, minutes): (BTreeSet<_>, BTreeSet<_>) = times.iter().copied().unzip();
                 let exact = hours.len() * minutes.len() == times.len()
                     && self.times_a_day.is_none_or(|n| n == times.len());
-                exact.then(|| format!("{} {}", list(&minutes), list(&hours)))?
+                if !exact {
+                    return None;
+                }
+                format!("{} {}", list(&minutes), list(&hours))
             }
         };
         Some(format!("{times} {days}"))

@@ -32,7 +32,10 @@ impl Command {
         };
         let mut words: Vec<_> = text.trim_matches(decoration).split_whitespace().collect();
         words.pop_if(|word| polite(word));
-        let (verb, rest) = words[usize::from(polite(words.first()?))..].split_first()?;
+        if polite(words.first()?) {
+            words.remove(0);
+        }
+        let (verb, rest) = words.split_first()?;
         let name = |words: &[&str]| match words.join(" ").trim_matches(decoration) {
             "it" | "this" | "that" => String::new(),
             name => name.into(),
@@ -49,11 +52,10 @@ impl Command {
             ("snooze", _) => {
                 // A length starts with a digit, so that the "s" or "day" that ends a name is not one.
                 let length = |at: usize| {
-                    Some((
-                        at,
-                        interval(&name(&rest[at..]))
-                            .filter(|_| rest[at].starts_with(|c: char| c.is_ascii_digit()))?,
-                    ))
+                    if !rest[at].starts_with(|c: char| c.is_ascii_digit()) {
+                        return None;
+                    }
+                    Some((at, interval(&name(&rest[at..]))?))
                 };
                 let (at, length) = (0..rest.len()).find_map(length).unzip();
                 let named = &rest[..at.unwrap_or(rest.len())];

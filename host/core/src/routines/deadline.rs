@@ -101,7 +101,8 @@ impl Deadline {
             _ => facts.watched_since,
         };
         let [first, second] = since.due_after;
-        let (due, at) = (first?.readable(), first? + facts.grace?);
+        let (first, allowed) = (first?, facts.grace?);
+        let (due, at) = (first.readable(), first + allowed);
         if let Some(second) = second.filter(|&second| second < at) {
             let why = format!("it is due at {due}, and by then it is due again");
             return Some(Self { at: second + 1, is_for_end: false, why });
@@ -114,7 +115,7 @@ impl Deadline {
             Allowance::Usual(_) => "until two of its scheduled runs have been seen".into(),
         };
         let why =
-            format!("it is due at {due}, and has {} to begin, {source}", words::span(facts.grace?));
+            format!("it is due at {due}, and has {} to begin, {source}", words::span(allowed));
         Some(Self { at: at + 1, is_for_end: false, why })
     }
 

@@ -247,7 +247,8 @@ fn operands<'a>(mut words: &'a [&'a str], valued: &str, last: &str) -> Option<&'
             Some("") => return None,
             Some(_) if VALUED.contains(word) => true,
             Some(_) if FLAGS.contains(word) => false,
-            Some(long) if long.starts_with('-') => long.contains('=').then_some(false)?,
+            Some(long) if long.starts_with('-') && long.contains('=') => false,
+            Some(long) if long.starts_with('-') => return None,
             Some(letters) => match letters.find(|c| valued.contains(c) || last.contains(c)) {
                 Some(at) if letters[at..].starts_with(|c| last.contains(c)) => return None,
                 // Otherwise its value is the rest of the word.

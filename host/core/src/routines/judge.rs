@@ -309,14 +309,12 @@ fn halted(Halt { what, remedy, .. }: &Halt) -> Finding {
 }
 
 fn cut_off(routine: &Routine, Upstream { peer, is_guessed }: Upstream<'_>) -> Finding {
-    let (name, (state, remedy)) = (
-        &peer.name,
-        match peer {
-            Peer { dropped: true, .. } => ("has disappeared from its scheduler", "Bring back"),
-            Peer { halted: true, .. } => ("its scheduler has given up on", "Repair"),
-            _ => ("is paused", "Resume"),
-        },
-    );
+    let name = &peer.name;
+    let (state, remedy) = match peer {
+        Peer { dropped: true, .. } => ("has disappeared from its scheduler", "Bring back"),
+        Peer { halted: true, .. } => ("its scheduler has given up on", "Repair"),
+        _ => ("is paused", "Resume"),
+    };
     let claim = if is_guessed { "Going by its text, it may depend" } else { "It depends" };
     let otherwise = match (&routine.depends_on, routine.reports) {
         (Some(_), _) => "take it out of dependsOn",

@@ -87,13 +87,8 @@ impl RunRecord {
             _ if self.running_since.is_some() => return None,
             _ => {
                 let mark = fire.or(self.written_at).or(fired)?;
-                (
-                    mark,
-                    mark + self
-                        .duration_ms
-                        .filter(|_| fire.is_some())
-                        .map_or(0, |ms| (ms / 1000) as Seconds),
-                )
+                let took_ms = self.duration_ms.filter(|_| fire.is_some()).unwrap_or(0);
+                (mark, mark + (took_ms / 1000) as Seconds)
             }
         };
         let started_at = fire.filter(|&fire| fire <= end);

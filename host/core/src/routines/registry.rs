@@ -93,17 +93,12 @@ pub fn reconcile(mut sources: Vec<Listed>, mut known: Routines, healed: bool, no
     let mut roster = Roster::default();
     for (mut before, source, routine) in listed {
         if before.is_none() && !known.is_empty() {
-            let twins = missing.remove(&(routine.name.to_lowercase(), routine.expression.clone()));
-            let mut candidates = routine.former_id.iter().chain(twins.iter().flatten());
+            let twins = missing.get(&(routine.name.to_lowercase(), routine.expression.clone()));
+            let mut candidates = routine.former_id.iter().chain(twins.into_iter().flatten());
             before = candidates.find_map(|id| known.remove(id));
-            roster
-                .renamed
-                .extend(before.iter().map(|old| (old.health.short_id.clone(), routine.id.clone())));
-            missing.extend(
-                twins.map(|twins| {
-                    ((routine.name.to_lowercase(), routine.expression.clone()), twins)
-                }),
-            );
+            if let Some(old) = &before {
+                roster.renamed.push((old.health.short_id.clone(), routine.id.clone()));
+            }
         }
         roster.members.push(register(routine, source, before, now));
     }
@@ -239,7 +234,7 @@ fn register(
     let is_running = routine.active && routine.halt.is_none();
     registration.paused_at = match is_running {
         true => None,
-        false => registration.paused_at.or((registration.active).then_some(now)),
+        false => registration.paused_at.or(registration.active.then_some(now)),
     };
     registration.first_seen = registration.first_seen.min(now);
     for time in registration.restarted_at.iter_mut().chain(&mut registration.tracking_added_at) {

@@ -94,7 +94,8 @@ impl<Identity> Supervision<Identity> {
     pub fn seen_down(&mut self, restarts: &RestartPolicy, now: Time) -> Step {
         self.down_since.get_or_insert(now);
         // A clock that was put back must not put off the next trial.
-        let started = *self.started_at.insert(self.started_at.map_or(now, |at| at.min(now)));
+        let started = self.started_at.map_or(now, |at| at.min(now));
+        self.started_at = Some(started);
         match self.attempts {
             _ if self.escalated && now - started >= TRIAL_EVERY => {
                 self.on_trial = true;
