@@ -46,8 +46,13 @@ impl AlertBook {
         if let Some(silence) = self.silences.remove(old) {
             self.silences.insert(new.clone(), silence);
         }
-        let queued = self.outbox.queue.iter_mut().flat_map(|message| &mut message.content.topics);
-        queued.filter(|topic| topic.subject == *old).for_each(|topic| topic.subject = new.clone());
+        for Message { content, pending, .. } in &mut self.outbox.queue {
+            let narrowed = pending.values_mut().filter_map(|to| to.narrowed.as_mut());
+            let topics = narrowed.chain([content]).flat_map(|content| &mut content.topics);
+            for topic in topics.filter(|topic| topic.subject == *old) {
+                topic.subject = new.clone();
+            }
+        }
     }
 
     /// The Slack thread of each open incident, with the incident's subject.
