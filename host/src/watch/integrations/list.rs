@@ -74,46 +74,43 @@ pub(crate) struct Listing {
 }
 
 impl Listing {
-    /// The operator's list if there is one. Otherwise the vendors whose default keys can be
-    /// found, and those whose keys were found before.
+    /// The operator's list. If there is none, or it asks for them, also the vendors whose default
+    /// keys can be found, and those whose keys were found before.
     pub(crate) async fn load(
         Checker { context, settings, catalog, .. }: &Checker,
         known: &Integrations,
     ) -> Result<Self, InputError> {
-        if let Some(mut listing) = read_list(context, settings)? {
-            if listing.discovers {
-                let found = discover(&context.secrets, catalog).await;
-                let found = found.iter().filter(|key| listing.leaves_out(key, settings));
-                let earlier = known.values().filter(|health| health.discovered);
-                let mut kinds = BTreeSet::from_iter(earlier.map(|health| &health.kind));
-                kinds.extend(found.map(|key| &key.kind));
-                kinds.retain(|&kind| {
-                    listing.entries.iter().all(|entry| entry.kind != *kind && entry.id != *kind)
-                });
-                listing
-                    .entries
-                    .extend(kinds.into_iter().map(|kind| Entry::discovered(kind, settings)));
-            }
-            return Ok(listing);
-        }
-        if known.values().any(|health| !health.discovered) {
+        let list = read_list(context, settings)?;
+        let has_list = list.is_some();
+        if !has_list && known.values().any(|health| !health.discovered) {
             let file = context.root.shown(root::INTEGRATIONS);
             let advice = "it is missing. To watch no integrations, put [] in it";
             return Err(InputError::new(file, advice));
         }
-        let mut found = discover(&context.secrets, catalog).await;
-        // A notifier's key may be for a server of its own.
-        found.retain(|key| {
-            key.kind == "slack"
-                || !key.secrets.iter().any(|name| settings.alert_secrets.contains(name))
-        });
-        let watched: BTreeSet<&str> =
-            known.keys().chain(found.iter().map(|key| &key.kind)).map(String::as_str).collect();
-        let entries = watched.into_iter().map(|kind| Entry::discovered(kind, settings)).collect();
-        Ok(Self { entries, ..Self::default() })
+        let mut listing = list.unwrap_or_default();
+        if has_list && !listing.discovers {
+            return Ok(listing);
+        }
+
+        let found = discover(&context.secrets, catalog).await;
+        let earlier = known.values().filter(|health| health.discovered);
+        let mut kinds = BTreeSet::from_iter(earlier.map(|health| health.kind.clone()));
+        for key in found {
+            // With no list, Slack's key is checked even though alerts are sent with it.
+            if listing.leaves_out(&key, settings) || (!has_list && key.kind == "slack") {
+                kinds.insert(key.kind);
+            }
+        }
+        for entry in &listing.entries {
+            kinds.remove(&entry.kind);
+            kinds.remove(&entry.id);
+        }
+        listing.entries.extend(kinds.iter().map(|kind| Entry::discovered(kind, settings)));
+        Ok(listing)
     }
 
-    /// Whether neither an entry nor the sending of alerts has a use for a key.
+    /// Whether neither an entry nor the sending of alerts has a use for a key. A notifier's key
+    /// may be for a server of its own.
     pub(crate) fn leaves_out(&self, key: &FoundKey, settings: &IntegrationSettings) -> bool {
         let connections = self.entries.iter().flat_map(|entry| &entry.connection);
         let mut named = connections.flat_map(Connection::secrets).chain(&settings.alert_secrets);
