@@ -165,7 +165,7 @@ impl Settings {
                 Err(mistake) => unread_projects.push(mistake),
             }
         }
-        let interval = node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?;
+        let interval = integrations::check_interval(node)?;
         let check_interval = interval.unwrap_or(30 * MINUTE);
         let repo: Option<String> = node.field("github_repo")?;
         let with_repo = |kind| Some(ProbeDefault { kind, key: "repo", value: repo.clone()? });

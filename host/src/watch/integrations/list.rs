@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use probehost_core::base_url::BaseUrl;
 use probehost_core::integrations::{Integrations, OwnInterval};
 use probehost_core::size::MIB;
-use probehost_core::time::{MINUTE, Seconds, Time};
+use probehost_core::time::{Seconds, Time};
 use probehost_core::{names, words};
 
 use super::check::Checker;
@@ -321,12 +321,10 @@ impl Connection {
             expiry_warning: super::expiry_warning(node)?,
             expires: node.get("expires")?.map_or(Ok(None), expiry)?,
             balance_warning: super::balance_warning(node)?,
-            own_interval: node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?.map(
-                |seconds| OwnInterval {
-                    seconds,
-                    entry: names::fingerprint(node.to_json().to_string()),
-                },
-            ),
+            own_interval: super::check_interval(node)?.map(|seconds| OwnInterval {
+                seconds,
+                entry: names::fingerprint(node.to_json().to_string()),
+            }),
             settings: probe_settings(kind, own, settings),
         })
     }

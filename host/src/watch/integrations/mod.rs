@@ -11,6 +11,6 @@ mod underway;
 pub(crate) use self::check::Checker;
 pub(crate) use self::list::{Entry, FoundKey, Listing, discover, read_list};
 pub(crate) use self::settings::{
-    IntegrationSettings, ProbeDefault, balance_warning, expiry_warning,
+    IntegrationSettings, ProbeDefault, balance_warning, check_interval, expiry_warning,
 };
 pub(crate) use self::underway::Underway;

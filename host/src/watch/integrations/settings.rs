@@ -1,6 +1,6 @@
 //! The settings that apply to every integration.
 
-use probehost_core::time::{DAY, Seconds};
+use probehost_core::time::{DAY, MINUTE, Seconds};
 
 use crate::platform::input::{InputError, Node};
 use crate::platform::secrets::SecretName;
@@ -21,6 +21,11 @@ pub(crate) struct ProbeDefault {
     pub(crate) kind: &'static str,
     pub(crate) key: &'static str,
     pub(crate) value: String,
+}
+
+/// Read from the settings, from their `system` section, and from each integration's entry.
+pub(crate) fn check_interval(node: Node<'_>) -> Result<Option<Seconds>, InputError> {
+    node.span("check_interval_minutes", MINUTE, 0.01..=10_080.0)
 }
 
 /// Read from the settings, and from each integration's entry.

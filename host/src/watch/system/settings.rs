@@ -12,6 +12,7 @@ use super::mcp::ServerEntry;
 use super::watchdog::Process;
 use crate::platform::input::{FromNode, InputError, Node};
 use crate::platform::root::Root;
+use crate::watch::integrations::check_interval;
 
 const MOST_ENTRIES: usize = 200;
 const KEYS: &[&str] = &[
@@ -114,9 +115,7 @@ impl SystemSettings {
         }
         let settings = Self {
             vault: node.field("vault")?.unwrap_or(default.vault),
-            interval: node
-                .span("check_interval_minutes", MINUTE, 0.01..=10_080.0)?
-                .unwrap_or(default.interval),
+            interval: check_interval(node)?.unwrap_or(default.interval),
             processes,
             restarts: RestartPolicy {
                 backoff: backoff.unwrap_or(default.restarts.backoff),
