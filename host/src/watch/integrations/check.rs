@@ -7,6 +7,7 @@ use probehost_core::grant::{Elsewhere, Grant, Waiting};
 use probehost_core::integrations::{CREDENTIAL, Finding, LayerStatus, Observed, Report, VALIDITY};
 use probehost_core::time::Time;
 use probehost_core::{names, words};
+use tokio::time::Instant;
 
 use super::client_login::ClientLogin;
 use super::list::{Connection, Entry};
@@ -184,11 +185,22 @@ impl Checker {
     ) -> Result<Gateway, Box<Finding>> {
         let (origin, key) = self.destination(entry, connection, component, &grant)?;
         let credential = self.credential(connection, &grant, key).await?;
-        let deadline = tokio::time::Instant::now() + limits.wall.mul_f32(0.9);
+        let deadline = Instant::now() + limits.wall.mul_f32(0.9);
+        Ok(self.new_gateway(grant.into(), origin, credential, limits, deadline))
+    }
+
+    fn new_gateway(
+        &self,
+        grant: Arc<Grant>,
+        origin: Origin,
+        credential: Credential,
+        limits: Limits,
+        deadline: Instant,
+    ) -> Gateway {
         let network = self.context.network.clone();
-        let mut gateway = Gateway::new(network, grant.into(), origin, credential, limits, deadline);
+        let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
         gateway.trace.clone_from(&self.trace);
-        Ok(gateway)
+        gateway
     }
 
     /// Where the environment sends a vendor's default key, if that key is there too.
@@ -325,9 +337,8 @@ impl Checker {
         let memo_key = memo_key(entry, connection, &origin);
         let (store, key) = (self.store.clone(), memo_key.clone());
         let mut memo = Memo::new(move || store.json(Document::Memo(&key)).ok().flatten());
-        let (network, limits) = (self.context.network.clone(), Limits::of(&self.context));
-        let mut gateway = Gateway::new(network, grant, origin, credential, limits, deadline);
-        gateway.trace.clone_from(&self.trace);
+        let limits = Limits::of(&self.context);
+        let gateway = self.new_gateway(grant, origin, credential, limits, deadline);
         let report = instance.check(&connection.settings, gateway, &mut memo).await;
         if let Some(text) = memo.change().filter(|_| !self.dry_run) {
             let saved = self.store.write_json(Document::Memo(&memo_key), text);
