@@ -14,6 +14,7 @@ use super::list::{Connection, Entry};
 use super::oauth;
 use super::oauth::Refresh;
 use super::settings::IntegrationSettings;
+use super::token_route::OAuthContext;
 use crate::platform::audit::Record;
 use crate::platform::input::InputError;
 use crate::platform::secrets::{Secret, SecretName};
@@ -290,9 +291,10 @@ impl Checker {
         grant: &Grant,
         origin: &Origin,
     ) -> Result<Key, Box<Finding>> {
-        let oauth = &connection.oauth;
-        if !oauth.is_client_only {
-            if let Some(refresh) = Refresh::find(oauth, name, grant, origin, self)? {
+        let (context, settings) = (&*self.context, &connection.oauth);
+        let oauth = OAuthContext { context, settings, key: name, grant, origin };
+        if !settings.is_client_only {
+            if let Some(refresh) = Refresh::find(oauth, &*self.store)? {
                 return Ok(Key::Renewable(refresh));
             }
             let found = connection.key.clone().unwrap_or_else(|| self.context.secrets.get(name));
@@ -300,7 +302,7 @@ impl Checker {
                 return Ok(Key::Given(name.clone(), secret));
             }
         }
-        if let Some(client) = ClientLogin::find(oauth, name, grant, origin, &self.context)? {
+        if let Some(client) = ClientLogin::find(oauth)? {
             return Ok(Key::Client(client));
         }
         let file = self.context.root.path(name.file());

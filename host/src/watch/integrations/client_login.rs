@@ -1,13 +1,11 @@
 //! Trading an OAuth client's id and secret alone for an access token, outside the sandbox.
 
-use probehost_core::grant::Grant;
 use probehost_core::integrations::{Finding, LayerStatus};
 
-use super::oauth::{CLIENT_ID, CLIENT_SECRET, OAuthSettings, access_token};
-use super::token_route::TokenRoute;
+use super::oauth::{CLIENT_ID, CLIENT_SECRET, access_token};
+use super::token_route::{OAuthContext, TokenRoute};
 use crate::platform::Context;
 use crate::platform::secrets::{Secret, SecretName};
-use crate::sandbox::Origin;
 
 pub(super) struct ClientLogin {
     /// Of the client's secret.
@@ -19,18 +17,13 @@ pub(super) struct ClientLogin {
 
 impl ClientLogin {
     /// `None` unless the entry asks for it, or the probe offers it and there is a client's secret.
-    pub(super) fn find(
-        settings: &OAuthSettings,
-        key: &SecretName,
-        grant: &Grant,
-        origin: &Origin,
-        context: &Context,
-    ) -> Result<Option<Self>, Box<Finding>> {
+    pub(super) fn find(oauth: OAuthContext<'_>) -> Result<Option<Self>, Box<Finding>> {
+        let OAuthContext { settings, key, grant, .. } = oauth;
         let offered = grant.renewal.as_ref().and_then(|renewal| renewal.client_scope.as_ref());
         if !settings.is_client_only && offered.is_none() {
             return Ok(None);
         }
-        let route = TokenRoute::find(settings, key, grant, origin, context)?.ok_or_else(|| {
+        let route = TokenRoute::find(oauth)?.ok_or_else(|| {
             Finding::unknown("Its entry does not say where to get a key.")
                 .remedy("Add oauth.token_url to the entry.")
         })?;

@@ -1,17 +1,15 @@
 //! Trading the operator's OAuth refresh token for an access token, outside the sandbox.
 
 use probehost_core::base_url::BaseUrl;
-use probehost_core::grant::Grant;
 use probehost_core::integrations::{Finding, LayerStatus};
 use probehost_core::words;
 
 use super::check::{Checker, unreadable};
-use super::token_route::{TokenResponse, TokenRoute};
+use super::token_route::{OAuthContext, TokenResponse, TokenRoute};
 use crate::platform::input::{FromNode, InputError, Node};
 use crate::platform::net::NetError;
 use crate::platform::secrets::{Secret, SecretName, Secrets};
-use crate::sandbox::Origin;
-use crate::store::Document;
+use crate::store::{Document, Store};
 
 pub(super) const CLIENT_ID: [&str; 2] = ["CLIENT_ID", "APP_KEY"];
 pub(super) const CLIENT_SECRET: [&str; 2] = ["CLIENT_SECRET", "APP_SECRET"];
@@ -79,12 +77,10 @@ pub(super) struct Refresh {
 impl Refresh {
     /// `None` where there is no refresh token that is ours to use, or nowhere to trade one.
     pub(super) fn find(
-        settings: &OAuthSettings,
-        key: &SecretName,
-        grant: &Grant,
-        origin: &Origin,
-        Checker { context, store, .. }: &Checker,
+        oauth: OAuthContext<'_>,
+        store: &dyn Store,
     ) -> Result<Option<Self>, Box<Finding>> {
+        let OAuthContext { context, settings, key, grant, .. } = oauth;
         let secrets = &context.secrets;
         if settings.token_url.is_none() && grant.renewal.is_none() {
             return Ok(None);
@@ -98,7 +94,7 @@ impl Refresh {
         let is_anothers = secrets.in_environment(&name).is_some()
             && secrets.in_environment(key).is_some()
             && store.version_of(Document::RotatedToken(&original.fingerprint())).is_none();
-        let route = TokenRoute::find(settings, key, grant, origin, context)?;
+        let route = TokenRoute::find(oauth)?;
         let route = route.filter(|route| is_named || !(route.rotates && is_anothers));
         Ok(route.map(|route| Self { name, original, route }))
     }

@@ -20,6 +20,17 @@ use crate::platform::secrets::{Secret, SecretName};
 use crate::platform::{Context, net};
 use crate::sandbox::Origin;
 
+/// What says how one integration gets an access token.
+#[derive(Clone, Copy)]
+pub(super) struct OAuthContext<'a> {
+    pub(super) context: &'a Context,
+    pub(super) settings: &'a OAuthSettings,
+    /// The integration's key, whose siblings the other secrets are by default.
+    pub(super) key: &'a SecretName,
+    pub(super) grant: &'a Grant,
+    pub(super) origin: &'a Origin,
+}
+
 pub(super) struct TokenRoute {
     pub(super) url: Url,
     pub(super) reach: Reach,
@@ -53,13 +64,8 @@ type Offer<'a> = [(&'a str, &'a str)];
 
 impl TokenRoute {
     /// The one that the entry names, or else the probe's.
-    pub(super) fn find(
-        settings: &OAuthSettings,
-        key: &SecretName,
-        grant: &Grant,
-        origin: &Origin,
-        context: &Context,
-    ) -> Result<Option<Self>, Box<Finding>> {
+    pub(super) fn find(oauth: OAuthContext<'_>) -> Result<Option<Self>, Box<Finding>> {
+        let OAuthContext { context, settings, key, grant, origin } = oauth;
         let renewal = grant.renewal.as_ref();
         let (url, reach, rotates) = match (&settings.token_url, renewal) {
             (Some(named), _) => (
