@@ -55,13 +55,7 @@ impl ClientLogin {
         let mut offer = vec![("grant_type", "client_credentials")];
         offer.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
         offer.extend(self.audience.as_deref().map(|audience| ("audience", audience)));
-        let mut answer = self.route.ask(&offer, context).await;
-        // There is nothing else that it could have rejected.
-        if let Ok(answer) = &mut answer
-            && (answer.status == 401 || answer.rejects_the_token())
-        {
-            answer.code = "invalid_client".into();
-        }
-        access_token(answer, &self.name, &context.secrets)
+        let answer = self.route.ask(&offer, context).await;
+        access_token(answer, None, &context.secrets)
     }
 }

@@ -151,7 +151,7 @@ impl Refresh {
         if is_single_use && has_known_outcome(&answer) {
             store.remove(sent).map_err(unsaved)?;
         }
-        access_token(answer, &self.name, secrets)
+        access_token(answer, Some(&self.name), secrets)
     }
 
     /// A vendor that sees a spent token again may revoke every key of the app.
@@ -166,10 +166,10 @@ impl Refresh {
     }
 }
 
-/// What came of offering the secret called `name`.
+/// What came of offering the secret called `refresh_token`, or else the client's id and secret alone.
 pub(super) fn access_token(
     answer: Result<TokenResponse, NetError>,
-    name: &SecretName,
+    refresh_token: Option<&SecretName>,
     secrets: &Secrets,
 ) -> Result<Secret, Finding> {
     let answer = answer.map_err(|error| {
@@ -183,26 +183,31 @@ pub(super) fn access_token(
     let code = words::line(&secrets.scrub(answer.code.as_str()), 60);
     let said = if answer.is_web_page { "with a web page" } else { &code };
     let detail = format!("renewal answered {} {said}", answer.status);
-    Err(refusal(&answer, name).detail(detail.trim_end()))
+    Err(refusal(&answer, refresh_token).detail(detail.trim_end()))
 }
 
-fn refusal(answer: &TokenResponse, name: &SecretName) -> Finding {
+fn refusal(answer: &TokenResponse, refresh_token: Option<&SecretName>) -> Finding {
     let passing = |cause, observation| Finding {
         passing: true,
         ..Finding::new(LayerStatus::Warn, cause, observation)
     };
     match (answer.status, answer.code.as_str()) {
         _ if answer.is_web_page => not_understood(),
+        // There is nothing else that it could have rejected.
+        (401, _) if refresh_token.is_none() => client_rejected(),
         (429, _) | (_, "ratelimited") => {
             passing("rate-limit", "It is turning away requests to renew the key.")
         }
         (500.., _) | (_, "temporarily_unavailable" | "server_error") => {
             passing("server-fault", "It fails when asked to renew the key.")
         }
-        _ if answer.rejects_the_token() => {
-            Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
-                .remedy(format!("Authorise the app again, and replace {name}."))
-        }
+        _ if answer.rejects_the_token() => match refresh_token {
+            Some(name) => {
+                Finding::new(LayerStatus::Fail, "key-rejected", "The key can no longer be renewed.")
+                    .remedy(format!("Authorise the app again, and replace {name}."))
+            }
+            None => client_rejected(),
+        },
         (
             _,
             "invalid_client"
@@ -211,10 +216,7 @@ fn refusal(answer: &TokenResponse, name: &SecretName) -> Finding {
             | "invalid_client_id"
             | "bad_client_secret"
             | "incorrect_client_credentials",
-        ) => Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
-            .remedy(
-                "Check the OAuth app's client id and client secret. A secret may have expired.",
-            ),
+        ) => client_rejected(),
         _ => not_understood(),
     }
 }
@@ -225,6 +227,11 @@ fn has_known_outcome(answer: &Result<TokenResponse, NetError>) -> bool {
         Ok(answer) => answer.status < 500 || answer.status == 503,
         Err(error) => matches!(error, NetError::Unreachable(_) | NetError::Forbidden(_)),
     }
+}
+
+fn client_rejected() -> Finding {
+    Finding::new(LayerStatus::Fail, "client-rejected", "Renewing the key was refused.")
+        .remedy("Check the OAuth app's client id and client secret. A secret may have expired.")
 }
 
 fn not_understood() -> Finding {
