@@ -1,7 +1,7 @@
 //! Draining the outbox: every destination side by side, each in order and at its own pace.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{join, join_all};
@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until};
 
 use super::{DeliverySettings, Destination};
-use crate::platform::{Context, clock};
+use crate::platform::{Context, clock, locked};
 use crate::store::Claim;
 
 /// Chat services allow about one message a second in a channel.
@@ -346,11 +346,6 @@ impl Turnstiles {
     fn at(&self, position: usize) -> Arc<Turnstile> {
         let new =
             || Arc::new(Turnstile { sending: Instant::now().into(), waiting: Semaphore::new(1) });
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(position)
-            .or_insert_with(new)
-            .clone()
+        locked(&self.0).entry(position).or_insert_with(new).clone()
     }
 }

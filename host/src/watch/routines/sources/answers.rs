@@ -1,7 +1,7 @@
 //! What each scheduler behind an API last said. Asking takes time, so it is done apart from judging.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use futures_util::future::join_all;
 use probehost_core::routines::Routine;
@@ -9,8 +9,8 @@ use probehost_core::routines::Routine;
 use super::RoutineSource;
 use super::api::Unlisted;
 use super::settings::Place;
-use crate::platform::Context;
 use crate::platform::input::InputError;
+use crate::platform::{Context, locked};
 use crate::watch::integrations::Checker;
 
 /// By each source's key.
@@ -90,7 +90,7 @@ impl Answers {
     }
 
     fn all(&self) -> MutexGuard<'_, HashMap<String, Answer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 
