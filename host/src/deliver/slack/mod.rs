@@ -1,7 +1,6 @@
 //! The Slack app: posting messages, and the three ways in which replies arrive.
 
 mod event;
-
 mod settings;
 mod socket;
 
@@ -138,21 +137,20 @@ impl<'a> Slack<'a> {
         let method =
             if thread.is_some() { "conversations.replies" } else { "conversations.history" };
         // Slack's clock and this machine's may differ.
-        let (oldest, mut cursor) = ((since - 5 * MINUTE).epoch().to_string(), None::<String>);
+        let oldest = (since - 5 * MINUTE).epoch().to_string();
+        let mut query = vec![
+            ("channel", channel),
+            ("oldest", oldest.as_str()),
+            ("include_all_metadata", "true"),
+        ];
+        if let Some(thread) = thread {
+            query.push(("ts", thread.ts.as_str()));
+        }
+        let mut cursor = None;
         for _ in 0..MOST_PAGES {
-            let form = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([
-                    ("channel", channel),
-                    ("oldest", &oldest),
-                    ("include_all_metadata", "true"),
-                    ("limit", "200"),
-                ])
-                .extend_pairs(thread.map(|thread| ("ts", &thread.ts)))
-                .extend_pairs(cursor.map(|cursor| ("cursor", cursor)))
-                .finish();
-            let page = self.call(method, FORM, form).await?;
+            let messages = self.page(method, &query, &mut cursor).await?;
             if let Some(ours) =
-                page.messages.into_iter().find(|each| each.metadata["event_payload"]["id"] == mark)
+                messages.into_iter().find(|each| each.metadata["event_payload"]["id"] == mark)
             {
                 return Ok(Some(Thread {
                     configured: self.channel.into(),
@@ -160,7 +158,6 @@ impl<'a> Slack<'a> {
                     ts: ours.ts,
                 }));
             }
-            cursor = page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty());
             if cursor.is_none() {
                 break;
             }
@@ -207,34 +204,45 @@ impl<'a> Slack<'a> {
         thread: &Thread,
         since: &str,
     ) -> Result<Vec<SlackMessage>, Attempt> {
-        let (mut said, mut cursor, mut us) = (Vec::new(), None::<String>, None::<String>);
+        let query = [
+            ("channel", thread.channel.as_str()),
+            ("ts", thread.ts.as_str()),
+            ("oldest", since),
+            ("inclusive", "true"),
+        ];
+        let (mut said, mut cursor, mut us) = (Vec::new(), None, None::<String>);
         for _ in 0..MOST_PAGES {
-            let form = form_urlencoded::Serializer::new(String::new())
-                .extend_pairs([
-                    ("channel", &*thread.channel),
-                    ("ts", &thread.ts),
-                    ("oldest", since),
-                    ("inclusive", "true"),
-                    ("limit", "200"),
-                ])
-                .extend_pairs(cursor.iter().map(|cursor| ("cursor", cursor)))
-                .finish();
-            let page = self.call("conversations.replies", FORM, form).await?;
-            us = us.or(page
-                .messages
-                .iter()
-                .find(|each| each.ts == since)
-                .and_then(|ours| Some(ours.user.as_str()?.into())));
-            let new = page.messages.into_iter().filter(|each| moment(&each.ts) > moment(since));
+            let messages = self.page("conversations.replies", &query, &mut cursor).await?;
+            if us.is_none() {
+                let ours = messages.iter().find(|each| each.ts == since);
+                us = ours.and_then(|ours| ours.user.as_str()).map(String::from);
+            }
+            let new = messages.into_iter().filter(|each| moment(&each.ts) > moment(since));
             said.extend(
                 new.filter_map(|each| each.said_in(thread, us.as_deref(), &self.context.secrets)),
             );
-            cursor = page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty());
             if cursor.is_none() {
                 break;
             }
         }
         Ok(said)
+    }
+
+    /// The page of messages at `cursor`, which moves on to the next page, or to `None` after the last.
+    async fn page(
+        &self,
+        method: &str,
+        query: &[(&str, &str)],
+        cursor: &mut Option<String>,
+    ) -> Result<Vec<Utterance>, Attempt> {
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(query.iter().copied())
+            .append_pair("limit", "200")
+            .extend_pairs(cursor.take().map(|cursor| ("cursor", cursor)))
+            .finish();
+        let page = self.call(method, FORM, form).await?;
+        *cursor = page.response_metadata.next_cursor.filter(|cursor| !cursor.is_empty());
+        Ok(page.messages)
     }
 
     async fn call(
