@@ -8,9 +8,10 @@ use probehost_core::subject::Status;
 use probehost_core::time::Time;
 use probehost_core::words;
 
+use super::other_user::Access;
 use super::skill::Tracking;
 use super::{other_user, record, skill};
-use crate::platform::{Context, own_binary};
+use crate::platform::Context;
 
 /// What was done, or has to be done by hand.
 pub(crate) struct Fixed {
@@ -69,10 +70,7 @@ impl Fixer<'_> {
                 .plain(exec + " -- COMMAND");
         }
         let Self { context, routine } = *self;
-        let access =
-            other_user::access(line.user.as_deref(), own_binary(), &context.root, &routine.id);
-        let exec =
-            context.command_at(&access.binary, &format!("exec {}", words::shell_word(&routine.id)));
+        let Access { exec, steps } = other_user::access(context, line.user.as_deref(), &routine.id);
 
         let (replacement, notes) = match line.wrapped_in(&exec, bash()) {
             Err(why) => {
@@ -102,8 +100,8 @@ impl Fixer<'_> {
             .iter()
             .chain(&pings)
             .fold(Text::default(), |text, note| text.plain(format!("{note}\n")));
-        if !access.steps.is_empty() {
-            let steps = access.steps.join("\n  ");
+        if !steps.is_empty() {
+            let steps = steps.join("\n  ");
             text = text
                 .plain(format!("It runs as another user, so first run this as root:\n  {steps}\n"));
         }

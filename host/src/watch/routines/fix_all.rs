@@ -9,8 +9,8 @@ use probehost_core::{pattern, words};
 
 use super::sources::{RoutineSource, Sources};
 use super::{Survey, fix, other_user};
+use crate::platform::Context;
 use crate::platform::audit::{Log, Record};
-use crate::platform::{Context, own_binary};
 
 /// What is to become of one crontab.
 #[derive(Default)]
@@ -44,7 +44,9 @@ pub(crate) async fn wrap_all(
                 }
             }
         }
-        said.extend((!notes.is_empty()).then(|| notes.join("\n")));
+        if !notes.is_empty() {
+            said.push(notes.join("\n"));
+        }
     }
     let is_a_crontab = |subject: &SubjectId| {
         survey.crontabs.iter().any(|each| SubjectId::monitor(&each.key()) == *subject)
@@ -77,22 +79,17 @@ fn plan<'a>(context: &Context, routines: impl Iterator<Item = &'a Judged>, now: 
         if reports || routine.is_stock || !routine.active || routine.timetable.is_err() {
             continue;
         }
-        let id = words::shell_word(&routine.id);
+        let fix_one = context.command(&format!("fix {}", words::shell_word(&routine.id)));
         if keeps_something_alive(routine, now) {
-            let fix = context.command(&format!("fix {id}"));
             plan.notes.push(format!(
-                "{name} is left as it is, since it seems only to keep a program running, which would look stuck. `{fix}` wraps it."
+                "{name} is left as it is, since it seems only to keep a program running, which would look stuck. `{fix_one}` wraps it."
             ));
             continue;
         }
-        let access =
-            other_user::access(line.user.as_deref(), own_binary(), &context.root, &routine.id);
-        match line
-            .wrapped_in(&context.command_at(&access.binary, &format!("exec {id}")), fix::bash())
-        {
+        let access = other_user::access(context, line.user.as_deref(), &routine.id);
+        match line.wrapped_in(&access.exec, fix::bash()) {
             Ok(_) if !access.steps.is_empty() => {
-                let fix = context.command(&format!("fix {id}"));
-                plan.notes.push(format!("{name} is left as it is, since it runs as another user. `{fix}` gives the steps."));
+                plan.notes.push(format!("{name} is left as it is, since it runs as another user. `{fix_one}` gives the steps."));
             }
             Ok(Wrapped { line: new, notes }) => {
                 plan.changes.insert(line.number, (line, new));
