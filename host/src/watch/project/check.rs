@@ -32,6 +32,13 @@ pub(crate) enum Domain {
     Bundle,
 }
 
+impl Domain {
+    /// Its tools ask a registry, so a result holds only when it is given.
+    pub(super) fn is_scan(self) -> bool {
+        matches!(self, Self::Dependencies | Self::Security)
+    }
+}
+
 impl fmt::Display for Domain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.to_possible_value().expect("none is hidden").get_name())

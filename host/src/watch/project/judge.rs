@@ -26,7 +26,7 @@ pub(super) fn judge(
     };
     let output = ran.output.as_str();
     let stated = command.meanings.get(&status).copied();
-    let scans = [Domain::Dependencies, Domain::Security].contains(&domain);
+    let scans = domain.is_scan();
     let scanned = scans.then(|| scanners::read(&command.arguments, status, output)).flatten();
     let mut outcome = match (stated, scanned) {
         (None, _) if let Some(line) = missing_tool(status, output) => {

@@ -264,8 +264,7 @@ impl<'a> Runner<'a> {
 
     /// `None` for a check whose result must not be reused.
     async fn inputs_of(&mut self, check: &Check, command: &Command) -> Option<String> {
-        let is_timely = command.needs_network
-            || [Domain::Dependencies, Domain::Security].contains(&check.domain);
+        let is_timely = command.needs_network || check.domain.is_scan();
         let project = self.inputs.clone().filter(|_| command.reusable && !is_timely)?;
         let program = self.assessment.tree.program(&command.arguments[0], &check.folder)?;
         let (built, version) = (

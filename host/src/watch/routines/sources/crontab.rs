@@ -81,7 +81,7 @@ impl Crontab<'_> {
             || !undashed.starts_with(|c: char| c.is_ascii_digit() || "*@~".contains(c))
         {
             let id = format!("{HASHED}{:.8}", names::fingerprint(text));
-            let unread = Routine::new(id, format!("Crontab line {number}"), Reports::Nothing);
+            let unread = Routine::new(id, unread_name(number), Reports::Nothing);
             let timetable = Err("The line is not a schedule followed by a command.".into());
             return Routine { anonymous: true, timetable, ..unread };
         }
@@ -130,7 +130,7 @@ impl Crontab<'_> {
             && fields[4].contains(char::is_alphabetic)
         {
             // A field may be missing, so that the command's words are not what they seem.
-            (routine.name, routine.expression) = (format!("Crontab line {number}"), String::new());
+            (routine.name, routine.expression) = (unread_name(number), String::new());
             routine.timetable =
                 Err("Its schedule is not valid, and may have too few fields.".into());
         }
@@ -239,6 +239,11 @@ fn earliest_times(fields: &[&str]) -> (String, Seconds) {
     (earliest.join(" "), stagger)
 }
 
+/// Names a line that could not be read, without any of its words.
+fn unread_name(number: usize) -> String {
+    format!("Crontab line {number}")
+}
+
 fn hashed(user: Option<&str>, command: &[String], input: &str) -> String {
     let (user, command) = (user.unwrap_or_default(), command.join(" "));
     format!("{HASHED}{:.8}", names::fingerprint(format!("{user} {command}{input}")))
@@ -307,8 +312,7 @@ fn tell_apart(routines: &mut [Routine]) {
 /// A crontab has no closing mark, but one that stops in the middle of a line was cut.
 pub(super) fn is_cut_short(text: &str, routines: &[Routine]) -> bool {
     let last = text.lines().count();
-    let unfinished =
-        |routine: &Routine| routine.anonymous && routine.name == format!("Crontab line {last}");
+    let unfinished = |routine: &Routine| routine.anonymous && routine.name == unread_name(last);
     !text.ends_with('\n') && routines.iter().any(unfinished)
 }
 

@@ -88,7 +88,7 @@ impl RoutineSource {
         })
     }
 
-    fn is_list_file(&self) -> bool {
+    pub(super) fn is_list_file(&self) -> bool {
         self.format == Format::List && matches!(self.place, Place::File(_))
     }
 

@@ -8,7 +8,7 @@ use probehost_core::routines::Routine;
 use probehost_core::schedule::Dialect;
 use probehost_core::size::MIB;
 
-use super::settings::{Format, Place};
+use super::settings::Place;
 use super::{RoutineSource, Seen};
 use crate::platform::{Context, Environment, Program, files};
 
@@ -34,9 +34,7 @@ pub(super) fn runs(source: &RoutineSource, context: &Context) -> bool {
         let places = ["etc/crontab", "etc/cron.d", "etc/crontabs", "var/spool/cron"];
         places.iter().any(|place| file.starts_with(context.home.environment.system_file(place)))
     };
-    context.home.is_trusted()
-        && matches!(source.format, Format::Crontab { .. })
-        && source.file().is_none_or(is_in_its_places)
+    context.home.is_trusted() && source.is_crontab() && source.file().is_none_or(is_in_its_places)
 }
 
 pub(super) fn dialect_of(source: &RoutineSource, context: &Context) -> Option<Dialect> {
@@ -50,7 +48,7 @@ pub(super) fn files_of(
     context: &Context,
     seen: &Seen<'_>,
 ) -> Vec<RoutineSource> {
-    let is_crontab = context.home.is_trusted() && matches!(source.format, Format::Crontab { .. });
+    let is_crontab = context.home.is_trusted() && source.is_crontab();
     let folder = source.file().filter(|_| is_crontab);
     let Some((folder, entries)) =
         folder.and_then(|path| Some((path, context.root.path(path).read_dir().ok()?)))

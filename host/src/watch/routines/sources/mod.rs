@@ -4,7 +4,7 @@ mod answers;
 pub(crate) mod api;
 mod command_line;
 pub(super) mod cron_log;
-pub(crate) mod crontab;
+mod crontab;
 pub(crate) mod discovery;
 mod edit;
 mod hermes;
@@ -97,7 +97,7 @@ impl Sources<'_> {
     async fn listing(self, source: RoutineSource, known: &Routines, seen: &Seen<'_>) -> Listing {
         let (context, mut warnings) = (self.context, Vec::new());
         // An adopted registry names no source, so it is the default file that is missed.
-        let is_list = source.format == Format::List && source.file().is_some();
+        let is_list = source.is_list_file();
         let is_expected =
             !source.is_found || seen.contains(&*source.key()) || (is_list && seen.contains(""));
         let error = |why| Err(InputError::new(source.label(context), why));

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use probehost_core::integrations::{LayerStatus, judge};
+use probehost_core::integrations::{LayerStatus, VALIDITY, judge};
 use probehost_core::size::KIB;
 use probehost_core::system::MOST_ATTEMPTS;
 use probehost_core::time::Time;
@@ -124,8 +124,10 @@ impl Monitor<'_> {
                     .ok_or(format!("no integration is called {id}"))?;
                 // A check renews the key first, if the operator gave it the means.
                 let (health, _) = judge(self.checker.check(entry).await, None, 0, self.clock.now());
-                let accepted =
-                    health.layers.get(1).is_some_and(|layer| layer.status == LayerStatus::Pass);
+                let accepted = health
+                    .layers
+                    .get(VALIDITY)
+                    .is_some_and(|layer| layer.status == LayerStatus::Pass);
                 if !accepted {
                     return Err(format!(
                         "{} needs a new key, or to be signed in again",

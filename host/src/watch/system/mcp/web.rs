@@ -3,7 +3,7 @@
 use http::HeaderName;
 use probehost_core::base_url::BaseUrl;
 use probehost_core::check::Checked;
-use probehost_core::integrations::judge;
+use probehost_core::integrations::{VALIDITY, judge};
 use probehost_core::pattern;
 use probehost_core::scrub::{looks_like_a_key, names_a_secret};
 use probehost_core::subject::Status;
@@ -67,7 +67,8 @@ pub(super) async fn check(
     let remedy = health.remedy().unwrap_or("Check that the server is running.");
     let reason = health.degradation_summary.clone().unwrap_or_default();
     Ok(match health.status {
-        Status::Healthy => match health.layers.get(1).and_then(|layer| layer.detail.clone()) {
+        Status::Healthy => match health.layers.get(VALIDITY).and_then(|layer| layer.detail.clone())
+        {
             Some(detail) => checked.noting(detail),
             None => checked,
         },

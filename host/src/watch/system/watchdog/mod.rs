@@ -116,7 +116,7 @@ impl Watchdog<'_> {
 
     /// Differs once anyone has changed what is remembered of it.
     pub(crate) fn stamp(&self) -> Option<(SystemTime, u64)> {
-        self.context.home.state.stamp(self.folder() + "/state.json")
+        self.context.home.state.stamp(self.state_file())
     }
 
     async fn examine(&self, mut memory: Supervision) -> io::Result<Standing> {
@@ -320,9 +320,13 @@ impl Watchdog<'_> {
         format!("processes/{}", names::for_file(&self.process.name))
     }
 
+    fn state_file(&self) -> String {
+        self.folder() + "/state.json"
+    }
+
     fn load(&self) -> io::Result<Supervision> {
         let memory: Supervision =
-            self.context.home.state.read_json(self.folder() + "/state.json")?.unwrap_or_default();
+            self.context.home.state.read_json(self.state_file())?.unwrap_or_default();
         let Process { command, folder, variables, .. } = self.process;
         let recipe =
             names::fingerprint(serde_json::json!([command, folder, variables]).to_string());
@@ -344,7 +348,7 @@ impl Watchdog<'_> {
 
     fn save(&self, memory: &Supervision) {
         if let Err(error) =
-            self.context.home.state.write_json(self.folder() + "/state.json", Keep::Flushed, memory)
+            self.context.home.state.write_json(self.state_file(), Keep::Flushed, memory)
         {
             tracing::warn!(
                 "the watchdog's count for {} could not be saved: {error}",
