@@ -87,6 +87,9 @@ impl Target {
 
 /// Also gives the share of the targets that can be reached.
 pub(super) async fn network(context: &Context, targets: &[Target]) -> Option<(Checked, f64)> {
+    if targets.is_empty() {
+        return None;
+    }
     let checked = Checked::healthy(network_subject(), "The network");
     let troubles: Vec<_> = join_all(targets.iter().map(|target| target.trouble(context)))
         .await
@@ -97,7 +100,6 @@ pub(super) async fn network(context: &Context, targets: &[Target]) -> Option<(Ch
         (words::list(&troubles, 3), 1.0 - troubles.len() as f64 / targets.len() as f64);
     let remedy = "Check this machine's connection, its DNS and any proxy.";
     let checked = match troubles.len() {
-        _ if targets.is_empty() => return None,
         0 => checked,
         all if all == targets.len() => {
             let reason = format!(
@@ -196,26 +198,20 @@ pub(super) fn make_room(context: &Context, settings: &SystemSettings, now: Time)
         let is_old = |found: fs::Metadata| {
             found.is_file() && found.modified().is_ok_and(|at| now - Time::from(at) >= *older_than)
         };
-        let deleted = walk
-            .flatten()
-            .filter(|entry| {
-                entry.metadata().is_ok_and(is_old) && fs::remove_file(entry.path()).is_ok()
-            })
-            .count();
+        let mut deleted = 0_usize;
+        for entry in walk.flatten() {
+            if entry.metadata().is_ok_and(is_old) && fs::remove_file(entry.path()).is_ok() {
+                deleted += 1;
+            }
+        }
         if deleted > 0 {
-            context.audit(|| {
-                Record::new(
-                    Log::Actions,
-                    "clean",
-                    format!("{} deleted from {}.", words::count(deleted, "file"), folder.display()),
-                    now,
-                )
-            });
+            let said =
+                format!("{} deleted from {}.", words::count(deleted, "file"), folder.display());
+            context.audit(|| Record::new(Log::Actions, "clean", said, now));
         }
     }
-    vault
-        .audit()
-        .tidy(now, Haste::DiskIsFull)
-        .unwrap_or_else(|error| tracing::warn!("the logs could not be compressed: {error}"));
+    if let Err(error) = vault.audit().tidy(now, Haste::DiskIsFull) {
+        tracing::warn!("the logs could not be compressed: {error}");
+    }
     disks(context, settings).iter().all(|disk| disk.check.status <= Status::Unknown)
 }

@@ -5,7 +5,6 @@ mod machine;
 mod mcp;
 mod monitor;
 pub(crate) mod queue;
-
 mod settings;
 mod vault;
 pub(crate) mod watchdog;

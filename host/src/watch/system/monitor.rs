@@ -114,22 +114,19 @@ impl Monitor<'_> {
     /// Writes the vault's files from the judged state, and keeps its logs in order.
     pub(crate) fn publish(&self, state: &mut State) -> Vec<String> {
         let (vault, now) = (self.vault(), self.clock.now());
-        let mut outcomes =
-            Vec::from_iter(self.may_act().then(|| vault.publish(&state.system_view(), now)));
-        let state = &mut state.system;
-        if self.may_delete()
-            && state.tidied_at.is_none_or(|last| !(last..last + HOUR).contains(&now))
-        {
-            state.tidied_at = Some(now);
-            outcomes.push(vault.audit().tidy(now, Haste::OnTime));
+        let mut outcomes = Vec::new();
+        if self.may_act() {
+            outcomes.push(vault.publish(&state.system_view(), now));
         }
-        outcomes.extend(
-            self.settings
-                .processes
-                .iter()
-                .filter(|_| self.may_delete())
-                .map(|process| vault.rotate_output(&process.name)),
-        );
+        if self.may_delete() {
+            if state.system.tidied_at.is_none_or(|last| !(last..last + HOUR).contains(&now)) {
+                state.system.tidied_at = Some(now);
+                outcomes.push(vault.audit().tidy(now, Haste::OnTime));
+            }
+            for process in &self.settings.processes {
+                outcomes.push(vault.rotate_output(&process.name));
+            }
+        }
         let errors = outcomes.into_iter().filter_map(Result::err);
         errors
             .map(|error| {

@@ -112,11 +112,10 @@ impl<'a> Queue<'a> {
         clock: Clock,
     ) -> io::Result<()> {
         let (context, ids, started) = (self.0, self.ids(), Instant::now());
-        let Some(_alone) = (!ids.is_empty())
-            .then(|| files::try_lock(&context.home.state.path(RUNNER)))
-            .transpose()?
-            .flatten()
-        else {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let Some(_alone) = files::try_lock(&context.home.state.path(RUNNER))? else {
             return Ok(());
         };
         let mut held = HashSet::new();

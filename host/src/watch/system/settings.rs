@@ -78,6 +78,7 @@ impl SystemSettings {
     pub(crate) fn mistakes_in_files(&self, root: &Root) -> Vec<String> {
         super::mcp::mistakes(root, &self.mcp_servers)
     }
+
     /// `None` if the monitor is switched off.
     pub(crate) fn read(
         node: Node<'_>,
@@ -148,8 +149,12 @@ fn each<T: FromNode>(
     key: &str,
     mistakes: &mut Vec<InputError>,
 ) -> Result<Vec<T>, InputError> {
-    let entries = node.entries(key, MOST_ENTRIES)?.into_iter();
-    Ok(entries
-        .filter_map(|entry| T::from_node(entry).map_err(|error| mistakes.push(error)).ok())
-        .collect())
+    let mut all = Vec::new();
+    for entry in node.entries(key, MOST_ENTRIES)? {
+        match T::from_node(entry) {
+            Ok(read) => all.push(read),
+            Err(mistake) => mistakes.push(mistake),
+        }
+    }
+    Ok(all)
 }

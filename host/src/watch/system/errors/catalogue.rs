@@ -118,8 +118,11 @@ impl Catalogue {
     /// The place of the rule that a line comes under.
     pub(super) fn classify(&self, line: &[u8]) -> Option<usize> {
         let line = line.trim_ascii_end();
-        let first =
-            self.patterns.is_match(line).then(|| self.patterns.matches(line).into_iter().next())?;
+        // Most lines match nothing, and that is quicker to find out.
+        if !self.patterns.is_match(line) {
+            return None;
+        }
+        let first = self.patterns.matches(line).into_iter().next();
         first.filter(|&rule| self.rules[rule].recovery != Recovery::Ignore)
     }
 }

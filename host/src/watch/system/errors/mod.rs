@@ -113,8 +113,10 @@ impl Monitor<'_> {
 
     /// `None` if no log is to be read.
     fn catalogue(&self) -> Option<Catalogue> {
-        let is_needed = !self.settings.logs.is_empty() && self.may_act();
-        let made = is_needed.then(|| Catalogue::new(&self.settings.catalogue))?;
+        if self.settings.logs.is_empty() || !self.may_act() {
+            return None;
+        }
+        let made = Catalogue::new(&self.settings.catalogue);
         made.inspect_err(|error| tracing::warn!("the logs are not being read: {error}")).ok()
     }
 

@@ -100,9 +100,10 @@ impl ServerEntry {
                 scope: Some(Scope::of(&root.path(path))),
             };
             let servers: Vec<_> = all.members()?.filter(is_on).map(server).collect();
-            (servers.len() <= MOST_SERVERS)
-                .then_some(servers)
-                .ok_or_else(|| all.error(format!("it lists more than {MOST_SERVERS} servers")))
+            if servers.len() > MOST_SERVERS {
+                return Err(all.error(format!("it lists more than {MOST_SERVERS} servers")));
+            }
+            Ok(servers)
         })
     }
 }

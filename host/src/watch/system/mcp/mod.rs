@@ -26,9 +26,10 @@ pub(super) async fn check_all(
 ) -> (Vec<Checked>, Vec<InputError>) {
     let (mut servers, mut errors) = (Vec::new(), Vec::new());
     for entry in entries {
-        entry
-            .servers(&checker.context.root)
-            .map_or_else(|error| errors.push(error), |found| servers.extend(found));
+        match entry.servers(&checker.context.root) {
+            Ok(found) => servers.extend(found),
+            Err(error) => errors.push(error),
+        }
     }
     let mut names = std::collections::HashSet::new();
     servers.retain(|server| names.insert(server.name.clone()));
@@ -66,22 +67,18 @@ async fn try_to_check(
             stdio::Program::new(launch, &variables)?.list_tools(&context.secrets).await
         }
     };
-    Ok(match tools {
-        Err(why) => checked.failing(
-            Status::Broken,
-            words::line(&format!("It {why}."), 500),
-            "Run its command by hand, and see what it prints.",
-        ),
-        Ok(tools) => {
-            match Vec::from_iter(server.expected_tools.iter().filter(|tool| !tools.contains(tool)))
-            {
-                missing if missing.is_empty() => checked.noting(words::count(tools.len(), "tool")),
-                missing => checked.failing(
-                    Status::Degraded,
-                    format!("It no longer offers {}.", words::list(&missing, 10)),
-                    "Check the server's version.",
-                ),
-            }
+    let tools = match tools {
+        Ok(tools) => tools,
+        Err(why) => {
+            let reason = words::line(&format!("It {why}."), 500);
+            let remedy = "Run its command by hand, and see what it prints.";
+            return Ok(checked.failing(Status::Broken, reason, remedy));
         }
-    })
+    };
+    let missing = Vec::from_iter(server.expected_tools.iter().filter(|tool| !tools.contains(tool)));
+    if missing.is_empty() {
+        return Ok(checked.noting(words::count(tools.len(), "tool")));
+    }
+    let reason = format!("It no longer offers {}.", words::list(&missing, 10));
+    Ok(checked.failing(Status::Degraded, reason, "Check the server's version."))
 }

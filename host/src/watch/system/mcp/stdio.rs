@@ -51,9 +51,9 @@ impl Program {
         }
         context.secrets.adopt_from(&own);
         let values = own.all().filter_map(|(_, value)| value.to_str());
-        values
-            .filter(|value| looks_like_a_key(value))
-            .for_each(|key| drop(context.secrets.adopt(key)));
+        for key in values.filter(|value| looks_like_a_key(value)) {
+            context.secrets.adopt(key);
+        }
         Ok(Self {
             command: launch
                 .command

@@ -132,19 +132,11 @@ impl Watchdog<'_> {
         let copy = self.daemon().find(memory.identity.as_ref()).ok_or("it is not running")?;
         let hung = self.process.hung(self.context, copy.age(), self.settings.restarts.verify).await;
         // One that never showed that it works is not taken at its word for being young.
-        let unproven = match memory.down_since.is_some() && memory.identity.as_ref() == Some(&copy)
-        {
-            true => {
-                self.process
-                    .unproven(
-                        self.context,
-                        SystemTime::now() - copy.age(),
-                        self.settings.restarts.verify,
-                    )
-                    .await
-            }
-            false => None,
-        };
+        let mut unproven = None;
+        if memory.down_since.is_some() && memory.identity.as_ref() == Some(&copy) {
+            let (started, within) = (SystemTime::now() - copy.age(), self.settings.restarts.verify);
+            unproven = self.process.unproven(self.context, started, within).await;
+        }
         memory.identity = Some(copy.clone());
         hung.or(unproven).map_or(Ok(copy), Err)
     }
@@ -242,7 +234,10 @@ impl Watchdog<'_> {
     }
 
     fn conclude(&self, Standing { memory, running }: &mut Standing, by_us: bool) {
-        let (Ok(_), now) = (running, self.clock.now()) else { return };
+        if running.is_err() {
+            return;
+        }
+        let now = self.clock.now();
         let down_since = memory.down_since.or(memory.started_at.filter(|_| memory.on_trial));
         let was_incident = memory.has_run || memory.escalated;
         memory.seen_working(&self.settings.restarts, now);
@@ -330,19 +325,17 @@ impl Watchdog<'_> {
         let Process { command, folder, variables, .. } = self.process;
         let recipe =
             names::fingerprint(serde_json::json!([command, folder, variables]).to_string());
-        Ok(match recipe == memory.recipe {
-            true => memory,
-            false => {
-                let is_outdated = !memory.recipe.is_empty();
-                Supervision {
-                    recipe,
-                    is_outdated,
-                    attempts: 0,
-                    escalated: false,
-                    on_trial: false,
-                    ..memory
-                }
-            }
+        if recipe == memory.recipe {
+            return Ok(memory);
+        }
+        let is_outdated = !memory.recipe.is_empty();
+        Ok(Supervision {
+            recipe,
+            is_outdated,
+            attempts: 0,
+            escalated: false,
+            on_trial: false,
+            ..memory
         })
     }
 
