@@ -189,13 +189,10 @@ fn read_entries(
     listing.discovers = wrapped && top.field("discover")? == Some(true);
     for (position, (key, node)) in (1..).zip(nodes) {
         let mut entry = Entry::read(node, key, position, settings);
-        if let Some(most) = context
-            .home
-            .fence
-            .as_ref()
-            .map(|fence| fence.quotas.max_integrations)
-            .filter(|&most| position > most)
+        if let Some(fence) = &context.home.fence
+            && position > fence.quotas.max_integrations
         {
+            let most = fence.quotas.max_integrations;
             entry.connection =
                 Err(node.error(format!("this host checks only the first {most} integrations")));
         }

@@ -28,11 +28,8 @@ impl Underway {
         let at_once = if checker.context.home.is_trusted() { AT_ONCE } else { entries.len() };
         let (places, checker) = (Arc::new(Semaphore::new(at_once)), Arc::new(checker.clone()));
         for entry in entries {
-            if self
-                .names
-                .insert(entry.id.clone(), entry.name.clone().unwrap_or_else(|| entry.id.clone()))
-                .is_some()
-            {
+            let name = entry.name.clone().unwrap_or_else(|| entry.id.clone());
+            if self.names.insert(entry.id.clone(), name).is_some() {
                 self.wanted_again.insert(entry.id);
                 continue;
             }

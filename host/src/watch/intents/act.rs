@@ -144,15 +144,8 @@ impl IntentScan<'_> {
             .intents
             .requests
             .retain(|request| request.created.as_ref().is_none_or(|other| other.id != created.id));
-        self.sources.context.audit(|| {
-            Record::new(
-                Log::Actions,
-                "routine_stopped",
-                format!("The routine {} was removed.", created.name),
-                self.now,
-            )
-        });
-
+        let said = format!("The routine {} was removed.", created.name);
+        self.sources.context.audit(|| Record::new(Log::Actions, "routine_stopped", said, self.now));
         Ok(())
     }
 
@@ -202,10 +195,9 @@ impl IntentScan<'_> {
             &request.wish.when.cron().unwrap_or_default(),
         );
         let mut content = format!("{}.{POSTSCRIPT}Asked for", request.wish.task);
-        content += &request
-            .requester
-            .as_ref()
-            .map_or(String::new(), |user| format!(" by Slack member {}", user.as_str()));
+        if let Some(user) = &request.requester {
+            content += &format!(" by Slack member {}", user.as_str());
+        }
         content += &format!(" in conversation {}.", request.conversation);
         if source.takes_ids() {
             let record = context.root.path(record::path(id));

@@ -64,7 +64,10 @@ pub(super) fn users_messages(
         let message: Value = serde_json::from_str(json).ok()?;
         let is_a_users = message["role"].as_str()?.eq_ignore_ascii_case("user");
         let is_recent = sent_at(&message).map_or(at >= undated_from, |time| time >= since);
-        let (text, author) = (is_a_users && is_recent).then(|| unwrapped(text_of(&message)))??;
+        if !is_a_users || !is_recent {
+            return None;
+        }
+        let (text, author) = unwrapped(text_of(&message))?;
         Some(UserMessage {
             key: message_key(&conversation.id, id),
             text: secrets.scrub(text),

@@ -284,8 +284,10 @@ impl Gatherer<'_> {
         };
         // Nothing from a command line may be shown.
         let may_guess = routine.line.is_none() && !routine.is_registered;
-        let guess = || may_guess.then(|| skill::named_in(&routine.content, known))?;
-        routine.skill.clone().or_else(guess)
+        if routine.skill.is_some() || !may_guess {
+            return routine.skill.clone();
+        }
+        skill::named_in(&routine.content, known)
     }
 
     fn record(&self, routine: &Routine) -> Option<Result<RunRecord, InputError>> {

@@ -31,11 +31,11 @@ pub(super) async fn heal(
             source.remove(context, &copy.id).await?;
         }
         let extra = match copies.len() {
+            0 => return Ok(None),
             1 => "1 extra copy".into(),
             count => format!("{count} extra copies"),
         };
-        return Ok((!copies.is_empty())
-            .then(|| format!("{extra} of the routine \"{MONITOR}\" had to be removed.")));
+        return Ok(Some(format!("{extra} of the routine \"{MONITOR}\" had to be removed.")));
     }
 
     let Some(source) =
@@ -49,24 +49,17 @@ pub(super) async fn heal(
         "Run `{}` and say nothing more. It sends its own alerts.",
         context.absolute_command("run")
     );
-    let (cron, timezone) = (&cron_for(interval), settings.timezone.name());
-    let id = &format!("{:.8}", names::fingerprint(format!("{MONITOR} {now}")));
-    let (name, content) = (MONITOR, &content);
-    source
-        .add(
-            context,
-            NewRoutine {
-                id,
-                name,
-                content,
-                cron,
-                timezone,
-                creator: None,
-                conversation: None,
-                now,
-            },
-        )
-        .await?;
+    let new = NewRoutine {
+        id: &format!("{:.8}", names::fingerprint(format!("{MONITOR} {now}"))),
+        name: MONITOR,
+        content: &content,
+        cron: &cron_for(interval),
+        timezone: settings.timezone.name(),
+        creator: None,
+        conversation: None,
+        now,
+    };
+    source.add(context, new).await?;
     Ok(Some(format!(
         "The routine \"{MONITOR}\", which runs these checks, was missing and has been created again."
     )))

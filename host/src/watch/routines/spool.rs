@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use probehost_core::routines::{OUTPUT_KEPT, Run, RunReport};
@@ -56,7 +56,7 @@ pub(super) fn add(
     }
     written.reverse();
 
-    let file = Path::new(&format!("run-{name}.json")).to_owned();
+    let file = PathBuf::from(format!("run-{name}.json"));
     if !outputs.is_empty() {
         // The run counts even where there is no room for what it printed.
         let _ = folder.replace(
@@ -122,9 +122,11 @@ pub(super) fn take(
     for (name, folder) in present {
         let file = format!("{folder}/{name}");
         if !before.contains(&file) {
-            let read = (!waiting.has_more && !budget.is_spent())
-                .then(|| read(records, file.as_ref(), budget));
-            let Some(Ok(reports)) = read else {
+            if waiting.has_more || budget.is_spent() {
+                waiting.has_more = true;
+                continue;
+            }
+            let Ok(reports) = read(records, file.as_ref(), budget) else {
                 waiting.has_more = true;
                 continue;
             };
@@ -167,7 +169,9 @@ fn read(records: &Confined, file: &Path, budget: &Budget) -> io::Result<Vec<RunR
 /// Removes files whose reports have been saved. One that cannot be removed is not taken again.
 pub(crate) fn clear<'a>(root: &Root, taken: impl Iterator<Item = &'a String>) {
     let mut taken = taken.peekable();
-    if let Some(Ok(Some(records))) = taken.peek().map(|_| root.confined(root::EXECUTIONS)) {
+    if taken.peek().is_some()
+        && let Ok(Some(records)) = root.confined(root::EXECUTIONS)
+    {
         taken.for_each(|file| remove(&records, file.as_ref()));
     }
 }

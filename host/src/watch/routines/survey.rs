@@ -86,7 +86,9 @@ impl Surveyor<'_> {
         }
         let Roster { mut members, retired, renamed } = self.roster(known, &mut survey).await;
         (survey.retired, survey.renamed) = (retired, renamed);
-        let checked = members.is_empty() || {
+        let checked = if members.is_empty() {
+            true
+        } else {
             let gatherer = self.gatherer(Records::open(self.sources.context), disk_is_full);
             let ids =
                 members.iter().map(|member| member.known.health.short_id.to_lowercase()).collect();
@@ -221,7 +223,9 @@ impl Surveyor<'_> {
                 survey.failures.push(Notice::new(Gravity::UnreadList, &source.key(), text));
             }
             listed.push((source.key(), routines.ok()));
-            survey.crontabs.extend(source.is_crontab().then_some(source));
+            if source.is_crontab() {
+                survey.crontabs.push(source);
+            }
         }
         reconcile(listed, known, survey.healing.is_some(), self.now)
     }
@@ -283,7 +287,13 @@ impl Surveyor<'_> {
     ) -> Option<Vec<Vec<Finding>>> {
         let found =
             check.as_ref().ok()?.run(facts, Limits::of(self.sources.context), self.now).await;
-        found.map_err(|fault| *check = Err(fault)).ok()
+        match found {
+            Ok(found) => Some(found),
+            Err(fault) => {
+                *check = Err(fault);
+                None
+            }
+        }
     }
 
     /// Looked up while a routine is listed, since a dropped one no longer names its conversation.
@@ -293,18 +303,23 @@ impl Surveyor<'_> {
                 && member.listed().is_some_and(|r| r.conversation.is_some())
         };
         let mut unknown = members.iter_mut().filter(unknown).peekable();
+        if unknown.peek().is_none() {
+            return;
+        }
         let database = self.sources.settings.conversations_db.as_deref();
-        match unknown.peek().map(|_| Transcripts::open(self.sources.context, database)) {
-            Some(Ok(Some(transcripts))) => unknown.for_each(|member| {
-                let conversation =
-                    member.listed().and_then(|routine| routine.conversation.as_deref());
-                member.known.registration.creator =
-                    conversation.and_then(|id| transcripts.creator(id));
-            }),
-            Some(Err(error)) => {
+        match Transcripts::open(self.sources.context, database) {
+            Ok(Some(transcripts)) => {
+                for member in unknown {
+                    let conversation =
+                        member.listed().and_then(|routine| routine.conversation.as_deref());
+                    member.known.registration.creator =
+                        conversation.and_then(|id| transcripts.creator(id));
+                }
+            }
+            Ok(None) => {}
+            Err(error) => {
                 survey.warnings.push(format!("Routines' creators cannot be looked up. {error}"))
             }
-            Some(Ok(None)) | None => {}
         }
     }
 
@@ -347,8 +362,8 @@ fn gather<'a>(
         // A run that failed is news whatever its schedule.
         Err(_) => &untimed,
     };
-    let facts;
-    (facts, *news) = gatherer.gather(routine, timetable, known);
+    let (facts, gathered) = gatherer.gather(routine, timetable, known);
+    *news = gathered;
     Some((facts, member))
 }
 
@@ -394,9 +409,11 @@ impl Survey {
                 (words::line(folder, 200), words::suggestion(folder, names.clone()));
             format!("{}/{folder}: no listed routine reads this record{near}", root::EXECUTIONS)
         };
-        let more = strays.get(STRAYS_NAMED..).filter(|more| !more.is_empty());
-        let more = more.map(|more| format!("no listed routine reads {} more", more.len()));
-        strays.iter().take(STRAYS_NAMED).map(warn).chain(more).collect()
+        let mut warnings = Vec::from_iter(strays.iter().take(STRAYS_NAMED).map(warn));
+        if strays.len() > STRAYS_NAMED {
+            warnings.push(format!("no listed routine reads {} more", strays.len() - STRAYS_NAMED));
+        }
+        warnings
     }
 
     fn fail(&mut self, part: &str, text: String) {

@@ -290,7 +290,9 @@ fn refuse_copied_ids(routines: &mut [Routine]) {
 fn tell_apart(routines: &mut [Routine]) {
     routines.sort_by(|a, b| (&a.id, &a.expression).cmp(&(&b.id, &b.expression)));
     let mut names = HashMap::<String, usize>::new();
-    routines.iter().for_each(|routine| *names.entry(routine.name.clone()).or_default() += 1);
+    for routine in routines.iter() {
+        *names.entry(routine.name.clone()).or_default() += 1;
+    }
     for routine in
         routines.iter_mut().filter(|routine| names[&routine.name] > 1 && !routine.is_monitor())
     {

@@ -84,7 +84,9 @@ impl RoutineSource {
             found.is_some_and(|found| found.to_string().trim_matches('"').trim() == id)
         };
         self.edit_file(context, |list| {
-            list.elements().into_iter().find(has_id).into_iter().for_each(CstNode::remove)
+            if let Some(entry) = list.elements().into_iter().find(has_id) {
+                entry.remove();
+            }
         })
     }
 

@@ -38,7 +38,7 @@ pub(super) fn runs(source: &RoutineSource, context: &Context) -> bool {
 }
 
 pub(super) fn dialect_of(source: &RoutineSource, context: &Context) -> Option<Dialect> {
-    runs(source, context).then(|| installed(&context.home.environment))?
+    if runs(source, context) { installed(&context.home.environment) } else { None }
 }
 
 /// A source for each file of a folder such as `cron.d`, and for each that was there before.
