@@ -195,7 +195,13 @@ pub(crate) enum Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["PASS", "FAIL", "UNVERIFIED", "SKIPPED", "N/A"][*self as usize])
+        f.pad(match self {
+            Self::Pass => "PASS",
+            Self::Fail => "FAIL",
+            Self::Unverified => "UNVERIFIED",
+            Self::Skipped => "SKIPPED",
+            Self::NotApplicable => "N/A",
+        })
     }
 }
 

@@ -109,20 +109,16 @@ impl Evidence {
             Status::Pass => drop(findings.remove(&scope)),
             Status::Fail => {
                 let since = findings.get(&scope).map_or(now, |finding| finding.since);
-                let (name, summary, evidence) =
-                    (name.clone(), outcome.summary.clone(), outcome.evidence.clone());
-                findings.insert(
-                    scope,
-                    Finding {
-                        name,
-                        domain: *domain,
-                        mandatory: *mandatory,
-                        source: source.clone(),
-                        summary,
-                        since,
-                        evidence,
-                    },
-                );
+                let finding = Finding {
+                    name: name.clone(),
+                    domain: *domain,
+                    mandatory: *mandatory,
+                    source: source.clone(),
+                    summary: outcome.summary.clone(),
+                    since,
+                    evidence: outcome.evidence.clone(),
+                };
+                findings.insert(scope, finding);
             }
             Status::Unverified | Status::Skipped | Status::NotApplicable => {}
         }
@@ -155,10 +151,10 @@ impl Evidence {
                 .is_some_and(|name| pattern!(r"^\d{8}T\d{6}Z-").is_match(&name.to_string_lossy()))
         });
         runs.sort();
-        runs.iter()
-            .rev()
-            .skip(RUNS_KEPT)
-            .filter(|run| !cited.contains(&run.as_path()))
-            .for_each(|run| drop(fs::remove_dir_all(run)));
+        for run in runs.iter().rev().skip(RUNS_KEPT) {
+            if !cited.contains(&run.as_path()) {
+                let _ = fs::remove_dir_all(run);
+            }
+        }
     }
 }

@@ -109,15 +109,15 @@ impl Assessment<'_> {
             rows.push(row);
         }
         let changed_tracked_files = edits().await != edits_before;
-        rows.extend(changed_tracked_files.then(|| Row {
-            name: "tracked files".into(),
-            source: "git diff".into(),
-            outcome: CheckResult::new(
-                Status::Fail,
-                "files that git tracks changed while the checks ran",
-            ),
-            ..Row::default()
-        }));
+        if changed_tracked_files {
+            let why = "files that git tracks changed while the checks ran";
+            rows.push(Row {
+                name: "tracked files".into(),
+                source: "git diff".into(),
+                outcome: CheckResult::new(Status::Fail, why),
+                ..Row::default()
+            });
+        }
         runner.evidence.save()?;
         runner.evidence.tidy();
 

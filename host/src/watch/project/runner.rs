@@ -43,11 +43,8 @@ impl<'a> Runner<'a> {
         evidence: Evidence,
         revision: &'a Revision,
     ) -> Self {
-        let inputs = checks
-            .iter()
-            .any(|check| matches!(check.method, Method::Run(_)))
-            .then(|| assessment.tree.fingerprint())
-            .flatten();
+        let runs_commands = checks.iter().any(|check| matches!(check.method, Method::Run(_)));
+        let inputs = if runs_commands { assessment.tree.fingerprint() } else { None };
         Self {
             assessment,
             tools: Tools::new(assessment.tree, evidence.folder.join("caches")),
@@ -180,26 +177,20 @@ impl<'a> Runner<'a> {
             }
             Err(error) => Err(error.to_string()),
         });
-        let blinded = command.needs_network
+        let cannot_look = command.needs_network
             && check.domain == Domain::Dependencies
             && command.arguments[0] == "go"
             && tree.environment.get("GOPROXY") == Some("off");
-        (
-            if blinded {
-                CheckResult::unverified("GOPROXY is off")
-            } else {
-                judge::judge(check.domain, command, &ran, junit)
-            },
-            log,
-        )
+        if cannot_look {
+            return (CheckResult::unverified("GOPROXY is off"), log);
+        }
+        (judge::judge(check.domain, command, &ran, junit), log)
     }
 
     /// Also gives its part of the evidence. Both are without secrets.
     async fn execute(&mut self, check: &Check, command: &Command) -> (Capture, String) {
-        let (version, folder) = (
-            self.tools.version(command, &check.folder).await,
-            &self.assessment.tree.top.join(&check.folder),
-        );
+        let version = self.tools.version(command, &check.folder).await;
+        let folder = &self.assessment.tree.top.join(&check.folder);
         let (environment, began) = (&self.tools.environment(command), Instant::now());
         let helper = Helper {
             arguments: &command.arguments,
@@ -267,10 +258,8 @@ impl<'a> Runner<'a> {
         let is_timely = command.needs_network || check.domain.is_scan();
         let project = self.inputs.clone().filter(|_| command.reusable && !is_timely)?;
         let program = self.assessment.tree.program(&command.arguments[0], &check.folder)?;
-        let (built, version) = (
-            program.metadata().ok()?.modified().ok()?,
-            self.tools.version(command, &check.folder).await,
-        );
+        let built = program.metadata().ok()?.modified().ok()?;
+        let version = self.tools.version(command, &check.folder).await;
         Some(names::fingerprint(format!(
             "{project} {:?} {command:?} {program:?} {built:?} {version}",
             self.revision

@@ -147,7 +147,11 @@ impl Row {
 
 impl fmt::Display for Overall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["HEALTHY", "NEEDS ATTENTION", "UNHEALTHY"][*self as usize])
+        f.pad(match self {
+            Self::Healthy => "HEALTHY",
+            Self::NeedsAttention => "NEEDS ATTENTION",
+            Self::Unhealthy => "UNHEALTHY",
+        })
     }
 }
 

@@ -129,29 +129,24 @@ pub(super) fn checks(tree: &Tree) -> Vec<Check> {
             folder: PathBuf::new(),
             method: Method::ValidSpec(spec.clone()),
         };
-        let count = if has_contract && routes.is_none() { 1 } else { 2 };
-        found.checks.extend(api(valid, spec, routes).into_iter().take(count));
+        if has_contract && routes.is_none() {
+            found.checks.push(valid);
+        } else {
+            found.checks.extend(api(valid, spec, routes));
+        }
     }
     for &domain in Domain::value_variants() {
         if found.checks.iter().all(|check| check.domain != domain) {
-            let method = match domain {
-                Domain::Api => {
-                    Method::Settled(Status::NotApplicable, "there is no OpenAPI file".into())
+            let (status, why) = match domain {
+                Domain::Api => (Status::NotApplicable, "there is no OpenAPI file"),
+                Domain::Migrations => (Status::NotApplicable, "there is no folder of migrations"),
+                Domain::Bundle => (Status::NotApplicable, "no script builds a bundle"),
+                Domain::Build => {
+                    (Status::NotApplicable, "no build, type check or lint is configured")
                 }
-                Domain::Migrations => Method::Settled(
-                    Status::NotApplicable,
-                    "there is no folder of migrations".into(),
-                ),
-                Domain::Bundle => {
-                    Method::Settled(Status::NotApplicable, "no script builds a bundle".into())
-                }
-                Domain::Build => Method::Settled(
-                    Status::NotApplicable,
-                    "no build, type check or lint is configured".into(),
-                ),
-                _ => Method::Settled(Status::Unverified, "no tool is known for it here".into()),
+                _ => (Status::Unverified, "no tool is known for it here"),
             };
-            found.add(domain, &domain.to_string(), false, method);
+            found.add(domain, &domain.to_string(), false, Method::Settled(status, why.into()));
         }
     }
     found.checks.sort_by_key(|check| check.domain);

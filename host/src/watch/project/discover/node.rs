@@ -53,9 +53,9 @@ pub(super) fn scripts(found: &mut Found<'_>) {
         (Tests, "tests", script(&["test"]).or(Some(no_tests))),
         (Api, "contract", script(&["test:contract", "contract", "api:check"])),
     ] {
-        method
-            .into_iter()
-            .for_each(|method| found.add(domain, &format!("{manager} {name}"), true, method));
+        if let Some(method) = method {
+            found.add(domain, &format!("{manager} {name}"), true, method);
+        }
     }
     for (name, method) in compilations {
         found.add(Build, &format!("{manager} types{name}"), true, method);

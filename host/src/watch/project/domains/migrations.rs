@@ -82,8 +82,9 @@ impl Folder<'_> {
     /// From each migration's version and name. Gives how many versions there are.
     fn unique<K: Ord>(&mut self, all: impl IntoIterator<Item = (K, String)>) -> usize {
         let mut versions: BTreeMap<K, BTreeSet<String>> = BTreeMap::new();
-        all.into_iter()
-            .for_each(|(version, name)| _ = versions.entry(version).or_default().insert(name));
+        for (version, name) in all {
+            versions.entry(version).or_default().insert(name);
+        }
         let twins = versions.values().filter(|names| names.len() > 1);
         self.problems.extend(twins.map(|names| {
             format!("{} have the same version", words::list(&Vec::from_iter(names), 5))
@@ -99,10 +100,10 @@ impl Folder<'_> {
         for name in self.names.iter().filter(|name| !name.contains('/')) {
             let Some(found) = pattern!(r"^(\d+)([_.-].*?)??(\.up|\.down)?\.(\w+)$").captures(name)
             else {
-                self.problems
-                    .extend(name.ends_with(".sql").then(|| {
-                        format!("{name} has no version, so it has no place in the order")
-                    }));
+                if name.ends_with(".sql") {
+                    self.problems
+                        .push(format!("{name} has no version, so it has no place in the order"));
+                }
                 continue;
             };
             let stem = format!("{}{}", &found[1], found.get(2).map_or("", |title| title.as_str()));
@@ -143,9 +144,11 @@ impl Folder<'_> {
             let file = name.rsplit('/').next().unwrap_or_default();
             let Some(found) = pattern!(r"^([VUB])(\d+(?:[._]\d+)*)__").captures(file) else {
                 let is_known = pattern!(r"^(?:R__|before|after)").is_match(file);
-                self.problems.extend((!is_known).then(|| {
-                    format!("{name} is not named like V1__title.sql, so it would be passed over")
-                }));
+                if !is_known {
+                    self.problems.push(format!(
+                        "{name} is not named like V1__title.sql, so it would be passed over"
+                    ));
+                }
                 continue;
             };
             let mut version: Vec<u128> =
@@ -292,13 +295,9 @@ impl Folder<'_> {
             })
             .collect();
         // An app may have a label other than its folder's name, and then no link is recognised.
-        self.chain(
-            &steps,
-            steps.values().all(Vec::is_empty)
-                && texts
-                    .iter()
-                    .any(|(_, text)| pattern!(r#"dependencies = \[\s*\("#).is_match(text)),
-        );
+        let has_other_label = steps.values().all(Vec::is_empty)
+            && texts.iter().any(|(_, text)| pattern!(r#"dependencies = \[\s*\("#).is_match(text));
+        self.chain(&steps, has_other_label);
         steps.len()
     }
 
@@ -320,10 +319,9 @@ impl Folder<'_> {
         }
         let followed: BTreeSet<_> = steps.values().flatten().collect();
         let heads: Vec<_> = steps.keys().filter(|step| !followed.contains(step)).collect();
-        self.problems.extend(
-            (heads.len() > 1 && !may_branch).then(|| {
-                format!("{} are each the latest, and need a merge", words::list(&heads, 5))
-            }),
-        );
+        if heads.len() > 1 && !may_branch {
+            let heads = words::list(&heads, 5);
+            self.problems.push(format!("{heads} are each the latest, and need a merge"));
+        }
     }
 }

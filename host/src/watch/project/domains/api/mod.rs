@@ -27,10 +27,10 @@ fn load(tree: &Tree, path: &Path) -> Result<Value, (Status, String)> {
 }
 
 pub(in crate::watch::project) fn validate(tree: &Tree, path: &Path) -> CheckResult {
-    load(tree, path).map_or_else(
-        |(status, why)| CheckResult::new(status, why),
-        |spec| validity::examine(&spec, &|file| tree.has(path.with_file_name(file))),
-    )
+    match load(tree, path) {
+        Ok(spec) => validity::examine(&spec, &|file| tree.has(path.with_file_name(file))),
+        Err((status, why)) => CheckResult::new(status, why),
+    }
 }
 
 /// `listing` has a method and a path on each line, or in each entry of a JSON list. The error is why
