@@ -22,9 +22,9 @@ const ATTEMPTS: usize = 3;
 /// A longer `Retry-After` is left to a later round.
 const LONGEST_WAIT: i64 = 30;
 /// While Slack cannot show whether it has a message, that waits for up to this long.
-const LONGEST_LOOK: i64 = 10 * MINUTE;
+const LONGEST_IN_DOUBT: i64 = 10 * MINUTE;
 /// What is left of a destination's backlog then waits for the next round.
-const SHIFT: Duration = Duration::from_secs(90);
+const TIME_BUDGET: Duration = Duration::from_secs(90);
 
 /// Where the outbox is kept. Nothing is held while a destination is waited for.
 pub(crate) trait Ledger: Sync {
@@ -150,7 +150,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
             engages_fallbacks,
             ..Visit::default()
         };
-        let (ends, mut last) = (Instant::now() + SHIFT, None);
+        let (ends, mut last) = (Instant::now() + TIME_BUDGET, None);
         loop {
             // Saved after each delivery, so that a crash leaves at most one in doubt.
             let (own, now) = (visit.clone(), self.now());
@@ -179,7 +179,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
     ) -> Attempt {
         let Dispatch { message, thread, parts_sent, in_doubt_since, channel_id } = dispatch;
         let was_in_doubt = in_doubt_since.is_some();
-        let (context, began, mut retries) = (self.context, clock::now(), 1..ATTEMPTS);
+        let (context, began, mut attempts) = (self.context, clock::now(), 1);
         loop {
             sleep_until(*next_send).await;
             if !claim.is_held() {
@@ -198,7 +198,7 @@ impl<L: Ledger> Dispatcher<'_, L> {
                         {
                             Ok(Some(posted)) => return Attempt::Delivered(Some(posted)),
                             Err(Attempt::Later { why, wait, .. })
-                                if was_in_doubt && began - since < LONGEST_LOOK =>
+                                if was_in_doubt && began - since < LONGEST_IN_DOUBT =>
                             {
                                 return Attempt::Later { why, wait, in_doubt: false };
                             }
@@ -240,8 +240,9 @@ impl<L: Ledger> Dispatcher<'_, L> {
                 }
                 Attempt::Refused(_) if thread.is_some() => *thread = None,
                 Attempt::Later { wait: wait @ ..=LONGEST_WAIT, in_doubt: false, .. }
-                    if retries.next().is_some() =>
+                    if attempts < ATTEMPTS =>
                 {
+                    attempts += 1;
                     *next_send =
                         Instant::now() + PACE.max(Duration::from_secs(wait.unsigned_abs()));
                 }
@@ -295,8 +296,11 @@ impl Visit {
             state.intents.landed(id, thread);
         }
         let missed = message.missed.as_ref().map(|why| format!("An alert missed someone: {why}."));
-        let failures = &mut state.meta.failures;
-        failures.extend(missed.filter(|missed| !failures.contains(missed)));
+        if let Some(missed) = missed
+            && !state.meta.failures.contains(&missed)
+        {
+            state.meta.failures.push(missed);
+        }
         Some(message)
     }
 

@@ -82,8 +82,9 @@ fn alerts(notification: &Notification<'_>) -> Vec<Value> {
         alerts.extend(topic.over.iter().map(|&status| alert(topic, status, now)));
         // With no end it would lapse in minutes. A notice about the monitor may get no ending.
         let lasts = if topic.subject.is_monitor() { HOUR } else { 366 * DAY };
-        alerts
-            .extend((!notification.message.ends).then(|| alert(topic, topic.status, now + lasts)));
+        if !notification.message.ends {
+            alerts.push(alert(topic, topic.status, now + lasts));
+        }
     }
     alerts
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 pub(super) struct Notification<'a> {
     pub(super) message: &'a Message,
     pub(super) content: &'a Content,
-
+    /// Tells this root's subjects from those of another.
     pub(super) source: &'a str,
 }
 

@@ -64,7 +64,9 @@ impl Address {
         // An error page may quote any part of the address back.
         let query = url.query_pairs().map(|(_, value)| value.into_owned());
         let parts = url.path().split('/').chain(url.password()).map(String::from).chain(query);
-        parts.filter(|part| part.len() >= 8).for_each(|part| drop(context.secrets.adopt(&part)));
+        for part in parts.filter(|part| part.len() >= 8) {
+            context.secrets.adopt(&part);
+        }
         Ok(url)
     }
 }

@@ -28,7 +28,7 @@ const MOST_JOBS: usize = 10_000;
 /// What a job is saved with before it starts, since the monitor may not live to say how it ended.
 const INTERRUPTED: &str = "the monitor stopped while it ran";
 /// After this, no further job is started in one cycle.
-const SHIFT: Duration = Duration::from_secs(300);
+const TIME_BUDGET: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -123,7 +123,7 @@ impl<'a> Queue<'a> {
             .into_iter()
             .map_while(|id| self.load(id).ok())
             .flatten()
-            .take_while(|_| started.elapsed() < SHIFT)
+            .take_while(|_| started.elapsed() < TIME_BUDGET)
         {
             let time_limit = Duration::from_secs(job.timeout_seconds);
             let orphans = self.processes(&job);

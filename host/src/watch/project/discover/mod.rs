@@ -16,7 +16,7 @@ use super::tree::Tree;
 pub(super) const AGREEMENT: &str = ": routes agree";
 
 /// Folders whose manifests and files belong to something other than the project itself.
-const ASIDES: [&str; 10] = [
+const FOREIGN_FOLDERS: [&str; 10] = [
     "examples",
     "example",
     "fixtures",
@@ -200,7 +200,7 @@ pub(super) fn migration_folders(tree: &Tree) -> Vec<PathBuf> {
 }
 
 fn own_files(tree: &Tree) -> impl Iterator<Item = &PathBuf> {
-    tree.files
-        .iter()
-        .filter(|path| !path.iter().any(|part| ASIDES.iter().any(|aside| part == *aside)))
+    tree.files.iter().filter(|path| {
+        !path.iter().any(|part| FOREIGN_FOLDERS.iter().any(|foreign| part == *foreign))
+    })
 }

@@ -17,7 +17,7 @@ const LOGS: [&str; 5] =
 /// Debian's, cronie's and busybox's.
 const TAGS: [&str; 3] = ["CRON", "CROND", "crond"];
 
-/// When each command last began, by its user and its `likeness`.
+/// When each command last began, by its user and its `normalised` text.
 type Fires = HashMap<(String, String), Time>;
 
 /// Gives each job of the machine's cron that does not report its last fire, if a log can be read.
@@ -48,7 +48,7 @@ pub(crate) async fn consult(
     };
     for (owner, job) in jobs {
         let Some(CronLine { user, command, .. }) = job.line.as_deref() else { continue };
-        job.last_fired = fires.get(&(user.clone().unwrap_or(owner), likeness(command))).copied();
+        job.last_fired = fires.get(&(user.clone().unwrap_or(owner), normalised(command))).copied();
         (job.reports, job.log) = (Reports::Fires, Some(span.clone().into()));
     }
 }
@@ -100,11 +100,11 @@ fn fire(Message { at, text, uid }: &Message) -> Option<((String, String), Time)>
     // Anyone can write to the log under cron's name.
     let may_say_so =
         |uid| uid == 0 || uzers::get_user_by_name(user).is_some_and(|user| user.uid() == uid);
-    uid.is_none_or(may_say_so).then(|| ((user.into(), likeness(command)), *at))
+    uid.is_none_or(may_say_so).then(|| ((user.into(), normalised(command)), *at))
 }
 
 /// What is the same in a command and in its line of the log, which escapes some of it and may cut it.
-fn likeness(command: &str) -> String {
+fn normalised(command: &str) -> String {
     let plain = pattern!(r"[\\#][0-7]{3}|\^I|M-.|[\\)]|[^!-~]").replace_all(command, "");
     plain.chars().take(150).collect()
 }

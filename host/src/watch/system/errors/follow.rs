@@ -31,9 +31,10 @@ pub(super) fn advance(
     let may_be_emptied = cursor.offset == 0 && was_written;
     let has_moved = !cursor.sample.is_empty() && (!continues || may_be_emptied);
 
-    let mut kin = if has_moved || cursor.previous.is_some() { kin(path)? } else { Vec::new() };
-    read_previous(cursor, &mut kin, deadline, visit)?;
-    let rotated = if has_moved { rotated(cursor, kin) } else { Vec::new() };
+    let mut rotations =
+        if has_moved || cursor.previous.is_some() { rotations(path)? } else { Vec::new() };
+    read_previous(cursor, &mut rotations, deadline, visit)?;
+    let rotated = if has_moved { rotated(cursor, rotations) } else { Vec::new() };
     for (at, log) in rotated.iter().enumerate() {
         enter(cursor, log, at == 0);
         if !read(cursor, log, true, deadline, visit)? {
@@ -49,30 +50,32 @@ pub(super) fn advance(
     read(cursor, &current, false, deadline, visit).map(drop)
 }
 
-/// Reads on in the file that was rotated out last, and takes it from `kin`.
+/// Reads on in the file that was rotated out last, and takes it from `rotations`.
 fn read_previous(
     cursor: &mut Cursor,
-    kin: &mut Vec<Log>,
+    rotations: &mut Vec<Log>,
     deadline: Instant,
     visit: &mut impl FnMut(&[u8]),
 ) -> io::Result<()> {
     if let Some(mut previous) = cursor.previous.take()
-        && let Some(at) = kin.iter().position(|log| is_in(&previous, log))
+        && let Some(at) = rotations.iter().position(|log| is_in(&previous, log))
     {
-        read(&mut previous, &kin.remove(at), false, deadline, visit)?;
+        read(&mut previous, &rotations.remove(at), false, deadline, visit)?;
         cursor.previous = Some(previous);
     }
     Ok(())
 }
 
 /// The file that was being read, under its new name, and any that were rotated out after it.
-fn rotated(cursor: &Cursor, mut kin: Vec<Log>) -> Vec<Log> {
-    let moved = kin.iter().position(|log| is_in(cursor, log));
+fn rotated(cursor: &Cursor, mut rotations: Vec<Log>) -> Vec<Log> {
+    let moved = rotations.iter().position(|log| is_in(cursor, log));
     let copied = || match cursor.offset {
-        0 => kin.iter().position(|log| cursor.written.is_some() && log.written() > cursor.written),
-        _ => kin.iter().rposition(|log| fits(cursor, log)),
+        0 => rotations
+            .iter()
+            .position(|log| cursor.written.is_some() && log.written() > cursor.written),
+        _ => rotations.iter().rposition(|log| fits(cursor, log)),
     };
-    moved.or_else(copied).map_or(Vec::new(), |at| kin.split_off(at))
+    moved.or_else(copied).map_or(Vec::new(), |at| rotations.split_off(at))
 }
 
 /// Moves to the start of a file, or to the same place in it if it `continues` what was read.
@@ -125,26 +128,26 @@ fn read(
 }
 
 /// The files that a log has been rotated to, oldest first.
-fn kin(path: &Path) -> io::Result<Vec<Log>> {
+fn rotations(path: &Path) -> io::Result<Vec<Log>> {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let ending =
         path.extension().map_or(String::new(), |end| format!(".{}", end.to_string_lossy()));
     // `worker-2.log` is another program's log, and not a rotation of `worker.log`.
     let marks = pattern!(r"^(?:\.\d+|\.old|\.bak|[._-]\d{4}[._-]?\d\d[\d._T:-]*)$");
-    let is_kin = |name: &str| {
+    let is_rotation = |name: &str| {
         name.strip_prefix(&*stem).is_some_and(|rest| marks.is_match(&rest.replacen(&ending, "", 1)))
     };
     let folder = files::unless_damaged(path.parent().map(fs::read_dir).transpose())?;
     let entries = folder.into_iter().flatten().flatten();
-    let kin = entries
-        .filter(|entry| entry.path() != path && is_kin(&entry.file_name().to_string_lossy()));
-    let mut kin: Vec<(SystemTime, _)> = kin
+    let rotations = entries
+        .filter(|entry| entry.path() != path && is_rotation(&entry.file_name().to_string_lossy()));
+    let mut rotations: Vec<(SystemTime, _)> = rotations
         .filter_map(|entry| Some((entry.metadata().ok()?.modified().ok()?, entry.path())))
         .collect();
-    kin.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
+    rotations.sort_by(|a, b| a.0.cmp(&b.0).then(b.1.cmp(&a.1)));
     let open =
         |(_, path): (_, PathBuf)| files::unless_damaged(Log::open(&path).map(Some)).transpose();
-    kin.into_iter().rev().take(50).rev().filter_map(open).collect()
+    rotations.into_iter().rev().take(50).rev().filter_map(open).collect()
 }
 
 /// An open log file.
