@@ -61,6 +61,11 @@ impl Email {
         })
     }
 
+    /// The secret that it logs in with, even if its entry names none.
+    pub(super) fn key(&self) -> Option<&SecretName> {
+        self.login.as_ref().map(|(_, name)| name)
+    }
+
     pub(super) async fn send(&self, context: &Context, notification: &Notification<'_>) -> Attempt {
         let send = async {
             let unusable = |why| Attempt::Refused(format!("cannot be used: {why}"));

@@ -201,8 +201,15 @@ impl Notifier {
             self.secrets.extend(node.field(key)?);
         }
         let channel = (kind.read)(node)?;
-        if let Channel::Web(web) = &channel {
-            self.secrets.extend(web.key().filter(|key| !self.secrets.contains(key)).cloned());
+        let key = match &channel {
+            Channel::Web(web) => web.key(),
+            Channel::Email(email) => email.key(),
+            Channel::Command(_) => None,
+        };
+        if let Some(key) = key
+            && !self.secrets.contains(key)
+        {
+            self.secrets.push(key.clone());
         }
         Ok(channel)
     }
