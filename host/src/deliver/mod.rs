@@ -44,7 +44,8 @@ impl DeliverySettings {
 
     /// The secrets that alerts are sent with.
     pub(crate) fn secrets(&self) -> impl Iterator<Item = &SecretName> {
-        self.notifiers.iter().flat_map(Notifier::secrets).chain([&self.slack.secret])
+        let slack = self.slack.channel.is_some().then_some(&self.slack.secret);
+        self.notifiers.iter().flat_map(Notifier::secrets).chain(slack)
     }
 }
 
