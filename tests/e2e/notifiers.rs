@@ -281,3 +281,32 @@ fn init_saves_a_notifiers_key_for_cron() {
     site.host(&["init", "--yes"]).exits(0);
     assert_eq!(site.read("secrets/HOOK_URL"), "https://hook.example/abc");
 }
+
+#[test]
+fn a_page_is_resolved_though_its_routine_has_had_a_new_id_since() {
+    let (mut site, server) = (Site::new(), receiver());
+    site.secret("PAGERDUTY_ROUTING_KEY", KEY);
+    site.set(json!({"notifiers": [{"type": "pagerduty", "base_url": server.url()}]}));
+    let listed_as = |id| site.routines(&[job(id, "@daily", json!({"name": "Backup"}))]);
+    for (id, minutes, script) in
+        [("old", 0, "exit 1"), ("new", 10, "exit 1"), ("new", 20, "true"), ("new", 30, "exit 1")]
+    {
+        listed_as(id);
+        site.job("Backup", minutes, &[], script);
+        site.run(minutes + 1);
+    }
+    let events = Vec::from_iter(server.requests().iter().map(|request| request.json()));
+    let actions = Vec::from_iter(events.iter().map(|event| text(&event["event_action"])));
+    assert_eq!(actions, ["trigger", "resolve", "trigger"]);
+    assert_eq!(events[0]["dedup_key"], events[1]["dedup_key"]);
+    assert_ne!(events[0]["dedup_key"], events[2]["dedup_key"]);
+}
+
+#[test]
+fn a_mail_password_that_is_missing_under_its_usual_name_is_pointed_out() {
+    let mut site = Site::new();
+    site.set(json!({"notifiers": [{
+        "type": "email", "host": "127.0.0.1", "username": "a", "from": "a@example.com", "to": "b@example.com"
+    }]}));
+    assert_has(&site.host(&["validate"]).stderr, &["SMTP_PASSWORD"]);
+}

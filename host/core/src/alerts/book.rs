@@ -40,7 +40,10 @@ impl AlertBook {
 
     /// Carries a subject's incident, silence and queued messages over to its new id.
     pub fn rename(&mut self, old: &SubjectId, new: &SubjectId) {
-        if let Some(state) = self.subjects.remove(old) {
+        if let Some(mut state) = self.subjects.remove(old) {
+            if state.has_incident() {
+                state.opened_as.get_or_insert_with(|| old.clone());
+            }
             self.subjects.insert(new.clone(), state);
         }
         if let Some(silence) = self.silences.remove(old) {
@@ -50,6 +53,7 @@ impl AlertBook {
             let narrowed = pending.values_mut().filter_map(|to| to.narrowed.as_mut());
             let topics = narrowed.chain([content]).flat_map(|content| &mut content.topics);
             for topic in topics.filter(|topic| topic.subject == *old) {
+                topic.opened_as.get_or_insert_with(|| old.clone());
                 topic.subject = new.clone();
             }
         }
@@ -139,10 +143,11 @@ impl AlertBook {
             };
             for incident in state.incidents().filter(|incident| incident.last_message_at < now) {
                 let status = incident.status;
-                let topic = Topic { name: name.clone(), status, ..Topic::monitor(subject.clone()) };
+                let (name, opened_as) = (name.clone(), state.opened_as.clone());
+                let topic = Topic { name, status, opened_as, ..Topic::monitor(subject.clone()) };
                 let how =
                     if incident.flapping.is_some() { "keeps failing" } else { status.in_words() };
-                let text = format!("{name} {how}. {reason}");
+                let text = format!("{} {how}. {reason}", topic.name);
                 open.push(message(topic, text, incident.opened_at));
             }
         }

@@ -81,6 +81,9 @@ pub struct Content {
 #[serde(rename_all = "camelCase")]
 pub struct Topic {
     pub subject: SubjectId,
+    /// Its id when the incident began, if that has changed since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opened_as: Option<SubjectId>,
     pub name: String,
     /// Of the incident, even in the message that ends it.
     pub status: Status,
@@ -96,11 +99,17 @@ pub struct Topic {
 }
 
 impl Topic {
+    /// What a destination knows the incident by, from its start to its end.
+    pub fn incident_id(&self) -> &SubjectId {
+        self.opened_as.as_ref().unwrap_or(&self.subject)
+    }
+
     /// A part of the monitor itself, which has no status of its own.
     pub fn monitor(subject: SubjectId) -> Self {
         let name = "probehost".into();
         Self {
             subject,
+            opened_as: None,
             name,
             status: Status::Unknown,
             over: Vec::new(),

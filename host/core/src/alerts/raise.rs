@@ -30,6 +30,7 @@ pub(super) struct Item<'a> {
     over: Vec<Status>,
     /// It had no incident before.
     opens: bool,
+    opened_as: Option<SubjectId>,
 }
 
 impl AlertBook {
@@ -87,6 +88,7 @@ impl AlertBook {
             let Observation { subject, name, cause, verdict, .. } = observation;
             let mut state = self.subjects.remove(subject).unwrap_or_default();
             let (told, mut over) = (state.told.clone(), statuses(&state));
+            let opened_as = state.opened_as.take();
             // Whoever silences a cause does not want to hear of its effects.
             let concerned =
                 || std::iter::once((subject, name.as_str())).chain(cause.iter().map(|id| (id, "")));
@@ -117,8 +119,16 @@ impl AlertBook {
             if let Some(decision) = policy.decide(&mut state, verdict, moment) {
                 let opens = over.is_empty();
                 over.retain(|status| !statuses(&state).contains(status));
-                items.push(Item { observation, decision, told, over, opens });
+                items.push(Item {
+                    observation,
+                    decision,
+                    told,
+                    over,
+                    opens,
+                    opened_as: opened_as.clone(),
+                });
             }
+            state.opened_as = opened_as.filter(|_| state.has_incident());
             if state != AlertState::default() && !matches!(verdict, Verdict::Closed(_)) {
                 self.subjects.insert(subject.clone(), state);
             }
@@ -253,6 +263,7 @@ impl Item<'_> {
         let subject: &SubjectId = &self.observation.subject;
         Topic {
             subject: subject.clone(),
+            opened_as: self.opened_as.clone(),
             name: self.observation.name.clone(),
             status: self.decision.incident.status,
             over: self.over.clone(),

@@ -8,7 +8,7 @@ use super::message::MessageId;
 use super::policy::{EXPIRY, Problem};
 use super::reason::Reason;
 use crate::alerts::flapping::Flapping;
-use crate::subject::Status;
+use crate::subject::{Status, SubjectId};
 use crate::time::Time;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +34,9 @@ pub struct AlertState {
     /// The destinations that have been told of its incidents, and so hear of their end.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) told: BTreeSet<String>,
+    /// The subject's id when its open incident began, if that has changed since.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) opened_as: Option<SubjectId>,
     /// Why the last cycle did or did not raise a message.
     pub reason: Reason,
 }

@@ -68,7 +68,7 @@ fn alerts(notification: &Notification<'_>) -> Vec<Value> {
             "labels": {
                 "alertname": "probehost",
                 "instance": notification.source,
-                "subject": topic.subject,
+                "subject": topic.incident_id(),
                 "status": status,
                 "severity": if status == Status::Broken { "critical" } else { "warning" },
             },

@@ -49,7 +49,7 @@ impl Web for PagerDuty {
             let mut body = json!({
                 "routing_key": key.expose(),
                 "event_action": if ends { "resolve" } else { "trigger" },
-                "dedup_key": names::fingerprint(format!("{} {}", notification.source, topic.subject)),
+                "dedup_key": names::fingerprint(format!("{} {}", notification.source, topic.incident_id())),
             });
             if !ends {
                 let summary = if own.len() == 1 {
