@@ -8,7 +8,7 @@ use probehost_core::routines::{Definition, Definitions};
 
 use super::served::ServedTenant;
 use crate::app::action::Role;
-use crate::platform::clock;
+use crate::platform::{clock, locked};
 use crate::store::Document;
 use crate::store::keys::Keys;
 
@@ -69,7 +69,7 @@ impl Directory {
     /// those that it had. Says whether the store could be read. It blocks.
     pub(super) fn list(&self, served: &Arc<ServedTenant>, routines: Option<Addresses>) -> bool {
         // What was read first must not be listed last.
-        let _alone = served.listing.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = locked(&served.listing);
         let (name, store, began) = (&served.account.home.name, &served.account.store, clock::now());
         let listed = self.read().tenants.get(name).map(|listing| listing.routines.clone());
         let is_shared = served.account.database().is_some();

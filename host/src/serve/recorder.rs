@@ -1,24 +1,31 @@
 //! Storing a tenant's pings: all that arrive during one flush share the next.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use probehost_core::routines::Ping;
 use probehost_core::size::MIB;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
+use tokio::time::{sleep, timeout};
 
 use super::limiter::Limiter;
 use super::served::ServedTenant;
-use crate::platform::Work;
+use crate::platform::{Work, locked};
 use crate::watch::routines::{journal, record};
 
 /// Up to this rate, a ping is in its record before its answer. Past it, only in the journal.
 const SETTLED_AT_ONCE_PER_SECOND: u32 = 20;
 /// Past that rate, they are put in their records after four times as long as that last took, within these.
-const SETTLED_WITHIN: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+const SETTLED_AFTER_AT_LEAST: Duration = Duration::from_millis(100);
+const SETTLED_AFTER_AT_MOST: Duration = Duration::from_secs(5);
+/// Good news waits this long for each tenant that is waiting, so a busy host judges more runs at a
+/// time. No alert waits with it, since a deadline settles its tenant's pings first.
+const WAIT_PER_TENANT: Duration = Duration::from_millis(30);
 const SETTLED_AT_SIZE: u64 = 16 * MIB as u64;
+
+static TENANTS_WAITING: AtomicU32 = AtomicU32::new(0);
 
 type Waiting = (Ping, oneshot::Sender<Result<(), String>>);
 
@@ -29,6 +36,7 @@ pub(super) struct Recorder {
     pace: Limiter<()>,
     settling_is_planned: AtomicBool,
     last_settling: Mutex<Duration>,
+    failure_is_waiting: Notify,
 }
 
 /// Returns once the ping is on the disk.
@@ -39,7 +47,7 @@ pub(super) async fn record(served: &Arc<ServedTenant>, ping: Ping) -> Result<(),
         tokio::task::spawn_blocking(move || write_all(&served));
         Vec::new()
     };
-    served.recorder.waiting().get_or_insert_with(start_writing).push((ping, done));
+    locked(&served.recorder.waiting).get_or_insert_with(start_writing).push((ping, done));
     stored.await.map_err(|error| error.to_string())?
 }
 
@@ -53,38 +61,52 @@ fn write_all(served: &Arc<ServedTenant>) {
             true => Err(io::Error::other("the root has gone")),
             false => served.account.store.add_pings(&pings),
         };
-        if stored.as_ref().is_ok_and(|&size| size > SETTLED_AT_SIZE) && !served.is_standby {
-            settle(served);
-        } else if stored.is_ok() {
-            // With a database, no job is kept waiting for files that it may not be able to see.
-            settle_soon(served, batch.len() == 1 && served.account.database().is_none());
+        match stored {
+            Ok(size) if size > SETTLED_AT_SIZE && !served.is_standby => settle(served),
+            Ok(_) if pings.len() == 1 && may_settle_at_once(served) => settle(served),
+            Ok(_) => settle_soon(served, pings.iter().any(|each| each.ping.signal.is_failure())),
+            Err(_) => {}
         }
         let stored = stored.map(drop).map_err(|error| error.to_string());
         batch.into_iter().for_each(|done| drop(done.send(stored.clone())));
     }
 }
 
-/// Settles `at_once` if that may be, while pings are few. It may block.
-pub(super) fn settle_soon(served: &Arc<ServedTenant>, at_once: bool) {
+/// While pings are few. With a database, no job is kept waiting for files that it may not be able to see.
+fn may_settle_at_once(served: &ServedTenant) -> bool {
     let recorder = &served.recorder;
-    if served.is_standby || recorder.settling_is_planned.load(Ordering::Relaxed) {
+    served.account.database().is_none()
+        && !recorder.settling_is_planned.load(Ordering::Relaxed)
+        && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now())
+}
+
+pub(super) fn settle_soon(served: &Arc<ServedTenant>, has_failure: bool) {
+    if served.is_standby {
         return;
     }
-    if at_once && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now()) {
-        settle(served);
-    } else if !recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
-        let took = *recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner);
-        let served = served.clone();
-        tokio::spawn(async move {
-            tokio::time::sleep((4 * took).clamp(SETTLED_WITHIN.0, SETTLED_WITHIN.1)).await;
-            let settling = served.clone();
-            let work = async move || {
-                settling.recorder.settling_is_planned.store(false, Ordering::Relaxed);
-                settle(&settling);
-            };
-            served.account.home.on_its_own_thread(Work::Event, work).await
-        });
+    if has_failure {
+        served.recorder.failure_is_waiting.notify_one();
     }
+    if !served.recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
+        tokio::spawn(wait_and_settle(served.clone()));
+    }
+}
+
+async fn wait_and_settle(served: Arc<ServedTenant>) {
+    let took = *locked(&served.recorder.last_settling);
+    let own_wait = (4 * took).clamp(SETTLED_AFTER_AT_LEAST, SETTLED_AFTER_AT_MOST);
+    let others = TENANTS_WAITING.fetch_add(1, Ordering::Relaxed);
+    let crowds_wait = (others * WAIT_PER_TENANT).min(SETTLED_AFTER_AT_MOST);
+    let failure = served.recorder.failure_is_waiting.notified();
+    let _ = tokio::join!(sleep(own_wait), timeout(crowds_wait, failure));
+
+    let own = served.clone();
+    let work = async move || {
+        own.recorder.settling_is_planned.store(false, Ordering::Relaxed);
+        settle(&own);
+    };
+    let _ = served.account.home.on_its_own_thread(Work::Event, work).await;
+    TENANTS_WAITING.fetch_sub(1, Ordering::Relaxed);
 }
 
 pub(super) fn settle(served: &ServedTenant) {
@@ -92,8 +114,7 @@ pub(super) fn settle(served: &ServedTenant) {
     match journal::settle(&served.account.home, &*served.account.store) {
         Ok(routines) if routines.is_empty() => {}
         Ok(routines) => {
-            *served.recorder.last_settling.lock().unwrap_or_else(PoisonError::into_inner) =
-                started.elapsed();
+            *locked(&served.recorder.last_settling) = started.elapsed();
             routines
                 .iter()
                 .for_each(|routine| served.agenda.note_written(&record::folder_name(routine)));
@@ -105,13 +126,9 @@ pub(super) fn settle(served: &ServedTenant) {
 impl Recorder {
     /// With none, the writer's turn is over.
     fn next_batch(&self) -> Option<Vec<Waiting>> {
-        let mut waiting = self.waiting();
+        let mut waiting = locked(&self.waiting);
         let batch = waiting.take().filter(|batch| !batch.is_empty())?;
         *waiting = Some(Vec::new());
         Some(batch)
-    }
-
-    fn waiting(&self) -> MutexGuard<'_, Option<Vec<Waiting>>> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

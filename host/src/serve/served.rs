@@ -1,6 +1,6 @@
 //! One served tenant, and how its cycles are going.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use probehost_core::alerts::Message;
@@ -13,7 +13,7 @@ use super::limiter::Limiter;
 use super::recorder::Recorder;
 use crate::app::cycle::{Cycle, Scope};
 use crate::app::{Account, Tenant, TenantSummary};
-use crate::platform::{Home, root};
+use crate::platform::{Home, locked, root};
 use crate::sandbox::Sandbox;
 use crate::serve::agenda::Agenda;
 use crate::store::Version;
@@ -166,13 +166,13 @@ impl ServedTenant {
     /// Resolves once the watcher has made the check, and saved its result.
     pub(super) async fn check(&self, scope: Scope) {
         let (done, made) = oneshot::channel();
-        self.asked.lock().unwrap_or_else(PoisonError::into_inner).push((scope, done));
+        locked(&self.asked).push((scope, done));
         self.check_is_asked.notify_one();
         let _ = made.await;
     }
 
     pub(super) fn take_asked(&self) -> Vec<(Scope, oneshot::Sender<()>)> {
-        std::mem::take(&mut self.asked.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.asked))
     }
 
     /// Whether a single root has lost all its files, as when its disk is unmounted, or one of many
@@ -188,7 +188,7 @@ impl ServedTenant {
             .iter()
             .any(|file| root.exists(file));
         let has_state = root.exists(root::HEALTH_STATE);
-        let mut seen = self.sighting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut seen = locked(&self.sighting);
         seen.was_set_up |= is_set_up;
         seen.had_state |= has_state;
         // A `host run` makes new state where the root was, which does not bring it back.
@@ -252,7 +252,7 @@ impl ServedTenant {
     }
 
     pub(super) fn cycles(&self) -> MutexGuard<'_, CycleStatus> {
-        self.cycles.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.cycles)
     }
 }
 

@@ -44,7 +44,7 @@ pub(crate) fn three_on_one_database() -> Result<()> {
     let flags = ["--tenants", "tenants", "--policy", "policy.toml", "--database", &url];
     let mut hosts = (0..3).map(|_| serve(folder.path(), &flags)).collect::<Result<Vec<_>>>()?;
     println!("  each had its first cycle after {:.0?}", bench.until(LAST_CYCLES, TENANTS)?);
-    bench.later_cycles()?;
+    bench.later_cycles(&hosts)?;
     for (host, _) in &hosts {
         println!(
             "  a host: {:.0} MB at peak, {:.0} MB anonymous now",
@@ -53,16 +53,12 @@ pub(crate) fn three_on_one_database() -> Result<()> {
         );
     }
 
-    let key = |n: usize| -> Result<String> {
-        let tenant = format!("t{n}");
-        let keys =
-            host(folder.path(), &[&["keys", "--tenant", &tenant], &flags[..]].concat()).output()?;
-        Ok(serde_json::from_slice::<Value>(&keys.stdout)?["pingKey"]
-            .as_str()
-            .context("no ping key")?
-            .into())
-    };
-    let keys = (0..PINGED).map(key).collect::<Result<Vec<_>>>()?;
+    let keys = bench.database.sql(&format!(
+        "SELECT convert_from(body, 'UTF8') FROM probehost.documents
+        WHERE name = 'ping-key' AND tenant LIKE 't%' LIMIT {PINGED}"
+    ));
+    let keys = Vec::from_iter(keys.split_whitespace().map(String::from));
+    ensure!(keys.len() == PINGED, "not every tenant has a key");
     bench.pings(&keys, &Vec::from_iter(hosts.iter().map(|(_, address)| address.as_str())))?;
 
     for (how, signal) in [("kill -9", Signal::KILL), ("a clean stop", Signal::TERM)] {
@@ -71,7 +67,7 @@ pub(crate) fn three_on_one_database() -> Result<()> {
         let moved = bench
             .until(&format!("{OWNED} AND live_hosts.name NOT LIKE '%-{}'", gone.0.id()), TENANTS)?;
         println!("  after {how}, the other hosts had every lease in {moved:.1?}");
-        sleep(Duration::from_secs(30));
+        bench.wait(30);
     }
     Ok(())
 }
@@ -79,6 +75,14 @@ pub(crate) fn three_on_one_database() -> Result<()> {
 impl Bench {
     fn number(&self, query: &str) -> Result<f64> {
         Ok(self.database.sql(query).parse()?)
+    }
+
+    /// The vendors remember each request until they are drained.
+    fn wait(&self, seconds: u32) {
+        for _ in 0..seconds {
+            self.vendors.drain();
+            sleep(Duration::from_secs(1));
+        }
     }
 
     /// How long it takes until a query gives that many rows.
@@ -96,11 +100,14 @@ impl Bench {
     }
 
     /// All that the database does in a minute, the leases' upkeep too, is shared among its cycles.
-    fn later_cycles(&self) -> Result<()> {
+    fn later_cycles(&self, hosts: &[(Running, String)]) -> Result<()> {
         self.database.sql(&format!(
             "CREATE TABLE before AS {LAST_CYCLES}; SELECT pg_stat_statements_reset()"
         ));
-        sleep(Duration::from_secs(60));
+        let cpu = || hosts.iter().map(|(host, _)| host.cpu()).sum::<Result<Duration>>();
+        let cpu_before = cpu()?;
+        self.wait(60);
+        let cpu = cpu()? - cpu_before;
         let sum =
             |column: &str| self.number(&format!("SELECT sum({column}) FROM pg_stat_statements"));
         let (statements, time, log) = (sum("calls")?, sum("total_exec_time")?, sum("wal_bytes")?);
@@ -112,6 +119,7 @@ impl Bench {
             time / cycles,
             log / cycles / 1e3
         );
+        println!("  and {:.1?} of the hosts' CPU", cpu.div_f64(cycles));
         let size = self.number("SELECT pg_database_size(current_database())")?;
         println!("  the database has {:.1} kB for each tenant", size / TENANTS as f64 / 1e3);
         Ok(())

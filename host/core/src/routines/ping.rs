@@ -19,6 +19,12 @@ pub enum Signal {
     Removed,
 }
 
+impl Signal {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Exit(1..))
+    }
+}
+
 /// A ping that says the same as one that was refused this recently is taken for its retry.
 const RETRIED_WITHIN: Seconds = 5 * MINUTE;
 

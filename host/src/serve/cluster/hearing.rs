@@ -28,8 +28,10 @@ pub(super) async fn hear(server: Arc<Server>, mut all: mpsc::UnboundedReceiver<N
             News::State(name) => {
                 _ = own(&name).inspect(|served| served.agenda.note_lists_changed())
             }
-            News::Pings(name) => {
-                _ = own(&name).inspect(|served| recorder::settle_soon(served, false))
+            News::Pings { tenant, has_failure } => {
+                if let Some(served) = own(&tenant) {
+                    recorder::settle_soon(&served, has_failure);
+                }
             }
             News::Reply(name) => _ = own(&name).inspect(|served| served.mail.notify_one()),
             News::Asked { tenant, id, work } => {

@@ -123,10 +123,9 @@ impl Leases<'_> {
             self.follow_members(&members).await;
             self.take_own_share(session, &members)?;
             let waiting = database.with_waiting_pings(session)?;
-            waiting
-                .iter()
-                .filter_map(|name| self.held.get(name))
-                .for_each(|held| recorder::settle_soon(&held.served, false));
+            for held in waiting.iter().filter_map(|name| self.held.get(name)) {
+                recorder::settle_soon(&held.served, false);
+            }
         }
         self.summaries.exchange(
             self.server,

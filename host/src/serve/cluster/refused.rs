@@ -42,7 +42,7 @@ impl RefusedPings {
             let mut pings = Vec::from_iter(pings.map(|ping| ScrubbedPing { ping, body: None }));
             pings.sort_by(|a, b| a.ping.id.cmp(&b.ping.id));
             match served.account.store.add_pings(&pings) {
-                Ok(_) => recorder::settle_soon(&served, false),
+                Ok(_) => recorder::settle_soon(&served, true),
                 Err(_) => pings.into_iter().for_each(|each| self.remember(&tenant, each.ping)),
             }
         }

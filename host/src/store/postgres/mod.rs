@@ -188,7 +188,8 @@ impl Store for PostgresStore {
         let waiting =
             first_version(rows.map_err(io::Error::other)?).ok_or_else(super::too_many_pings)?;
         if self.owner.is_none() {
-            self.database.announce(&News::Pings(self.tenant.clone()));
+            let has_failure = pings.iter().any(|each| each.ping.signal.is_failure());
+            self.database.announce(&News::Pings { tenant: self.tenant.clone(), has_failure });
         }
         Ok(waiting)
     }

@@ -16,7 +16,10 @@ pub(crate) enum News {
     Listing(String),
     /// One that does not have its lease has committed.
     State(String),
-    Pings(String),
+    Pings {
+        tenant: String,
+        has_failure: bool,
+    },
     Reply(String),
     /// Its owner is to do this, and then answer with the id.
     Asked {
