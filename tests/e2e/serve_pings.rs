@@ -96,3 +96,15 @@ fn a_ping_counts_for_its_own_routine_alone_and_a_failure_is_judged_at_once() {
     let statuses = ["db-a", "DB a", "🔥", "r1"].map(|id| &status["routines"][id]["status"]);
     assert_eq!(statuses, ["degraded", "healthy", "healthy", "unverifiable"]);
 }
+
+#[test]
+fn a_new_crontab_lines_ping_does_not_wait_for_the_crontab_to_be_polled() {
+    let mut site = Site::new();
+    site.secret("PING_KEY", "ping-key");
+    site.set(json!({"routine_sources": [{"type": "crontab"}]}));
+    site.crontab("0 0 1 1 * true\n");
+    let serving = site.serve(&[]);
+    serving.after_a_cycle("");
+    site.write("../crontab", "0 2 * * * backup; curl http://127.0.0.1:1/ping/ping-key/backup\n");
+    wait_until("the ping is taken", || serving.get("/ping/ping-key/backup").status == 200);
+}

@@ -2,12 +2,12 @@
 //! list changes.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use probehost_core::time::Time;
 use tokio::sync::Notify;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::deliveries::Deliveries;
 use super::key_watcher::KeyWatcher;
@@ -15,15 +15,18 @@ use super::record_watch::RecordWatch;
 use super::recorder;
 use crate::app::Tenant;
 use crate::app::cycle::{CycleReport, Scope};
-use crate::platform::{Work, clock};
+use crate::platform::{Work, clock, locked};
 use crate::store::OpenError;
 use crate::watch::integrations::Underway;
 use crate::watch::routines::Watchlist;
 
 /// More folders than this are not remembered one by one.
 const MOST_NOTED: usize = 20_000;
-/// How often a scheduler that is a command is asked for news, and how soon for a stray record.
-const ASK_COMMANDS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_secs(10));
+/// How often a scheduler that is a command is asked for news, and how soon for a stray record or ping.
+const ASK_COMMANDS_EVERY: Duration = Duration::from_mins(5);
+const ASK_COMMANDS_AFTER_STRAY: Duration = Duration::from_secs(10);
+/// Clients usually give a ping 10 s.
+const PING_WAITS_AT_MOST: Duration = Duration::from_secs(5);
 /// The clock may be set, or the machine sleep, while a deadline is waited for.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// A list that has just changed may still be being written.
@@ -100,6 +103,17 @@ impl Agenda {
         let _ = judged.await;
     }
 
+    /// Nothing announces a new line in `crontab -l`, so a ping for no known routine has it asked again.
+    pub(super) async fn look_for_new_routines(&self) {
+        let is_due = |(watchlist, made): &(Arc<Watchlist>, Instant)| {
+            watchlist.needs_polling && made.elapsed() >= ASK_COMMANDS_AFTER_STRAY
+        };
+        if self.items().watchlist.as_ref().is_some_and(is_due) {
+            self.note_lists_changed();
+            let _ = timeout(PING_WAITS_AT_MOST, self.caught_up()).await;
+        }
+    }
+
     /// Takes the deadlines of the routines that a step has judged.
     pub(super) fn note_judged(&self, report: &CycleReport) {
         let mut items = self.items();
@@ -127,7 +141,7 @@ impl Agenda {
     }
 
     fn items(&self) -> MutexGuard<'_, Items> {
-        self.items.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.items)
     }
 
     fn watchlist(&self) -> Option<Arc<Watchlist>> {
@@ -139,7 +153,7 @@ impl Items {
     /// When a command is next asked for its list.
     fn next_asking(&self) -> Option<Instant> {
         let (_, made) = self.watchlist.as_ref().filter(|(watchlist, _)| watchlist.needs_polling)?;
-        Some(*made + if self.has_stray { ASK_COMMANDS.1 } else { ASK_COMMANDS.0 })
+        Some(*made + if self.has_stray { ASK_COMMANDS_AFTER_STRAY } else { ASK_COMMANDS_EVERY })
     }
 
     /// `None` if only news can wake it.

@@ -38,6 +38,10 @@ pub(super) async fn receive(
     if found.as_ref().is_none_or(|(_, pinged, _)| matches!(pinged, Pinged::Unknown(_))) {
         server.until_listed().await;
         server.hear_from_other_hosts().await;
+        // Only a single root has schedulers that are commands.
+        if let Some(served) = server.directory.named("") {
+            served.agenda.look_for_new_routines().await;
+        }
         found = find(&server, parts.uri.path());
     }
     let may_create = parameter(&parts, "create").is_some_and(|value| value == "1");
