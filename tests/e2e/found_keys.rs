@@ -83,3 +83,11 @@ fn adopting_an_agent_says_that_it_has_no_add_command_and_no_admins() {
     assert_has(&site.host(&["init"]).exits(0).stdout, &missing);
     assert_has(&site.host(&["validate"]).stderr, &missing);
 }
+
+#[test]
+fn a_slack_key_that_no_alert_is_sent_with_is_pointed_out_beside_a_notifier() {
+    let (mut site, _github) = Site::watching("github");
+    let _hook = site.webhook();
+    site.secret("SLACK_BOT_TOKEN", KEY);
+    assert_has(&site.run(0).stderr, &["a key for Slack, but it is not being watched"]);
+}

@@ -101,6 +101,16 @@ fn a_sign_in_failure_asks_for_a_new_key_only_if_the_key_is_dead() {
 }
 
 #[test]
+fn a_sign_in_failure_is_checked_against_a_key_that_was_found_and_not_listed() {
+    let mut machine = Machine::new(json!({"logs": [{"path": "app.log", "integration": "github"}]}));
+    let github = stand_ins::Vendor::start("github");
+    machine.0.variable("GITHUB_TOKEN", stand_ins::KEY);
+    machine.0.variable("GITHUB_API_URL", github.url());
+    log(&machine, "HTTP 401 Unauthorized");
+    assert_eq!(machine.run(0).alerts(), SILENCE);
+}
+
+#[test]
 fn a_crash_loops_last_words_and_old_lines_open_no_incident_of_their_own() {
     let script = "[ -e fails ] && echo FATAL boom >>app.log && exit 1; exec sleep 600";
     let mut machine = Machine::new(worker(script, json!({})));

@@ -443,3 +443,15 @@ fn a_newcomer_under_an_old_name_inherits_nothing() {
         files_under(&site.path(".state/.removed")).iter().any(|file| file.ends_with("host.db"))
     );
 }
+
+#[test]
+fn a_tenants_found_key_is_still_watched_once_it_goes_missing() {
+    let site = fleet(&[], "");
+    site.tenant("acme", json!({"discover": true, "integrations": []}));
+    // A key that no header can carry is sent nowhere.
+    site.write("acme/secrets/GITHUB_TOKEN", "two\nlines");
+    let run = |minutes| site.on_tenant("acme", &["run", "--json", "--now", &at(minutes)]);
+    run(0);
+    site.remove("acme/secrets/GITHUB_TOKEN");
+    assert_has(&run(30).integration("github").to_string(), &["can no longer be found"]);
+}

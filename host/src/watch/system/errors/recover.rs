@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use probehost_core::integrations::{LayerStatus, VALIDITY, judge};
+use probehost_core::integrations::{Integrations, LayerStatus, VALIDITY, judge};
 use probehost_core::size::KIB;
 use probehost_core::system::MOST_ATTEMPTS;
 use probehost_core::time::Time;
@@ -12,7 +12,7 @@ use super::catalogue::Recovery;
 use super::{Past, Sighting};
 use crate::platform::audit::{Log, Record};
 use crate::platform::process::{Ending, Helper, Leftovers};
-use crate::watch::integrations;
+use crate::watch::integrations::Listing;
 use crate::watch::system::machine;
 use crate::watch::system::monitor::Monitor;
 use crate::watch::system::watchdog::{Process, Standing};
@@ -114,11 +114,10 @@ impl Monitor<'_> {
                 }
             }
             Cure::Refresh(id) => {
-                let listed = integrations::read_list(context, &self.checker.settings)
+                let listing = Listing::load(self.checker, &Integrations::default()).await;
+                let entry = listing
                     .map_err(|error| error.to_string())?
-                    .unwrap_or_default()
-                    .entries;
-                let entry = listed
+                    .entries
                     .into_iter()
                     .find(|entry| entry.id.eq_ignore_ascii_case(id))
                     .ok_or(format!("no integration is called {id}"))?;
