@@ -64,9 +64,24 @@ const AWKWARD: &[&str] = &[
 
 /// Gives `check` mangled copies of the samples: more with `CAMPAIGN=long`, and others with
 /// `CAMPAIGN_SEED`. It says whether it accepted one, so that a fuzzer that gets nowhere fails.
+///
+/// `tests/fuzz.sh` gives the same `check` to a fuzzer that is guided by coverage.
+#[allow(clippy::disallowed_methods, reason = "a test's length and its seeds come from outside")]
 pub(crate) fn fuzz(samples: &[impl AsRef<str>], check: impl Fn(&str) -> bool) {
-    #[allow(clippy::disallowed_methods, reason = "it chooses how long a test runs")]
     let variable = |name| std::env::var(name).ok();
+    if let Some(folder) = variable("FUZZ_SEEDS") {
+        for (number, sample) in samples.iter().enumerate() {
+            std::fs::write(format!("{folder}/{number}"), sample.as_ref()).unwrap();
+        }
+        return;
+    }
+    #[cfg(fuzzing)]
+    if variable("__AFL_SHM_ID").is_some() {
+        // Patterns are compiled once, before the fuzzer forks.
+        samples.iter().for_each(|sample| _ = check(sample.as_ref()));
+        let check = AssertUnwindSafe(check);
+        return afl::fuzz(true, |bytes| _ = (*check)(&String::from_utf8_lossy(bytes)));
+    }
     let mut dice =
         Rng::with_seed(variable("CAMPAIGN_SEED").map_or(1, |seed| seed.parse().unwrap()));
     let rounds = if variable("CAMPAIGN").as_deref() == Some("long") { 200_000 } else { 2000 };

@@ -163,6 +163,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_fuzzed_time_is_refused_or_reads_back_the_same() {
+        let samples = [
+            "2026-05-21T09:00:00.5+02:00",
+            "May 21, 2026, 9:00 PM UTC",
+            "Thu, 21 May 2026 09:00:00 GMT",
+            "2026/05/21 09:00 +02",
+            "1779354000000",
+            "1779354000.000000000000000000000000000000",
+            "2026-05-21T09:00:00.000000000000000000000000000000Z",
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let Ok(time) = text.parse::<Time>() else { return false };
+            assert_eq!(time.to_string().parse().ok(), Some(time));
+            true
+        });
+    }
+
+    #[test]
     fn every_clear_spelling_gives_the_same_time() {
         for text in [
             "2026-05-21T09:00:00Z",

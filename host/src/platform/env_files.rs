@@ -75,3 +75,22 @@ pub(crate) fn locate(home: &Home, written: &Path) -> PathBuf {
         None => root::resolve(written).into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_file_gives_no_value_that_only_a_shell_could_work_out() {
+        let samples = [
+            "export A=one # why\nB=\"${A}/two\"\nC='it''s'\r\nD=$A",
+            "KEY=\"line\nbreak\"\nE = $(cat key)\nF=`date`\nG=${MISSING:-x}",
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let file = expanded(&Environment::from_dotenv(text), &Environment::default());
+            let values = Vec::from_iter(file.all().map(|(_, value)| value.to_string_lossy()));
+            assert!(values.iter().all(|value| !value.contains("${") && !value.contains("$(")));
+            !values.is_empty()
+        });
+    }
+}

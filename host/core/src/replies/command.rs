@@ -87,6 +87,15 @@ impl Verb {
 mod tests {
     use super::*;
     use crate::time::HOUR;
+    #[test]
+    fn a_fuzzed_reply_never_snoozes_for_no_time() {
+        let samples = ["please snooze `github` for 1h 30m", "Fix it, thanks!", "run health check"];
+        crate::testing::fuzz(&samples, |text| {
+            let command = Command::parse(text);
+            assert!(!matches!(command, Some(Command::About(Verb::Snooze(Some(..=0)), _))));
+            command.is_some()
+        });
+    }
 
     #[test]
     fn a_reply_is_read_however_it_is_dressed() {

@@ -70,6 +70,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_key_is_masked_whatever_fuzzed_text_is_around_it() {
+        const KEY: &str = "ghp_Zq7Zq7Zq7Zq7Zq7Zq7Zq7";
+        let samples = [
+            "curl -H 'Authorization: Bearer abcdefgh12' https://me:pw@example.com/",
+            r#"{"password": "hunter22"} --api-key abcdefg Unexpected token"#,
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let masked = mask(&format!("{text} {KEY} {text}"));
+            assert!(!masked.contains(KEY) || text.contains(KEY));
+            true
+        });
+    }
+
+    #[test]
     fn what_looks_like_a_secret_is_masked_and_the_rest_is_kept() {
         for (text, masked) in [
             ("key ghp_0123456789abcdefghij!", "key [redacted]!"),

@@ -130,6 +130,6 @@ impl ServerCertVerifier for ExpiryWitness {
 
 pub(super) fn expiry(certificate: &[u8]) -> Option<Time> {
     let certificate = x509_cert::Certificate::from_der(certificate).ok()?;
-    let end = certificate.tbs_certificate().validity().not_after.to_unix_duration();
+    let end = certificate.tbs_certificate.validity.not_after.to_unix_duration();
     Some(Time::from_epoch(end.as_secs().try_into().ok()?))
 }

@@ -98,26 +98,32 @@ mod tests {
 
     const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/test-output");
 
-    #[test]
-    fn fuzzed_output_has_no_counts_or_ones_that_add_up() {
+    /// The reports in JUnit's XML, or else the rest.
+    fn outputs(are_xml: bool) -> Vec<String> {
         let files = std::fs::read_dir(FOLDER).unwrap().map(|entry| entry.unwrap().path());
         let mut outputs = Vec::from_iter(files.map(|file| std::fs::read_to_string(file).unwrap()));
+        outputs.retain(|text| text.starts_with("<?xml") == are_xml);
         outputs.sort();
+        outputs
+    }
+
+    fn adds_up(counts: Option<Counts>) -> bool {
+        let Some(Counts { passed, failed, skipped, discovered }) = counts else { return false };
+        assert_eq!(passed.saturating_add(failed).saturating_add(skipped), discovered);
+        true
+    }
+
+    #[test]
+    fn fuzzed_output_has_no_counts_or_ones_that_add_up() {
+        let outputs = outputs(false);
         // Changes must land where the summaries are.
-        let ending = |output: &'_ String| {
-            output[output.floor_char_boundary(output.len().saturating_sub(200))..].to_owned()
-        };
-        let (xml, plain): (Vec<_>, Vec<_>) =
-            outputs.into_iter().partition(|text| text.starts_with("<?xml"));
-        let adds_up = |counts: Option<Counts>| {
-            let Some(Counts { passed, failed, skipped, discovered }) = counts else { return false };
-            assert_eq!(passed.saturating_add(failed).saturating_add(skipped), discovered);
-            true
-        };
-        crate::testing::fuzz(&Vec::from_iter(plain.iter().map(ending)), |text| {
-            adds_up(Counts::in_output(text))
-        });
-        crate::testing::fuzz(&xml, |text| adds_up(Counts::in_junit(text).ok()));
+        let endings = outputs.iter().map(|output| probehost_core::words::tail(output, 200));
+        crate::testing::fuzz(&Vec::from_iter(endings), |text| adds_up(Counts::in_output(text)));
+    }
+
+    #[test]
+    fn a_fuzzed_junit_report_has_no_counts_or_ones_that_add_up() {
+        crate::testing::fuzz(&outputs(true), |text| adds_up(Counts::in_junit(text).ok()));
     }
 
     #[test]

@@ -146,3 +146,20 @@ fn stamp(line: &str, now: Time, zone: Tz) -> Option<Time> {
     let year = (now + DAY).utc().year();
     in_year(year).filter(|&time| time <= now + DAY).or_else(|| in_year(year - 1))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fuzzed_line_with_no_year_is_never_from_the_far_future() {
+        let now: Time = "2026-01-01T00:30:00Z".parse().unwrap();
+        let samples =
+            ["Dec 31 23:59:01 box CRON[7]", "Mar 29 02:30:00 box crond", "Feb 29 00:00:00 a"];
+        crate::testing::fuzz(&samples, |line| {
+            let Some(time) = stamp(line, now, Tz::Europe__Paris) else { return false };
+            assert!(time <= now + DAY || line.starts_with(|c: char| c.is_ascii_digit()));
+            true
+        });
+    }
+}

@@ -336,3 +336,24 @@ impl<'a> Unit<'a> {
         self.get("ConditionResult") == "no" && self.time("ConditionTimestamp").is_some()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_properties_give_no_negative_length_of_time() {
+        let samples = [
+            "Id=a.timer\nRandomizedDelayUSec=1y 2month 1h 30min 1.5s\nActiveState=active",
+            "Id=a.service\nConditionResult=no\nConditionTimestamp=Mon 2026-05-04 09:00:00 UTC\n\nId=b",
+        ];
+        crate::testing::fuzz(&samples, |shown| {
+            let units = units(shown);
+            for unit in &units {
+                assert!(span(unit.get("RandomizedDelayUSec")) >= 0);
+                assert!(!unit.was_skipped() || unit.get("ConditionResult") == "no");
+            }
+            !units.is_empty()
+        });
+    }
+}
