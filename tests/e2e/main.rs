@@ -36,6 +36,7 @@ mod key_limits;
 mod layers;
 mod machine_cron;
 mod manual;
+mod manual_examples;
 mod mcp_servers;
 mod mcp_tools;
 mod network;

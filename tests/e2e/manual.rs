@@ -16,48 +16,33 @@ fn schema(name: &str) -> Value {
     serde_json::from_str(&shipped(&format!("schemas/{name}.schema.json"))).unwrap()
 }
 
-fn validate(name: &str, value: &Value) -> Result<(), String> {
+pub(crate) fn validate(name: &str, value: &Value) -> Result<(), String> {
     let (mut compiler, mut all) = (boon::Compiler::new(), boon::Schemas::new());
     compiler.add_resource("schema.json", schema(name)).unwrap();
     let compiled = compiler.compile("schema.json", &mut all).unwrap();
     all.validate(value, compiled).map_err(|error| format!("{name}: {error:#}"))
 }
 
-/// The first example in JSON or TOML on a page of the manual.
-fn example(page: &str) -> Value {
-    let page = shipped(&format!("docs/{page}.md"));
-    let mut blocks = page.split("```").skip(1).step_by(2);
-    let parse = |block: &str| match block.split_once('\n')? {
-        ("json", text) => Some(serde_json::from_str(text).unwrap()),
-        ("toml", text) => Some(toml::from_str(text).unwrap()),
-        _ => None,
-    };
-    blocks.find_map(parse).unwrap()
-}
-
 #[test]
-fn the_manuals_examples_fit_the_schemas_and_mistakes_do_not() {
-    let sample = |file| serde_json::from_str(&shipped(&format!("examples/root/{file}"))).unwrap();
-    let settings =
-        ["alerts", "intents", "notifiers", "routine-sources", "system", "deadlines"].map(example);
-    for (name, good, bad) in [
-        (
-            "health-config",
-            [&settings[..], &[sample(SETTINGS)]].concat(),
-            json!({"silence_hours": -1}),
-        ),
-        (
-            "connected-integrations",
-            vec![example("integrations"), json!([example("generic-probes")]), sample(LIST)],
-            json!([{"id": "a", "settings": 1}]),
-        ),
-        ("routines", vec![sample(ROUTINES)], json!([{"shortId": "a", "dependsOn": {}}])),
-        ("admin-config", vec![sample(ADMIN)], json!({"admin_slack_ids": {}})),
-        ("last-run", vec![example("runs")], json!({"last_run_status": "fine-ish"})),
-        ("policy", vec![example("tenants")], json!({"max_routines": 0})),
-        ("health", vec![example("projects")], json!({"check": [{"name": "a", "domain": "vibes"}]})),
+fn the_sample_root_fits_the_schemas_and_mistakes_do_not() {
+    for (name, file) in [
+        ("health-config", SETTINGS),
+        ("connected-integrations", LIST),
+        ("routines", ROUTINES),
+        ("admin-config", ADMIN),
     ] {
-        good.iter().for_each(|value| assert_eq!(validate(name, value), Ok(())));
+        let sample = serde_json::from_str(&shipped(&format!("examples/root/{file}"))).unwrap();
+        assert_eq!(validate(name, &sample), Ok(()));
+    }
+    for (name, bad) in [
+        ("health-config", json!({"silence_hours": -1})),
+        ("connected-integrations", json!([{"id": "a", "settings": 1}])),
+        ("routines", json!([{"shortId": "a", "dependsOn": {}}])),
+        ("admin-config", json!({"admin_slack_ids": {}})),
+        ("last-run", json!({"last_run_status": "fine-ish"})),
+        ("policy", json!({"max_routines": 0})),
+        ("health", json!({"check": [{"name": "a", "domain": "vibes"}]})),
+    ] {
         assert!(validate(name, &bad).is_err(), "{name} takes {bad}");
     }
 }
@@ -97,4 +82,27 @@ fn every_command_has_completions_a_man_page_and_a_row_in_the_manual() {
     let page = site.host(&["man"]).exits(0).stdout;
     assert_has(&page, &[".TH host 1", "host\\-run(1)", "The exit status is"]);
     assert!(!page.contains("host\\-help"));
+}
+
+#[test]
+fn messages_help_and_pages_use_the_name_that_it_was_started_by() {
+    let site = Site::new();
+    std::os::unix::fs::symlink(HOST, site.path("../bin/probehost")).unwrap();
+    let run = |arguments: &[&str]| {
+        let ran = Ran::from(site.command("probehost").args(arguments).output().unwrap());
+        ran.stdout + &ran.stderr
+    };
+    site.routines(&[job("backup", "@daily", json!({}))]);
+    site.job("backup", 0, &[], "exit 1");
+    for (arguments, expected) in [
+        (&["explain", "backup"][..], "`probehost run`"),
+        (&["run", "--now", &at(1)], "`probehost explain backup"),
+        (&["validate", "--root", "nowhere"], "`probehost init`"),
+        (&["--help"], "Usage: probehost"),
+        (&["completions", "bash"], "_probehost()"),
+        (&["man"], ".TH probehost 1"),
+    ] {
+        let said = run(arguments);
+        assert!(said.contains(expected) && !said.contains("`host "), "{said}");
+    }
 }

@@ -13,6 +13,7 @@ pub mod intents;
 pub mod leases;
 pub mod names;
 pub mod pattern;
+pub mod program;
 pub mod replies;
 pub mod routines;
 pub mod schedule;

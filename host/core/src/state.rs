@@ -7,6 +7,7 @@ use crate::check::Checks;
 use crate::history::{Change, HistoryClock, Unsaved};
 use crate::integrations::{IntegrationHealth, Integrations};
 use crate::intents::Intents;
+use crate::program::HOST;
 use crate::replies::Replies;
 use crate::routines::{Known, Routines};
 use crate::subject::{Census, Kind, Section, Status, SubjectId};
@@ -53,7 +54,7 @@ pub enum NameError {
     Ambiguous(String, String),
     #[error("nothing is called \"{0}\"; the nearest is \"{1}\"")]
     Unknown(String, String),
-    #[error("nothing has been checked yet; `host run` comes first")]
+    #[error("nothing has been checked yet; `{HOST} run` comes first")]
     NothingChecked,
 }
 

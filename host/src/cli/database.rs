@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use probehost_core::program::HOST;
 use probehost_core::words;
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -45,7 +46,7 @@ impl Session {
             let Some(mark) = marks.find(|mark| mark.exists()) else { return Ok(()) };
             return Err(Usage(format!(
                 "its state is in a database, so give --database URL or set HOST_DATABASE_URL. \
-                 To go back, use `host backup` and `host restore`; to start afresh, delete {}",
+                 To go back, use `{HOST} backup` and `{HOST} restore`; to start afresh, delete {}",
                 mark.display()
             ))
             .into());
@@ -59,7 +60,7 @@ impl Session {
         let whose = if first.is_empty() { "this root".into() } else { words::list(&unmoved, 3) };
         Err(Usage(format!(
             "the state of {whose} is here, and not in the database. Move it with \
-             `host backup FILE`, and then `host restore FILE --database URL`"
+             `{HOST} backup FILE`, and then `{HOST} restore FILE --database URL`"
         ))
         .into())
     }

@@ -15,7 +15,7 @@ pub(super) struct Args {
     /// An id, or a name in any letter case
     #[arg(required_unless_present = "all", conflicts_with = "all")]
     name: Vec<String>,
-    /// Show the crontabs as a diff, with every job that does not report wrapped in `host exec`
+    /// Show the crontabs as a diff, with every job that does not report wrapped in `exec`
     #[arg(long)]
     all: bool,
     /// Install that, and keep a copy of each crontab as it was

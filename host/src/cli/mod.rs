@@ -35,11 +35,13 @@ mod validate;
 
 use std::io;
 use std::io::{ErrorKind, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::thread::available_parallelism;
 
 use clap::{Parser, Subcommand};
 use indicatif::ProgressBar;
+use probehost_core::program::HOST;
 use probehost_core::time::Time;
 use probehost_core::words;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -60,7 +62,7 @@ use crate::store::OpenError;
 
 /// Notices when the keys and scheduled jobs behind your automations stop working.
 #[derive(Parser)]
-#[command(name = "host", version)]
+#[command(name = HOST.as_str(), version)]
 struct Cli {
     /// Log each request that a probe makes, to stderr
     #[arg(short, long, global = true)]
@@ -112,7 +114,7 @@ enum Command {
     /// Add to, search and sum up the audit logs
     #[command(subcommand)]
     Audit(audit::Command),
-    /// Print the keys that the host has issued for `host serve`, or replace them
+    /// Print the keys that the host has issued for `serve`, or replace them
     Keys(keys::Args),
     /// Save all that the host keeps, keys included, in one private file
     Backup(backup::Args),
@@ -173,6 +175,8 @@ struct Usage(String);
 
 /// Runs the `host` command with this process's arguments and environment.
 pub fn main() -> ExitCode {
+    let started_as = std::env::args_os().next().map(PathBuf::from).unwrap_or_default();
+    HOST.set(&started_as.file_name().unwrap_or_default().to_string_lossy());
     if std::env::args_os().nth(1).is_some_and(|word| word == sandbox::COMPILE_COMMAND) {
         let compiled = sandbox::compile_as_child().inspect_err(|why| eprintln!("{why}"));
         return ExitCode::from(u8::from(compiled.is_err()));

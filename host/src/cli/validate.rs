@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
+use probehost_core::program::HOST;
 use probehost_core::words;
 use probehost_core::words::count;
 
@@ -20,7 +21,7 @@ pub(super) async fn run(session: &Session) -> Result<Exit> {
     let home = session.home()?;
     if !home.root.folder().exists() {
         let root = home.root.folder().display();
-        return Err(Usage(format!("there is no root at {root}; `host init` makes one")).into());
+        return Err(Usage(format!("there is no root at {root}; `{HOST} init` makes one")).into());
     }
     print(&Validation::of(session.account()?, &session.sandbox(CacheUse::ReadWrite)).await?, "")
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use probehost_core::program::HOST;
 use probehost_core::size::MIB;
 use probehost_core::words;
 
@@ -82,7 +83,7 @@ impl Context {
 
     /// A command line that works on this tenant, such as `host explain github`.
     pub(crate) fn command(&self, arguments: &str) -> String {
-        format!("host {arguments}{}", self.home.command_flags)
+        format!("{HOST} {arguments}{}", self.home.command_flags)
     }
 
     /// The same in a form that needs no `PATH` and no environment, as cron has neither.
@@ -97,5 +98,5 @@ impl Context {
 }
 
 pub(crate) fn own_binary() -> PathBuf {
-    std::env::current_exe().unwrap_or_else(|_| "host".into())
+    std::env::current_exe().unwrap_or_else(|_| HOST.as_str().into())
 }

@@ -37,7 +37,7 @@ pub(super) enum Failure {
 /// Tells the usual mistakes apart, which the compiler's own errors do not.
 pub(super) fn check_shape(wasm: &[u8]) -> Result<(), Fault> {
     let problem = if wasm.starts_with(CORE_MODULE) {
-        "it is a core WebAssembly module, not a component. Link it with wasm-component-ld, as `host probes new` does"
+        "it is a core WebAssembly module, not a component. Link it with wasm-component-ld, as a project from `probes new` does"
     } else if !wasm.starts_with(MAGIC) && !MAGIC.starts_with(wasm) {
         "it is not WebAssembly"
     } else if wasm.len() <= HEADER_LENGTH || skip_sections(&wasm[HEADER_LENGTH..]).is_none() {

@@ -9,6 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
+use probehost_core::program::HOST;
 use probehost_core::size::KIB;
 use probehost_core::state::NameError;
 use serde::Serialize;
@@ -19,7 +20,7 @@ use crate::app::action;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum Refusal {
-    #[error("give a key, as a bearer token or as the password. `host keys` prints it")]
+    #[error("give a key, as a bearer token or as the password. `{HOST} keys` prints it")]
     NeedsKey,
     /// In Healthchecks' words.
     #[error("{0} api key")]

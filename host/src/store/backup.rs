@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use probehost_core::program::HOST;
 use probehost_core::routines::ScrubbedPing;
 use probehost_core::state::State;
 use probehost_core::time::Time;
@@ -135,7 +136,8 @@ pub(crate) fn read(
     let mut lines = BufReader::new(GzDecoder::new(file)).lines();
     let refuse = |why: &str| InputError::new(path.display(), why);
     let header = lines.next().and_then(|line| serde_json::from_str::<Header>(&line.ok()?).ok());
-    let header = header.ok_or_else(|| refuse("it is not a file that `host backup` made"))?;
+    let header =
+        header.ok_or_else(|| refuse(&format!("it is not a file that `{HOST} backup` made")))?;
     if header.probehost_backup > FORMAT {
         return Err(refuse("it was made by a newer release of probehost"));
     }

@@ -135,7 +135,7 @@ fn failure(tool: &str, error: &str, action: &str) -> Finding {
         Finding::rate_limited()
     } else {
         Finding::warn("tool-failed", format!("It answers, but fails when asked to {action}."))
-            .remedy("Look at the error with `host explain`, and at Motion's status page.")
+            .remedy("Look at Motion's status page, and at the error in the evidence.")
     };
     finding.detail(format!("{tool} failed: {error:.200}"))
 }

@@ -8,6 +8,7 @@ use super::raise::Item;
 use super::state::Incident;
 use super::text::Text;
 use crate::alerts::Observation;
+use crate::program::HOST;
 use crate::subject::Status;
 use crate::time::Time;
 use crate::words;
@@ -41,17 +42,20 @@ pub(super) fn message(items: &[&Item<'_>], audience: &Audience<'_>, now: Time) -
         _ if over => text,
         Some(flags) if event == Event::FailedMeanwhile => {
             let name = if items.len() == 1 { &id } else { "NAME" };
-            text.plain("Run ").code(&format!("host runs {name}{flags}")).plain(" to see the runs.")
+            text.plain("Run ")
+                .code(&format!("{HOST} runs {name}{flags}"))
+                .plain(" to see the runs.")
         }
         Some(flags) => text
             .plain("Run ")
-            .code(&format!("host {command}{flags}"))
+            .code(&format!("{HOST} {command}{flags}"))
             .plain(format!(" to {purpose}."))
             .then(how_to_forget(items, flags))
             .in_slack(offer(" Or reply ", &command, audience)),
         None if event == Event::FailedMeanwhile => text,
         None => {
-            let is_for_them = |remedy: &&str| one_story && !remedy.contains("`host ");
+            // A tenant has no terminal to run a command in.
+            let is_for_them = |remedy: &&str| one_story && !remedy.contains(&format!("`{HOST} "));
             let remedy = lead.observation.remedy.as_deref().filter(is_for_them);
             text.plain(remedy.unwrap_or_default()).in_slack(offer(" Reply ", &command, audience))
         }
@@ -72,7 +76,7 @@ fn how_to_forget(items: &[&Item<'_>], flags: &str) -> Text {
             _ => ("one", "NAME".into()),
         };
     let text = Text::default().plain(format!(" If {which} was removed on purpose, run "));
-    text.code(&format!("host routines forget {name}{flags}")).plain(".")
+    text.code(&format!("{HOST} routines forget {name}{flags}")).plain(".")
 }
 
 /// The replies that would be read, in the message's thread.

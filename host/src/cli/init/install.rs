@@ -5,6 +5,7 @@ use std::net::TcpListener;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, bail};
+use probehost_core::program::HOST;
 use probehost_core::routines::Routine;
 
 use crate::app::Tenant;
@@ -20,9 +21,9 @@ const UNIT: &str = "probehost.service";
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(super) enum Way {
-    /// A line in this user's crontab, which runs `host run`
+    /// A line in this user's crontab, which checks everything on each interval
     Cron,
-    /// A systemd user unit, which runs `host serve`
+    /// A systemd user unit, which keeps serving
     Systemd,
 }
 
@@ -37,7 +38,7 @@ pub(super) async fn offer(
         anyhow::ensure!(chosen.is_none(), "nothing was installed, since {why}");
         return Ok(writeln!(
             out,
-            "\nTo keep watching, run `host serve` with HOST_DATABASE_URL set."
+            "\nTo keep watching, run `{HOST} serve` with HOST_DATABASE_URL set."
         )?);
     }
     let context = &*tenant.context;

@@ -22,7 +22,7 @@ pub(in crate::cli) fn how_to_add_a_key(tenant: &Tenant) -> String {
     );
     for kind in Sandbox::builtin_types() {
         if let Some(secret) = Sandbox::sure_secret(kind) {
-            text += &format!("\n  {secret:<20}  {}", Sandbox::builtin_name(kind));
+            text += &format!("\n  {secret:<22}  {}", Sandbox::builtin_name(kind));
         }
     }
     text

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anstream::println;
 use anyhow::{Context as _, Result};
 use probehost_core::grant::{Approvals, Grant};
+use probehost_core::program::HOST;
 use probehost_core::words;
 
 use crate::app::Tenant;
@@ -154,7 +155,7 @@ fn find<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a DroppedIn, Usage> {
         } else {
             "is not in the root's probes folder"
         };
-        Usage(format!("\"{name}\" {what}; `host probes list` shows what is"))
+        Usage(format!("\"{name}\" {what}; `{HOST} probes list` shows what is"))
     })
 }
 
@@ -215,7 +216,9 @@ fn record(
     } else if let Component::Probe(_) = loaded.component {
         match (tenant.integrations().ok().flatten(), &about.default_secret) {
             (Some(list), _) if list.entries.iter().any(|entry| entry.kind == about.id) => {}
-            (None, Some(secret)) => println!("It is used as soon as {secret} is set."),
+            (list, Some(secret)) if list.as_ref().is_none_or(|list| list.discovers) => {
+                println!("It is used as soon as {secret} is set.")
+            }
             _ => println!("To use it, add {{\"id\": \"{}\"}} to {}.", about.id, root::INTEGRATIONS),
         }
     }

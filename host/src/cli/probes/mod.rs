@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use clap::Subcommand;
+use probehost_core::program::HOST;
 use probehost_core::words;
 
 use super::session::Session;
@@ -102,8 +103,8 @@ fn new(folder: &Path, is_source: bool) -> Result<Exit> {
   rustup target add wasm32-unknown-unknown
   cargo test
   cargo build --release --target wasm32-unknown-unknown
-  host probes test {built} --replies replies.json
-  host probes add {built}",
+  {HOST} probes test {built} --replies replies.json
+  {HOST} probes add {built}",
         words::shell_word(&folder)
     );
     Ok(Exit::Done)

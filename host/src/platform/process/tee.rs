@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
+use probehost_core::program::HOST;
 use probehost_core::routines::OUTPUT_KEPT;
 use probehost_core::scrub::Unscrubbed;
 use probehost_core::size::KIB;
@@ -183,7 +184,7 @@ impl Pump {
     /// and ends when it does.
     fn hand_over(self) {
         let mut relay = Command::new("/proc/self/exe");
-        relay.arg0("host").arg(RELAY_COMMAND).env_clear().current_dir("/").process_group(0);
+        relay.arg0(HOST.as_str()).arg(RELAY_COMMAND).env_clear().current_dir("/").process_group(0);
         let _ = relay.stdin(self.from_job).stdout(self.target).stderr(Stdio::null()).spawn();
     }
 }

@@ -1,5 +1,6 @@
 //! The tools. Their comments are what an agent reads.
 
+use probehost_core::program::HOST;
 use probehost_core::routines::Signal;
 use probehost_core::subject::{Kind, SubjectId};
 use rmcp::handler::server::wrapper::{Json, Parameters};
@@ -191,13 +192,10 @@ impl Tools {
     }
 
     fn check_may_change(&self) -> Result<(), Refusal> {
-        let why =
-            "this connection may only read. Over HTTP, give the access key that `host keys` prints";
-        if self.remote.caller.role.is_admin() {
-            Ok(())
-        } else {
-            Err(Refusal::Forbidden(why.into()))
-        }
+        let why = format!(
+            "this connection may only read. Over HTTP, give the access key that `{HOST} keys` prints"
+        );
+        if self.remote.caller.role.is_admin() { Ok(()) } else { Err(Refusal::Forbidden(why)) }
     }
 
     async fn changed(&self, subject: SubjectId) -> Answer<Changed> {

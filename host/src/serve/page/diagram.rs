@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use maud::{Markup, html};
+use probehost_core::program::HOST;
 use probehost_core::routines::{RoutineHealth, Routines};
 
 use super::parts::symbol;
@@ -52,7 +53,7 @@ pub(super) fn dependencies(routines: &Routines) -> Markup {
         @if all.len() > drawn.len() {
             p.faint {
                 (drawn.len()) " of " (all.len()) " are shown, around the worst. "
-                code { "host routines graph" } " draws them all."
+                code { (HOST) " routines graph" } " draws them all."
             }
         }
     } } }

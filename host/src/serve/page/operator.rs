@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use maud::{Markup, html};
+use probehost_core::program::HOST;
 use probehost_core::state::State;
 use probehost_core::subject::{Kind, Status};
 use probehost_core::time::Time;
@@ -47,7 +48,7 @@ pub(super) fn page(
             header { div {
                 h1 { (title) }
                 p.faint {
-                    @if tenants.is_empty() { code { "host init --tenant NAME" } " makes one." }
+                    @if tenants.is_empty() { code { (HOST) " init --tenant NAME" } " makes one." }
                     @else if in_trouble == 0 { "None needs attention." }
                     @else { (words::count(all_problems, "problem")) ", among " (in_trouble) " of them." }
                 }

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use maud::{Markup, html};
 use probehost_core::alerts::Message;
 use probehost_core::integrations::Layer;
+use probehost_core::program::HOST;
 use probehost_core::routines::{Known, RunOutcome};
 use probehost_core::state::{Details, Subject};
 use probehost_core::subject::{Section, Status};
@@ -49,7 +50,7 @@ pub(super) fn page(page: &Page<'_>) -> String {
         @if state.watches_something() || view.is_narrowed() {
             (view.search_form())
         } @else if page.seen.cycles.trouble().is_none() {
-            p { "Add a key or a routine to the root, and it will appear here. " code { "host init" } " shows how." }
+            p { "Add a key or a routine to the root, and it will appear here. " code { (HOST) " init" } " shows how." }
         }
         @if view.is_narrowed() {
             p.faint #narrowed {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use probehost_core::base_url::BaseUrl;
 use probehost_core::grant::{Elsewhere, Grant, Waiting};
 use probehost_core::integrations::{CREDENTIAL, Finding, LayerStatus, Observed, Report, VALIDITY};
+use probehost_core::program::HOST;
 use probehost_core::time::Time;
 use probehost_core::{names, words};
 use tokio::time::Instant;
@@ -121,7 +122,7 @@ impl Checker {
         let connection = entry.connection.as_ref().map_err(|error| {
             Finding::unknown(format!("Its entry is not valid: {}", error.message))
                 .detail(error.to_string())
-                .remedy("Correct the entry. `host validate` checks it.")
+                .remedy(format!("Correct the entry. `{HOST} validate` checks it."))
         })?;
         let kind = &entry.kind;
         let probe = self.catalog.probe(kind).await.map_err(|why| self.unusable(kind, why))?;
@@ -374,8 +375,12 @@ fn memo_key(entry: &Entry, connection: &Connection, origin: &Origin) -> String {
 impl From<Fault> for Box<Finding> {
     fn from(fault: Fault) -> Self {
         let remedy = match fault {
-            Fault::Settings(_) => "Correct the entry's settings. `host validate` checks them.",
-            _ => "`host run --dry-run --verbose` shows each request that the probe makes.",
+            Fault::Settings(_) => {
+                format!("Correct the entry's settings. `{HOST} validate` checks them.")
+            }
+            _ => {
+                format!("`{HOST} run --dry-run --verbose` shows each request that the probe makes.")
+            }
         };
         Finding::unknown(format!("The probe {fault}."))
             .detail(fault.to_string())

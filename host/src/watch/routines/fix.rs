@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use probehost_core::alerts::Text;
+use probehost_core::program::HOST;
 use probehost_core::routines::{CronLine, Judged, Known, Routine, Routines, Wrapped};
 use probehost_core::subject::Status;
 use probehost_core::time::Time;
@@ -65,7 +66,7 @@ impl Fixer<'_> {
         if line.wrapped {
             return Text::default()
                 .strong(name)
-                .plain(" already runs through `host exec`, and has not reported yet.\n")
+                .plain(format!(" already runs through `{HOST} exec`, and has not reported yet.\n"))
                 .plain("If it has been due since, check that its line names this root, as in:\n")
                 .plain(exec + " -- COMMAND");
         }
@@ -93,12 +94,13 @@ impl Fixer<'_> {
                 )
             }
         };
-        let pings = line.pings.then_some(
-            "It pings, and no ping has come. If those are meant for `host serve`, check its address instead.",
-        );
+        let pings = line.pings.then(|| {
+            format!("It pings, and no ping has come. If those are meant for `{HOST} serve`, check its address instead.")
+        });
         let mut text = notes
             .iter()
-            .chain(&pings)
+            .copied()
+            .chain(pings.as_deref())
             .fold(Text::default(), |text, note| text.plain(format!("{note}\n")));
         if !steps.is_empty() {
             let steps = steps.join("\n  ");

@@ -18,7 +18,7 @@ fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
     // People rename it, since `host` is also a DNS tool.
     static OWN_NAME: LazyLock<OsString> =
         LazyLock::new(|| own_binary().file_name().unwrap_or_default().into());
-    let is_host = |name: &OsStr| name == "host" || name == *OWN_NAME;
+    let is_host = |name: &OsStr| name == "host" || name == "probehost" || name == *OWN_NAME;
     let start = all.iter().position(|word| Path::new(word).file_name().is_some_and(is_host))?;
     let mut arguments =
         all[start + 1..].iter().map(String::as_str).take_while(|word| *word != "--");

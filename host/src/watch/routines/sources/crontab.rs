@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use chrono_tz::Tz;
+use probehost_core::program::HOST;
 use probehost_core::routines::{CronLine, MONITOR, Reports, Routine, job_name};
 use probehost_core::schedule::Dialect;
 use probehost_core::time::{DAY, HOUR, MINUTE, Seconds};
@@ -280,7 +281,7 @@ fn refuse_copied_ids(routines: &mut [Routine]) {
         let (number, command) = first.entry(&*id).or_insert((line.number, &*content));
         if *command != content {
             *timetable = Err(format!(
-                "Its line gives `host exec` the same id as line {number}, so their runs are mixed up. Give it a name of its own there."
+                "Its line gives `{HOST} exec` the same id as line {number}, so their runs are mixed up. Give it a name of its own there."
             ));
         }
     }

@@ -1,0 +1,158 @@
+//! Every example in the manual is run or validated, as the opening of its block says:
+//!
+//! - `console` is a transcript. It is run, and `…` in its output stands for anything.
+//! - `sh` needs a vendor, a terminal or a server. Its `host` commands are parsed by a test in `cli/`.
+//! - `json PATH`, `toml PATH` and `text PATH` are files, which later transcripts find in their root.
+//! - `json output` and a bare `text` are what the program prints.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::process::Command;
+
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
+use regex::Regex;
+use serde_json::Value;
+
+use crate::harness::*;
+use crate::manual::validate;
+
+/// Their steps build on each other. On other pages each section starts with an empty root.
+const GUIDES: [&str; 5] =
+    ["watch-a-server", "watch-an-agent", "add-a-probe", "run-a-fleet", "from-healthchecks"];
+
+#[test]
+fn every_example_in_the_manual_holds() {
+    let project = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let only = std::env::var("MANUAL_PAGE").ok();
+    let mut pages = files_under(&project.join("docs"));
+    pages.push(project.join("README.md"));
+    pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    pages.retain(|page| only.as_ref().is_none_or(|only| page.file_stem().unwrap() == &**only));
+    assert!(!pages.is_empty());
+    let faults = Vec::from_iter(pages.iter().flat_map(|page| faults_on(page)));
+    assert!(faults.is_empty(), "\n{}", faults.join("\n\n"));
+}
+
+#[test]
+fn a_transcript_must_match_but_for_its_ellipses() {
+    let printed = "one\ntwo 2\nthree\n";
+    for shown in ["one\ntwo 2\nthree", "one\ntwo …\n…", "…\nthree", "one\n…\ntwo 2\n…"] {
+        assert!(matches(shown, printed), "{shown}");
+    }
+    for shown in ["", "one", "one…three", "…\ntwo 3\n…", "one\ntwo 2\nthree\nfour"] {
+        assert!(!matches(shown, printed), "{shown}");
+    }
+}
+
+fn faults_on(page: &Path) -> Vec<String> {
+    let name = page.file_stem().unwrap().to_str().unwrap();
+    let markdown = fs::read_to_string(page).unwrap();
+    let (mut site, mut faults) = (offline_site(), Vec::new());
+    let mut events = Parser::new(&markdown).into_offset_iter();
+    while let Some((event, span)) = events.next() {
+        match event {
+            Event::Start(Tag::Heading { level: HeadingLevel::H2, .. })
+                if !GUIDES.contains(&name) =>
+            {
+                site = offline_site();
+            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(opening))) => {
+                let mut content = String::new();
+                for (event, _) in events.by_ref() {
+                    match event {
+                        Event::Text(text) => content.push_str(&text),
+                        Event::End(TagEnd::CodeBlock) => break,
+                        _ => {}
+                    }
+                }
+                if let Err(why) = check(&site, &opening, &content) {
+                    let line = markdown[..span.start].matches('\n').count() + 1;
+                    faults.push(format!("{name}.md:{line}: {why}"));
+                }
+            }
+            _ => {}
+        }
+    }
+    faults
+}
+
+/// Requests go to a proxy that cannot be listening, so no example can reach a real vendor.
+fn offline_site() -> Site {
+    let mut site = Site::new();
+    symlink(HOST, site.path("../bin/host")).unwrap();
+    site.variable("PATH", format!("{}:/usr/bin:/bin", site.path("../bin").display()));
+    site.variable("ALL_PROXY", "http://127.0.0.1:0");
+    // This user's own crontab and timers are no part of any example.
+    site.program("crontab", "echo no crontab for you >&2; exit 1");
+    site.program("systemctl", "exit 1");
+    site
+}
+
+fn check(site: &Site, opening: &str, content: &str) -> Result<(), String> {
+    let parsed = |language| match language {
+        "json" => serde_json::from_str::<Value>(content).map_err(|error| error.to_string()),
+        _ => toml::from_str(content).map_err(|error| error.to_string()),
+    };
+    match Vec::from_iter(opening.split(' '))[..] {
+        ["console"] => run_transcript(site, content),
+        ["sh"] => {
+            let ran = Ran::from(Command::new("bash").args(["-n", "-c", content]).output().unwrap());
+            if ran.code == Some(0) { Ok(()) } else { Err(ran.stderr) }
+        }
+        ["json", "output"] => parsed("json").map(drop),
+        [language @ ("json" | "toml"), path] => {
+            site.write(path, content);
+            validate(schema_of(path)?, &parsed(language)?)
+        }
+        ["text", path] => {
+            site.write(path, content);
+            Ok(())
+        }
+        ["text" | "rust" | "python" | "yaml"] => Ok(()),
+        _ => Err(format!("no test knows what to do with a block of `{opening}`")),
+    }
+}
+
+fn schema_of(path: &str) -> Result<&str, String> {
+    match Path::new(path).file_stem().and_then(|stem| stem.to_str()).unwrap_or_default() {
+        "config" => Ok("admin-config"),
+        name @ ("connected-integrations"
+        | "health"
+        | "health-config"
+        | "last-run"
+        | "policy"
+        | "routines") => Ok(name),
+        _ => Err(format!(
+            "{path} has no schema; if it needs none, open its block with `text {path}`"
+        )),
+    }
+}
+
+fn run_transcript(site: &Site, transcript: &str) -> Result<(), String> {
+    let transcript = format!("\n{}\n", transcript.replace("\\\n", ""));
+    let steps = Vec::from_iter(transcript.split("\n$ ").skip(1));
+    if steps.is_empty() {
+        return Err("a transcript has no command".into());
+    }
+    for step in steps {
+        let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let mut shell = site.command("/bin/sh");
+        shell.current_dir(site.path("")).args(["-c", &format!("exec 2>&1; {command}")]);
+        let printed = Ran::from(shell.output().unwrap()).stdout;
+        if !matches(shown, &printed) {
+            return Err(format!("`{command}` printed\n{printed}"));
+        }
+    }
+    Ok(())
+}
+
+fn matches(shown: &str, printed: &str) -> bool {
+    let pattern = |line: &str| match line.trim_end() {
+        "…" => "(.*\n)*".into(),
+        line => regex::escape(line).replace('…', ".*") + " *\n",
+    };
+    let pattern = String::from_iter(shown.trim_end().lines().map(pattern));
+    let printed = String::from_iter(printed.trim_end().lines().map(|line| format!("{line}\n")));
+    Regex::new(&format!("^{pattern}$")).unwrap().is_match(&printed)
+}
