@@ -16,6 +16,8 @@ jobs:
       - run: apt-get update && apt-get install --yes python3-venv
       - uses: actions/checkout@v4
       - run: packaging/release.sh dist
+      - name: The tag is the version in Cargo.toml
+        run: ls dist/probehost-"${GITHUB_REF_NAME#v}"-*.tar.gz
       - uses: actions/upload-artifact@v4
         with:
           name: dist
