@@ -85,3 +85,34 @@ fn schema_2_keeps_its_times_and_checks_before_and_after_its_upgrade() {
     assert_eq!(site.host(&["status", "--json"]).json(), before);
     assert_eq!(site.read_json(REGISTRY)["routines"]["kept"]["last_seen"], at(30));
 }
+
+/// GitHub's key died at minute 0, and was told of in Slack. Notion is silenced. The backup failed at
+/// minute 10, with Slack down. `report` was registered over HTTP, and its failed ping waits.
+/// `saved.backup` was made from all that.
+#[test]
+fn schema_4_carries_on_in_place_or_from_its_backup() {
+    for is_restored in [false, true] {
+        let mut site = stored(&["schema-4"]);
+        let keys = site.read_json("keys.json");
+        if is_restored {
+            for folder in ["brain/integration-health", "secrets"] {
+                fs::remove_dir_all(site.path(folder)).unwrap();
+            }
+            site.host(&["restore", "root/saved.backup"]).exits(0);
+        }
+        let (github, notion) = (site.watch("github", json!({})), site.watch("notion", json!({})));
+        let slack = site.slack();
+        assert_eq!(site.host(&["keys"]).exits(0).json(), keys);
+        assert_has(&site.host(&["history", "github"]).exits(0).stdout, &[&at(0)]);
+        assert_has(&site.host(&["explain", "backup"]).exits(0).stdout, &["the disk is full"]);
+
+        [&github, &notion].iter().for_each(|vendor| vendor.set(Mood::DeadKey));
+        let ran = site.run(40);
+        assert_eq!(ran.alerts(), ["first routine:backup", "first routine:report"]);
+        assert_eq!((slack.posted().len(), ran.stderr.as_str()), (2, ""));
+
+        github.set(Mood::Healthy);
+        assert_eq!(site.run(50).alerts(), ["restored integration:github"]);
+        assert!(slack.posted()[2]["thread_ts"].is_string());
+    }
+}
