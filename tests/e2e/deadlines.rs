@@ -169,3 +169,23 @@ fn habits_outlast_a_cycle_that_could_not_read_the_database() {
     drop(other);
     assert_last_good_minute(&site, 2 * DAY + HOUR, "since its recent runs");
 }
+
+#[test]
+fn after_a_long_run_the_due_time_that_is_named_is_the_first_since_its_end() {
+    let site = Site::new();
+    site.routines(&[job("a", "0 * * * *", json!({"processedDate": at(0)}))]);
+    site.record("a", json!({"last_successful_run_at": at(140), "duration_ms": 140 * 60_000}));
+    site.run(150);
+    assert_has(&site.host(&["explain", "a"]).stdout, &["it is due at 2026-05-04 03:00 UTC"]);
+}
+
+#[test]
+fn a_listed_routine_learns_from_every_run_since_the_last_cycle() {
+    let site = Site::new();
+    site.routines(&[job("a", "0 2 * * *", json!({}))]);
+    for day in 0..3 {
+        site.job("a", day * DAY + 2 * HOUR, &[], "true");
+    }
+    site.run(2 * DAY + 3 * HOUR);
+    assert_has(&site.host(&["explain", "a"]).stdout, &["has 1 hour to begin"]);
+}

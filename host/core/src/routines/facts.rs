@@ -45,6 +45,17 @@ impl Facts {
             self.max_run = self.max_run.map(|most| most.min(second - start.at));
         }
     }
+
+    /// Its next run is expected at the first due time after `end`.
+    pub fn skip_due_times_until(&mut self, end: Time, timetable: &Timetable) {
+        if let Some(Moment { due_after: [Some(first), second], .. }) = &mut self.last_fire
+            && let Some(due) = timetable.next_after(end).filter(|due| due > first)
+        {
+            *first = due;
+            *second = timetable.next_after(due).max(*second);
+        }
+    }
+
     /// If the run after its last fire is due before `due`, judges it as if it were due then.
     pub fn postpone(&mut self, due: Option<Time>, timetable: &Timetable) {
         if let Some(Moment { due_after: [Some(first), second], .. }) = &mut self.last_fire

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use probehost_core::routines::{
     Allowance, Deadline, Drift, Execution, ExecutionRecord, Facts, Intake, Known, ListedRuns,
-    Output, OutputSizes, Registration, Reports, Routine, RunFacts, RunLimits, RunNews, RunOutcome,
-    RunRecord, stuck_at,
+    Output, OutputSizes, Registration, Reports, Routine, Run, RunFacts, RunLimits, RunNews,
+    RunOutcome, RunRecord, stuck_at,
 };
 use probehost_core::schedule::{Moment, Schedule, Timetable};
 use probehost_core::scrub::Unscrubbed;
@@ -172,14 +172,15 @@ impl Gatherer<'_> {
             Some(until) if last_fire.is_some() && registration.restarted_at.is_none() => until,
             until => watched_since(routine, registration).max(until.unwrap_or_default()),
         };
-        let own_starts = news
-            .runs
-            .iter()
-            .filter(|_| routine.reports == Reports::Nothing || routine.listed_runs.is_some())
-            .filter_map(|kept| {
-                kept.run.started_at.or(kept.run.ended_at.filter(|_| routine.listed_runs.is_none()))
-            });
-        for fire in own_starts.chain(last_fire) {
+        let own_start = |run: &Run| match routine.reports {
+            _ if routine.listed_runs.is_some() => run.started_at,
+            Reports::Nothing => run.started_at.or(run.ended_at),
+            // Where its scheduler says when it fired, that is what its lateness is judged by.
+            Reports::Fires | Reports::Outcomes => {
+                run.started_at.filter(|_| routine.last_fired.is_none())
+            }
+        };
+        for fire in news.runs.iter().filter_map(|kept| own_start(&kept.run)).chain(last_fire) {
             punctuality.note(fire, timetable, registration.first_seen);
         }
         let is_at_boot = timetable.schedule == Schedule::AtBoot;
@@ -256,8 +257,7 @@ impl Gatherer<'_> {
         facts.allow_lateness(routine.stagger);
         // Many a scheduler skips what falls due during a run.
         if let Some((fire, ms)) = last_fire.zip(summary.duration_ms) {
-            facts
-                .postpone(timetable.next_after(now.min(fire + (ms / 1000) as Seconds)), &timetable);
+            facts.skip_due_times_until(now.min(fire + (ms / 1000) as Seconds), &timetable);
         }
         if routine.catches_up && health.overdue_by.is_none() && self.context.home.is_trusted() {
             facts.postpone(
