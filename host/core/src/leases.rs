@@ -1,7 +1,7 @@
 //! Which host is to have each tenant. Every host works this out from the same facts, and does only
 //! its own part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// One tenant: the host that has it now, and those that can see its folder.
 pub type Placement<'a, Host> = (Option<Host>, &'a [Host]);
@@ -17,15 +17,17 @@ pub fn assign<Host: Copy + Ord>(tenants: &[Placement<'_, Host>]) -> Vec<Option<H
     // Those with no host come first, and among them those that few can take.
     let mut order = Vec::from_iter(0..tenants.len());
     order.sort_by_key(|&n| (owners[n].is_some(), tenants[n].1.len()));
-    let mut has_moved = true;
-    while has_moved {
-        has_moved = false;
+    // At first no host gives up so many that it would have to take another's.
+    let hosts = BTreeSet::from_iter(tenants.iter().flat_map(|(_, seen_by)| *seen_by));
+    let mut keeps = tenants.len().div_ceil(hosts.len().max(1));
+    loop {
+        let mut has_moved = false;
         for &n in &order {
             let load = |host: &Host| loads.get(host).copied().unwrap_or(0);
             let Some(&idlest) = tenants[n].1.iter().min_by_key(|host| (load(host), **host)) else {
                 continue;
             };
-            if owners[n].is_none_or(|owner| load(&owner) > load(&idlest) + 1) {
+            if owners[n].is_none_or(|owner| load(&owner) > keeps.max(load(&idlest) + 1)) {
                 if let Some(before) = owners[n].replace(idlest) {
                     *loads.entry(before).or_default() -= 1;
                 }
@@ -33,8 +35,11 @@ pub fn assign<Host: Copy + Ord>(tenants: &[Placement<'_, Host>]) -> Vec<Option<H
                 has_moved = true;
             }
         }
+        if !has_moved && keeps == 0 {
+            return owners;
+        }
+        keeps = 0;
     }
-    owners
 }
 
 #[cfg(test)]
@@ -43,10 +48,13 @@ mod tests {
 
     #[test]
     fn a_third_host_takes_a_third_and_no_other_tenant_moves() {
-        let before = Vec::from_iter((0..90).map(|n| (Some(n % 2), &[0, 1, 2][..])));
-        let after = assign(&before);
-        let moved = before.iter().zip(&after).filter(|((old, _), new)| old != *new);
-        assert_eq!(Vec::from_iter(moved.map(|(_, new)| *new)), [Some(2); 30]);
+        // The first two hosts' tenants come in turns, or in two blocks.
+        for block in [1, 45] {
+            let before = Vec::from_iter((0..90).map(|n| (Some(n / block % 2), &[0, 1, 2][..])));
+            let after = assign(&before);
+            let moved = before.iter().zip(&after).filter(|((old, _), new)| old != *new);
+            assert_eq!(Vec::from_iter(moved.map(|(_, new)| *new)), [Some(2); 30]);
+        }
     }
 
     #[test]

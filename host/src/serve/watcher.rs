@@ -126,8 +126,12 @@ impl Watcher {
                     Err(_) => self.retry_due = Some(now + RETRY.0),
                 }
                 earliest = now + least_gap;
-                due = earliest.max(now + self.interval().mul_f64(share));
-                share = 1.0;
+                due = now + self.interval().mul_f64(share);
+                // A first cycle that queued past its tenant's moment has done the second one's work.
+                if share < 1.0 && due < Instant::now() {
+                    due += self.interval();
+                }
+                (due, share) = (due.max(earliest), 1.0);
                 self.expect_cycle(due);
             } else if self.local_due.is_some_and(|at| now >= at) {
                 Box::pin(self.cycle(Scope::Local, &deliveries)).await;
@@ -163,14 +167,16 @@ impl Watcher {
                 .flatten()
                 .fold(due.min(Instant::now() + self.server.look_every()), Instant::min);
             tokio::select! {
-                            () = sleep_until(wake) => {}
-                            Some(first) = self.underway.next() => Box::pin(self.judge_late(first, &deliveries)).await,
-                            () = self.served.mail.notified() => self.replies_due = Some(next_answer),
-                            () = self.served.check_is_asked.notified() => self.asked_due = Some(next_answer),
-            () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
-                            () = self.served.hurry.notified() => is_hurried = true,
-                            () = self.served.until_stopped() => break,
-                        }
+                () = sleep_until(wake) => {}
+                Some(first) = self.underway.next() => {
+                    Box::pin(self.judge_late(first, &deliveries)).await;
+                }
+                () = self.served.mail.notified() => self.replies_due = Some(next_answer),
+                () = self.served.check_is_asked.notified() => self.asked_due = Some(next_answer),
+                () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
+                () = self.served.hurry.notified() => is_hurried = true,
+                () = self.served.until_stopped() => break,
+            }
         }
         // One of them may be renewing a key.
         self.underway.finish(&mut Vec::new()).await;

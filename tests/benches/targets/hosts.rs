@@ -95,7 +95,10 @@ impl Bench {
             }
             ensure!(started.elapsed().as_secs() < 900, "only {found} of {rows}: {query}");
             self.vendors.drain();
-            sleep(Duration::from_millis(500));
+            sleep(
+                (started.elapsed() / 4)
+                    .clamp(Duration::from_millis(100), Duration::from_millis(500)),
+            );
         }
     }
 
@@ -134,15 +137,19 @@ impl Bench {
             all.try_for_each(|key| connection.get(&format!("/ping/{key}/job")).map(drop))
         };
         std::thread::scope(|scope| {
-            Vec::from_iter((0..CLIENTS).map(|client| scope.spawn(move || ping(client))))
-                .into_iter()
-                .try_for_each(|client| client.join().expect("it does not panic"))
+            let clients =
+                Vec::from_iter((0..CLIENTS).map(|client| scope.spawn(move || ping(client))));
+            sleep(Duration::from_secs(3));
+            Client::connect(addresses[0])?.get(&format!("/ping/{}/job/fail", keys[0]))?;
+            let judged = self.until("SELECT FROM probehost.runs WHERE outcome = 'failed'", 1)?;
+            println!("  a failure among the pings was judged within {judged:.1?}");
+            clients.into_iter().try_for_each(|client| client.join().expect("it does not panic"))
         })?;
         let sent = keys.len() * PINGS_EACH;
         println!("  {:.0} pings a second", sent as f64 / started.elapsed().as_secs_f64());
         println!(
             "  all {sent} were runs {:.1?} after the last",
-            self.until("SELECT FROM probehost.runs", sent)?
+            self.until("SELECT FROM probehost.runs WHERE outcome = 'ok'", sent)?
         );
         Ok(())
     }

@@ -11,8 +11,10 @@ use crate::platform::input::InputError;
 use crate::platform::{Environment, net};
 
 const USUAL_POOL_SIZE: usize = 16;
-/// A host that is paused in a transaction holds its locks for no longer.
-const OPTIONS: &str = "-c search_path=probehost -c idle_in_transaction_session_timeout=5s";
+/// A host that is paused in a transaction holds its locks for no longer than that time-out.
+/// Left to choose, PostgreSQL plans several of a cycle's statements afresh, which takes longer than running them.
+const OPTIONS: &str = "-c search_path=probehost -c idle_in_transaction_session_timeout=5s \
+    -c plan_cache_mode=force_generic_plan";
 
 pub(super) struct Address {
     pub(super) config: Config,
