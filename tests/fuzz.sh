@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Fuzzes each parser with AFL++, guided by coverage, for so many seconds (default: 30).
-# The targets are the unit tests with "fuzzed" in their names. It needs Debian's afl++.
+# The targets are the unit tests with "fuzzed" in their names, or with the second argument. It needs Debian's afl++.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . .ci/tools.sh
@@ -22,7 +22,7 @@ fuzz() {
     AFL_NO_UI=1 AFL_NO_AFFINITY=1 AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 \
         afl-fuzz -V "$seconds" -t 2000 -G 2048 -i "$folder/seeds" -o "$folder" -- \
         "$1" --exact "$2" --test-threads 1 >"$folder/log" 2>&1 || { tail "$folder/log"; return 1; }
-    echo "$2: $(awk '/^(execs_done|corpus_found|saved_crashes|saved_hangs) / { printf "%s %s, ", $3, $1 }' \
+    echo "$2: $(awk '/^(execs_done|corpus_found|saved_crashes|saved_hangs) / { printf "%s=%s ", $1, $3 }' \
         "$folder/default/fuzzer_stats")"
 }
 export -f fuzz
@@ -30,7 +30,7 @@ export -f fuzz
 for package in probehost-core probehost; do
     tests=$(instrumented "$package")
     # shellcheck disable=SC2016 # expanded by the inner shell
-    "$tests" --list fuzzed | sed -n 's/: test$//p' | xargs --max-procs "$(nproc)" -I{} bash -c 'fuzz "$0" "$1"' "$tests" {}
+    "$tests" --list "${2:-fuzzed}" | sed -n 's/: test$//p' | xargs --max-procs "$(nproc)" -I{} bash -c 'fuzz "$0" "$1"' "$tests" {}
 done
 # Each of these is an input to keep as a test.
 ! find "$work" -path '*/crashes/id*' -o -path '*/hangs/id*' | grep .

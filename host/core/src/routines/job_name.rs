@@ -265,6 +265,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_fuzzed_command_has_a_name_of_one_line() {
+        let samples = [
+            "cd /srv && flock -n /tmp/x nice -n 5 python3.11 -m sync --all >/dev/null 2>&1",
+            r#"docker compose -f a.yml exec -T web bash -lc "bundle exec rake 'mail:send[1]'" # why"#,
+            "test -x /a || (KEY=$(cat k) sudo -u www npx tsx `which job` | tee log); curl h/p",
+        ];
+        crate::testing::fuzz(&samples, |command| {
+            let name = job_name(command);
+            assert!(!name.contains(char::is_control), "{name:?}");
+            name != UNKNOWN
+        });
+    }
+
+    #[test]
     fn a_job_is_named_for_its_work_and_never_for_an_argument() {
         for (command, name) in [
             ("/usr/local/bin/backup.sh --password hunter2", "backup.sh"),
