@@ -16,6 +16,7 @@ use tokio_postgres::types::ToSql;
 use super::address::Address;
 use super::chores::Chores;
 use super::news::News;
+use super::pings::WaitingPings;
 use super::session::Link;
 use crate::platform::input::InputError;
 use crate::platform::{Environment, locked};
@@ -52,6 +53,8 @@ pub(crate) struct Database {
     pub(super) chores: Mutex<Chores>,
     pub(super) chores_are_waiting: Notify,
     pub(super) doing_chores: tokio::sync::Mutex<()>,
+    pub(super) pings: Mutex<Vec<WaitingPings>>,
+    pub(super) pings_are_waiting: Notify,
     /// Only for a host that serves.
     pub(super) listener: std::sync::OnceLock<mpsc::UnboundedSender<News>>,
     /// Each is given to the listener, once all that was announced before it has been.
@@ -96,6 +99,8 @@ impl Database {
             chores: Mutex::default(),
             chores_are_waiting: Notify::new(),
             doing_chores: Default::default(),
+            pings: Mutex::default(),
+            pings_are_waiting: Notify::new(),
             listener: Default::default(),
             barriers: Mutex::default(),
             beat_now: Notify::new(),

@@ -8,6 +8,7 @@ mod claim;
 mod database;
 mod lease;
 mod news;
+mod pings;
 mod roster;
 mod session;
 
@@ -28,8 +29,7 @@ pub(crate) use self::news::{Asked, News};
 pub(crate) use self::roster::{Host, Member};
 pub(crate) use self::session::SessionId;
 use super::{
-    Archive, Claim, Document, Family, Hold, Lease, MOST_PINGS_WAITING, OpenError, Part, Pings,
-    Store, Version,
+    Archive, Claim, Document, Family, Hold, Lease, OpenError, Part, Pings, Store, Version,
 };
 use crate::platform::{Home, clock, locked, random};
 
@@ -176,17 +176,7 @@ impl Store for PostgresStore {
 
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64> {
         let bodies = pings.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
-        let size = bodies.iter().map(String::len).sum::<usize>() as i64;
-        let insert = "WITH journal AS (
-                INSERT INTO journals VALUES ($1, $3) ON CONFLICT (tenant) DO UPDATE SET size = journals.size + $3
-                WHERE journals.size + $3 <= $4 RETURNING size
-            ), added AS (INSERT INTO pings (tenant, body) SELECT $1, unnest($2::text[]) FROM journal)
-            SELECT size FROM journal";
-        let rows = self
-            .database
-            .query(insert, &[&self.tenant, &bodies, &size, &MOST_PINGS_WAITING.cast_signed()]);
-        let waiting =
-            first_version(rows.map_err(io::Error::other)?).ok_or_else(super::too_many_pings)?;
+        let waiting = self.database.add_pings(&self.tenant, bodies)?;
         if self.owner.is_none() {
             let has_failure = pings.iter().any(|each| each.ping.signal.is_failure());
             self.database.announce(&News::Pings { tenant: self.tenant.clone(), has_failure });

@@ -51,6 +51,7 @@ impl Database {
         let client = wait_for(self.connect())?;
         RUNTIME.spawn(self.clone().keep_session(client));
         RUNTIME.spawn(self.clone().keep_doing_chores());
+        RUNTIME.spawn(self.clone().keep_storing_pings());
         Ok(())
     }
 
