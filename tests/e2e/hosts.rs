@@ -217,3 +217,18 @@ fn a_single_root_has_a_second_host_on_standby() {
     second.get(&format!("/ping/{ping}/a")).is(200);
     assert_has(&nth_message(&hook, 2), &["a is working"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn a_host_that_has_not_heard_from_the_others_calls_no_ping_unknown() {
+    let (mut site, database) = (Site::new(), stand_ins::Postgres::start());
+    let relay = stand_ins::Relay::start(database.port);
+    site.variable("HOST_DATABASE_URL", stand_ins::Postgres::url_at(relay.port));
+    site.set(json!({}));
+    let serving = site.serve(&[]);
+    serving.after_a_cycle("");
+    let path = format!("/ping/{}/just-added", site.issued("pingKey"));
+    assert_eq!(serving.get(&path).status, 404);
+    relay.set_cut(true);
+    assert_eq!(serving.get(&path).status, 503);
+}

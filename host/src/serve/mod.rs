@@ -155,13 +155,15 @@ impl Server {
         self.cluster.as_ref().is_some_and(|cluster| cluster.database.away().is_some())
     }
 
-    /// Waits until the directory has what other hosts have changed by now. Says whether there are any.
-    async fn hear_from_other_hosts(&self) -> bool {
-        let Some(cluster) = self.cluster.as_ref().filter(|_| !self.database_is_away()) else {
-            return false;
-        };
-        cluster.database.hear_all().await;
-        true
+    /// Waits until the directory has what other hosts have changed by now. If that takes too long, a key
+    /// that is not in it may still be right, and the error is what to answer.
+    async fn hear_from_other_hosts(&self) -> Result<(), refusal::Refusal> {
+        match self.cluster.as_ref().filter(|_| !self.database_is_away()) {
+            Some(cluster) if !cluster.database.hear_all().await => {
+                Err(refusal::Refusal::Unavailable("this host is behind the others; try again"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Waits until a key that is not in the directory is known to be wrong.

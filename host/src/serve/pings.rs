@@ -35,14 +35,19 @@ pub(super) async fn receive(
     body: Body,
 ) -> Result<Response, Refusal> {
     let mut found = find(&server, parts.uri.path());
-    if found.as_ref().is_none_or(|(_, pinged, _)| matches!(pinged, Pinged::Unknown(_))) {
+    let is_unknown =
+        |found: &Option<(_, Pinged, _)>| matches!(found, None | Some((_, Pinged::Unknown(_), _)));
+    if is_unknown(&found) {
         server.until_listed().await;
-        server.hear_from_other_hosts().await;
+        let heard = server.hear_from_other_hosts().await;
         // Only a single root has schedulers that are commands.
         if let Some(served) = server.directory.named("") {
             served.agenda.look_for_new_routines().await;
         }
         found = find(&server, parts.uri.path());
+        if is_unknown(&found) {
+            heard?;
+        }
     }
     let may_create = parameter(&parts, "create").is_some_and(|value| value == "1");
     let found = found.filter(|(_, pinged, _)| may_create || !matches!(pinged, Pinged::Unknown(_)));

@@ -88,12 +88,12 @@ impl Database {
         link.away.is_some() || link.back_at.is_some_and(|at| at.elapsed() < SETTLING)
     }
 
-    /// Resolves once the listener has dealt with all that had been announced by now.
-    pub(crate) async fn hear_all(&self) {
+    /// Waits for the listener to deal with all that has been announced by now. Says whether it has.
+    pub(crate) async fn hear_all(&self) -> bool {
         let (barrier, passed) = oneshot::channel();
         locked(&self.barriers).push(News::Barrier(barrier));
         self.beat_now.notify_one();
-        let _ = timeout(RENEW_EVERY, passed).await;
+        timeout(RENEW_EVERY, passed).await.is_ok()
     }
 
     async fn keep_session(self: Arc<Self>, first: Client) {
