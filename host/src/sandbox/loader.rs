@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use probehost_core::names;
+use rayon::ThreadPoolBuilder;
 use tokio::sync::Mutex;
 use wasmtime::component::Component;
 
@@ -38,7 +39,10 @@ impl Loader {
             return Ok(cached);
         }
         let _turn = self.compiling.lock().await;
-        let compiled = tokio::task::spawn_blocking(move || engine.precompile_component(wasm)).await;
+        // Threads that lasted would keep the compiler's memory, which is more than all else needs.
+        let compile =
+            move || ThreadPoolBuilder::new().build()?.install(|| engine.precompile_component(wasm));
+        let compiled = tokio::task::spawn_blocking(compile).await;
         self.adopt(&fingerprint, &compiled.map_err(Fault::unloadable)?.map_err(Fault::unloadable)?)
     }
 
