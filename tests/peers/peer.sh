@@ -9,8 +9,8 @@ servers=()
 trap '[ ${#servers[@]} = 0 ] || kill "${servers[@]}"; rm -rf "$work"' EXIT
 
 if [ -z "${HOST_BINARY:-}" ]; then
-    # The same features as `cargo test`, so that nothing is built twice.
-    cargo build --locked --quiet --all-targets
+    # The same features and profile as `cargo test`, so that nothing is built twice.
+    cargo build --locked --quiet --all-targets --profile test
     HOST_BINARY=$CARGO_TARGET_DIR/debug/host
 fi
 
