@@ -49,10 +49,11 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
     }
     let (tenant, sandbox) = (&Arc::new(session.own_tenant()?), &session.sandbox(cache_use));
     // Cron mails this, which is all that can be said if the root has gone with its destinations.
-    let has_files = [root::STATE, root::INTEGRATIONS, root::ROUTINES]
-        .iter()
-        .any(|path| tenant.context.root.exists(path));
-    if args.quiet && tenant.settings.absent && !has_files {
+    let files = [root::STATE, root::INTEGRATIONS, root::ROUTINES];
+    if args.quiet
+        && tenant.settings.absent
+        && !files.iter().any(|path| tenant.context.root.exists(path))
+    {
         let root = tenant.context.root.folder().display();
         complain("warning", format!("{root} has no settings and no state, so it starts afresh"));
     }

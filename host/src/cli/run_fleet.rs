@@ -1,13 +1,14 @@
 //! `host run --tenants DIR`: one cycle for every tenant.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::value::{RawValue, to_raw_value};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -15,7 +16,7 @@ use super::run::{Args, print_unqueued};
 use super::{Exit, complain};
 use crate::app::cycle::{Cycle, Scope};
 use crate::app::{Account, Fleet, Overseen, Tenant, TenantSummary};
-use crate::platform::{STARTING_FOR, clock, starting_at_once};
+use crate::platform::{Home, STARTING_FOR, clock, starting_at_once};
 use crate::report::json;
 use crate::sandbox::Sandbox;
 
@@ -51,23 +52,14 @@ pub(super) async fn run(fleet: &Fleet, sandbox: Arc<Sandbox>, args: Args) -> Res
         sandbox.catch_up().await;
         let (account, sandbox) = (fleet.tenant(&name), sandbox.clone());
         cycles.spawn(async move {
-    let home = account.home.clone();
-    let make_room = async {
-        let take_turn = async {
-sleep(2 * STARTING_FOR).await;
-drop(starting);
-sleep(TURN).await;
-};
-if let Some(fence) = &home.fence {
-tokio::select! { () = take_turn => {}, () = fence.share.held_up() => {} }
-}
-drop(place);
-        std::future::pending().await
-    };
-    // In a task of its own, a panic costs only this tenant.
-    let finished = tokio::select! { finished = tokio::spawn(one(account, sandbox, args)) => finished, never = make_room => never };
-    (name, finished.map_err(Into::into).flatten().map_err(|error| error.to_string()))
-});
+            let room = make_room(account.home.clone(), starting, place);
+            // In a task of its own, a panic costs only this tenant.
+            let finished = tokio::select! {
+                finished = tokio::spawn(one(account, sandbox, args)) => finished,
+                never = room => match never {},
+            };
+            (name, finished.map_err(Into::into).flatten().map_err(|error| error.to_string()))
+        });
     }
     let not_run = |why: String| Finished {
         exit: Exit::PartlyFailed,
@@ -117,6 +109,24 @@ drop(place);
     })?;
     let any = |exit: &Exit| all.values().any(|finished| finished.exit == *exit);
     Ok([Exit::PartlyFailed, Exit::Matched].into_iter().find(any).unwrap_or(Exit::Done))
+}
+
+/// Gives up a tenant's places, once it is waiting for something other than a processor.
+async fn make_room(
+    home: Arc<Home>,
+    starting: OwnedSemaphorePermit,
+    place: OwnedSemaphorePermit,
+) -> Infallible {
+    let take_turn = async {
+        sleep(2 * STARTING_FOR).await;
+        drop(starting);
+        sleep(TURN).await;
+    };
+    if let Some(fence) = &home.fence {
+        tokio::select! { () = take_turn => {}, () = fence.share.held_up() => {} }
+    }
+    drop(place);
+    std::future::pending().await
 }
 
 async fn tell_operator(cycle: Cycle, all: &BTreeMap<String, Finished>) {
