@@ -13,8 +13,10 @@ use crate::platform::{Environment, net};
 const USUAL_POOL_SIZE: usize = 16;
 /// A host that is paused in a transaction holds its locks for no longer than that time-out.
 /// Left to choose, PostgreSQL plans several of a cycle's statements afresh, which takes longer than running them.
+/// A plan that is kept must use its index, even if it was made while the table was small. That
+/// setting makes any other plan look so costly that it would be compiled.
 const OPTIONS: &str = "-c search_path=probehost -c idle_in_transaction_session_timeout=5s \
-    -c plan_cache_mode=force_generic_plan";
+    -c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off";
 
 pub(super) struct Address {
     pub(super) config: Config,

@@ -136,27 +136,7 @@ impl Writer<'_> {
     }
 
     async fn add_runs(&self, runs: &[(String, KeptRun)]) -> Result<()> {
-        let upsert = "INSERT INTO runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-            ON CONFLICT (tenant, routine, number) DO UPDATE SET started = $4, ended = $5, outcome = $6,
-            exit_code = $7, duration_ms = $8, error = $9, output = coalesce($10, runs.output)";
-        self.transaction.prepare_cached(upsert).await?;
-        let add = async |(routine, KeptRun { number, run, error, output }): &(String, KeptRun)| {
-            let [started, ended] = [run.started_at, run.ended_at].map(|time| time.map(Time::epoch));
-            let [error, output] = [error, output].map(|text| text.as_deref().map(storable));
-            let (outcome, code) =
-                (run.outcome.map(RunOutcome::as_str), run.exit_code.map(i32::from));
-            let duration = run.duration_ms.map(u64::cast_signed);
-            self.run(
-                upsert,
-                &[routine, number, &started, &ended, &outcome, &code, &duration, &error, &output],
-            )
-            .await
-        };
-        // They are sent in order, with no wait between them.
-        for some in runs.chunks(500) {
-            futures_util::future::try_join_all(some.iter().map(add)).await?;
-        }
-
+        self.upsert_runs(runs).await?;
         let routines = Vec::from_iter(BTreeSet::from_iter(runs.iter().map(|(routine, _)| routine)));
         let ranked = "SELECT routine, number, outcome, octet_length(output) AS size,
                 row_number() OVER (PARTITION BY routine ORDER BY number DESC) AS age,
@@ -177,6 +157,37 @@ impl Writer<'_> {
                     FROM ({ranked}) AS ranked WHERE size IS NOT NULL) AS summed WHERE so_far > {OUTPUT_KEPT})"
             );
             self.run(&trim, &[&routines]).await?;
+        }
+        Ok(())
+    }
+
+    /// A run that is there twice has started and then ended. It keeps the last output that it had.
+    async fn upsert_runs(&self, runs: &[(String, KeptRun)]) -> Result<()> {
+        let upsert = "INSERT INTO runs SELECT DISTINCT ON (routine, number)
+                $1, routine, number, started, ended, outcome, code, duration, error,
+                first_value(output) OVER (PARTITION BY routine, number ORDER BY output IS NULL, place DESC)
+            FROM unnest($2::text[], $3::bigint[], $4::bigint[], $5::bigint[], $6::text[], $7::integer[],
+                $8::bigint[], $9::text[], $10::text[])
+            WITH ORDINALITY AS given (routine, number, started, ended, outcome, code, duration, error, output, place)
+            ORDER BY routine, number, place DESC
+            ON CONFLICT (tenant, routine, number) DO UPDATE SET started = excluded.started, ended = excluded.ended,
+                outcome = excluded.outcome, exit_code = excluded.exit_code, duration_ms = excluded.duration_ms,
+                error = excluded.error, output = coalesce(excluded.output, runs.output)";
+        for some in runs.chunks(500) {
+            let (routines, kept): (Vec<_>, Vec<_>) =
+                some.iter().map(|(routine, kept)| (routine, kept)).unzip();
+            let columns: Params<'_> = &[
+                &routines,
+                &column(&kept, |kept| kept.number),
+                &column(&kept, |kept| kept.run.started_at.map(Time::epoch)),
+                &column(&kept, |kept| kept.run.ended_at.map(Time::epoch)),
+                &column(&kept, |kept| kept.run.outcome.map(RunOutcome::as_str)),
+                &column(&kept, |kept| kept.run.exit_code.map(i32::from)),
+                &column(&kept, |kept| kept.run.duration_ms.map(u64::cast_signed)),
+                &column(&kept, |kept| kept.error.as_deref().map(storable)),
+                &column(&kept, |kept| kept.output.as_deref().map(storable)),
+            ];
+            self.run(upsert, columns).await?;
         }
         Ok(())
     }
@@ -248,6 +259,10 @@ async fn changes_since(
         .iter()
         .filter_map(change)
         .collect())
+}
+
+fn column<T>(runs: &[&KeptRun], value: impl Fn(&KeptRun) -> T) -> Vec<T> {
+    runs.iter().map(|kept| value(kept)).collect()
 }
 
 fn change(row: &Row) -> Option<Change> {

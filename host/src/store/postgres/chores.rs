@@ -12,8 +12,8 @@ const RETRY: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Default)]
 pub(super) struct Chores {
-    /// The tenant, work and token of each claim that has been given up.
-    pub(super) released: Vec<(String, String, i64)>,
+    /// The tenant and token of each claim that has been given up.
+    pub(super) released: Vec<(String, i64)>,
     /// Each document's tenant, name and content. A token that a vendor has issued exists nowhere else.
     pub(super) unwritten: Vec<(String, String, Vec<u8>)>,
     /// The same, for marks that may have been written though that seemed to fail.
@@ -54,11 +54,10 @@ impl Database {
                 query(client, delete, &[tenant, name, body]).await?;
             }
             if !released.is_empty() {
-                let (tenants, works, tokens): (Vec<_>, Vec<_>, Vec<_>) =
-                    released.iter().cloned().collect();
-                let delete = "DELETE FROM claims
-                    WHERE (tenant, work, token) IN (SELECT * FROM unnest($1::text[], $2::text[], $3::bigint[]))";
-                query(client, delete, &[&tenants, &works, &tokens]).await?;
+                let (tenants, tokens): (Vec<_>, Vec<_>) = released.iter().cloned().unzip();
+                // No two claims have one token. The tenants lead to them by the index.
+                let delete = "DELETE FROM claims WHERE tenant = ANY ($1) AND token = ANY ($2)";
+                query(client, delete, &[&tenants, &tokens]).await?;
             }
             if !news.is_empty() {
                 let notify = "SELECT pg_notify($1, payload) FROM unnest($2::text[]) AS payload";

@@ -55,6 +55,6 @@ impl Drop for RowClaim {
     fn drop(&mut self) {
         let key = (std::mem::take(&mut self.tenant), std::mem::take(&mut self.work));
         locked(&self.database.claims).remove(&key);
-        self.database.add_chore(|chores| chores.released.push((key.0, key.1, self.token)));
+        self.database.add_chore(|chores| chores.released.push((key.0, self.token)));
     }
 }

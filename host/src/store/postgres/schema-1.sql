@@ -19,6 +19,7 @@ CREATE TABLE tenants (
     summary_at timestamptz
 );
 CREATE INDEX ON tenants (summary_at);
+CREATE INDEX ON tenants (left_at) WHERE left_at IS NOT NULL;
 
 -- Which hosts can see which tenants' folders.
 CREATE TABLE sightings (
