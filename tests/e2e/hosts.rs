@@ -232,3 +232,58 @@ fn a_host_that_has_not_heard_from_the_others_calls_no_ping_unknown() {
     relay.set_cut(true);
     assert_eq!(serving.get(&path).status, 503);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn a_host_that_is_stopping_hands_over_the_other_tenants_while_one_waits_for_its_vendor() {
+    let vendor = Server::start(|_| Reply::never());
+    let shared = Shared::new(&[vendor.url()]);
+    let waits = json!([{"id": "api", "type": "http", "base_url": vendor.url(), "settings": {"read": {"path": "/"}}}]);
+    (0..4).for_each(|n| shared.site.tenant(&format!("t{n}"), json!([])));
+    let first = shared.host();
+    shared.wait_for_loads(&[(&first, 4)]);
+    let second = shared.host();
+    shared.wait_for_loads(&[(&first, 2), (&second, 2)]);
+    let own = format!(
+        "SELECT min(tenants.name) FROM probehost.tenants JOIN probehost.live_hosts ON id = owner
+        WHERE tenants.name LIKE 't%' AND live_hosts.name LIKE '%-{}'",
+        first.id()
+    );
+    shared.site.tenant(&shared.database.sql(&own), waits);
+    wait_until("its vendor is asked", || vendor.count() == 1);
+
+    first.ask_to_stop();
+    shared.wait_for_loads(&[(&first, 1), (&second, 3)]);
+    shared.wait_for_loads(&[(&second, 4)]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn pings_that_many_tenants_send_together_all_become_runs() {
+    let shared = Shared::new(&[]);
+    let names = Vec::from_iter((0..6).map(|n| format!("t{n}")));
+    for name in &names {
+        shared.site.tenant(name, json!([]));
+        let routines = json!([job("job", "@yearly", json!({}))]);
+        shared.site.write(&format!("{name}/{ROUTINES}"), routines.to_string());
+    }
+    let (owner, other) = (shared.host(), shared.host_elsewhere());
+    shared.wait_for_loads(&[(&owner, 6), (&other, 0)]);
+    let keys = Vec::from_iter(names.iter().map(|name| shared.site.keys_of(Some(name))));
+    keys.iter().for_each(|keys| drop(other.after_a_cycle(text(&keys["accessKey"]))));
+
+    std::thread::scope(|scope| {
+        for keys in &keys {
+            let (other, path) = (&other, format!("/ping/{}/job", text(&keys["pingKey"])));
+            scope.spawn(move || (0..30).for_each(|_| drop(other.get(&path).is(200))));
+        }
+    });
+    let runs = "SELECT count(*) FROM probehost.runs WHERE outcome = 'ok'";
+    wait_until("each is a run", || shared.database.sql(runs) == "180");
+    for name in &names {
+        let file = format!("{name}/brain/integration-health/routine-health-state.json");
+        wait_until("the JSON file has it", || {
+            shared.site.read_json(&file)["routines"]["job"]["lastFiredAt"].is_string()
+        });
+    }
+}

@@ -124,10 +124,14 @@ impl Serving {
         self.status_when(key, "a cycle has run", |status| status["runAt"].is_string())
     }
 
+    pub(crate) fn ask_to_stop(&self) {
+        kill_process(Pid::from_child(&self.process.0), Signal::TERM).unwrap();
+    }
+
     /// Sends SIGTERM, and expects a clean stop.
     #[track_caller]
     pub(crate) fn stop(mut self) {
-        kill_process(Pid::from_child(&self.process.0), Signal::TERM).unwrap();
+        self.ask_to_stop();
         assert_eq!(self.process.0.wait().unwrap().code(), Some(0));
     }
 }

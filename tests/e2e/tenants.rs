@@ -455,3 +455,16 @@ fn a_tenants_found_key_is_still_watched_once_it_goes_missing() {
     site.remove("acme/secrets/GITHUB_TOKEN");
     assert_has(&run(30).integration("github").to_string(), &["can no longer be found"]);
 }
+
+#[test]
+fn a_server_that_is_stopping_begins_no_check_that_was_still_waiting_for_its_turn() {
+    let vendor = Server::start(|_| Reply::never());
+    let site = fleet(&[vendor.url()], "checks_per_origin = 1\nmax_probe_seconds = 6");
+    let entry = |n| json!({"id": format!("api{n}"), "type": "http", "base_url": vendor.url(), "settings": {"read": {"path": "/"}}});
+    site.tenant("acme", Value::from_iter((0..10).map(entry)));
+    let serving = site.serve(&FLEET);
+    wait_until("the first is under way", || vendor.count() == 1);
+
+    serving.stop();
+    assert_eq!(vendor.count(), 1);
+}

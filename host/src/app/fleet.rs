@@ -103,14 +103,15 @@ impl Fleet {
     /// Notes which tenants are not among `names`, and keeps a newcomer from inheriting the keys and
     /// history of one that had its name before.
     pub(crate) fn follow_departures(&self, names: &[String], now: Time) -> io::Result<()> {
+        let is_here = |name: &String| names.binary_search(name).is_ok();
         if let Some(database) = self.backend.database() {
             // A folder that is missing here may be on another machine, so only `serve` notes that.
-            let returned = database.long_gone(names, LONGEST_DEPLOY).map_err(io::Error::other)?;
-            let mut newcomers = returned.iter().filter(|name| !self.has_own_folder(name));
+            let gone = database.long_gone(LONGEST_DEPLOY).map_err(io::Error::other)?;
+            let mut newcomers =
+                gone.iter().filter(|name| is_here(name) && !self.has_own_folder(name));
             return newcomers.try_for_each(|name| self.set_state_aside(name, now));
         }
         let state = Root::new(self.state.clone());
-        let is_here = |name: &String| names.binary_search(name).is_ok();
         for name in state.names_in(".")?.iter().filter(|name| Self::is_name(name) && !is_here(name))
         {
             state.create(&format!("{MISSED}/{name}"), Keep::Flushed, &now.epoch().to_string())?;

@@ -7,14 +7,20 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
 use super::locked;
 
 /// A cycle that is older than this is waiting for something other than a processor.
 pub(crate) const STARTING_FOR: Duration = Duration::from_millis(66);
 const STARTING_PER_CORE: usize = 4;
+/// One tenant's good news holds up the next one's for no longer than this.
+const LONGEST_TURN: Duration = Duration::from_millis(250);
+/// Within that, each turn is followed by a pause so many times as long. A busy host then judges more
+/// runs at a time.
+const PAUSE_FACTOR: u32 = 2;
 /// So many cycles that have given up waiting for a vendor may queue among the others.
 const MOST_DELAYED: usize = 4;
 /// An origin is slow once it has let no check end for this long, or has taken twice that over one.
@@ -23,16 +29,21 @@ const MOST_SLOW_ORIGINS: usize = 200;
 
 /// More cycles than this that use a processor would only crowd each other out of the caches.
 pub(crate) fn starting_at_once() -> usize {
-    STARTING_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from)
+    STARTING_PER_CORE * cores()
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 /// Shared by all tenants.
 pub(crate) struct Admission {
     cycles: Arc<Semaphore>,
-
     starting_cycles: Arc<Semaphore>,
     delayed_cycles: Arc<Semaphore>,
     events: Arc<Semaphore>,
+    /// One for every two cores, so that there is always room to take pings and to tell of failures.
+    good_news: Arc<Semaphore>,
     /// One permit for each check that could use all the memory it is allowed.
     memory: Arc<Semaphore>,
     /// Kept out of those, so that no vendor can hold up the judging of routines.
@@ -66,6 +77,7 @@ impl Admission {
             starting_cycles: Semaphore::new(starting_at_once()).into(),
             delayed_cycles: Semaphore::new(MOST_DELAYED).into(),
             events: Semaphore::new(cycles).into(),
+            good_news: Semaphore::new(cores().div_ceil(2)).into(),
             memory: Semaphore::new(checks).into(),
             slow_checks: Semaphore::new(checks.div_ceil(2)).into(),
             origins: Mutex::default(),
@@ -103,6 +115,8 @@ pub(crate) enum Work<'a> {
     DelayedCycle,
     /// Judging a run or a deadline, or noting a delivery. It waits for no cycle.
     Event,
+    /// Judging or publishing runs that went well. The longer they wait, the more share one turn.
+    GoodNews,
     /// A probe's check against one origin.
     Check(&'a str),
     /// Loading a dropped-in component.
@@ -129,6 +143,7 @@ impl Share {
             Work::Cycle => &[&all.cycles],
             Work::DelayedCycle => &[&all.delayed_cycles, &all.cycles],
             Work::Event => &[&all.events],
+            Work::GoodNews => return self.admit_good_news().await,
             Work::Check(origin) => return self.admit_check(origin).await,
             Work::Loading => &[&self.components, &all.memory],
             Work::RoutineChecks => &[&all.routine_checks],
@@ -139,11 +154,27 @@ impl Share {
         if matches!(work, Work::Cycle | Work::DelayedCycle) {
             let place = place_in(&all.starting_cycles).await;
             admitted.while_starting.spawn(async move {
-                tokio::time::sleep(STARTING_FOR).await;
+                sleep(STARTING_FOR).await;
                 drop(place);
             });
         }
         admitted
+    }
+
+    async fn admit_good_news(&self) -> Admitted {
+        let place = place_in(&self.admission.good_news).await;
+        let (began, (turn, ended)) = (Instant::now(), oneshot::channel());
+        tokio::spawn(timeout(LONGEST_TURN, async move {
+            let _ = ended.await;
+            sleep(PAUSE_FACTOR * began.elapsed()).await;
+            drop(place);
+        }));
+        Admitted {
+            _turn: Some(turn),
+            places: Vec::new(),
+            while_starting: JoinSet::new(),
+            check: None,
+        }
     }
 
     async fn admit_check(&self, origin: &str) -> Admitted {
@@ -193,6 +224,8 @@ pub(crate) struct Admitted {
     places: Vec<OwnedSemaphorePermit>,
     while_starting: JoinSet<()>,
     check: Option<(Arc<Lane>, Instant)>,
+    /// Its end tells that good news has been dealt with.
+    _turn: Option<oneshot::Sender<()>>,
 }
 
 impl Drop for Admitted {
@@ -227,7 +260,6 @@ fn shared<T>(all: &Mutex<HashMap<String, Weak<T>>>, name: &str, new: impl FnOnce
 #[cfg(test)]
 mod tests {
     use futures_util::FutureExt;
-    use tokio::time::timeout;
 
     use super::*;
 
@@ -239,6 +271,17 @@ mod tests {
         let _slow = share.admit(Work::Cycle).await;
         let next = timeout(Duration::from_secs(30), share.admit(Work::Cycle)).await;
         assert!(next.is_ok() && started.elapsed() >= STARTING_FOR);
+    }
+
+    #[tokio::test]
+    async fn good_news_takes_turns_and_holds_up_no_other_event() {
+        let all = Admission::new(64, 1, 1);
+        all.good_news.forget_permits(all.good_news.available_permits() - 1);
+        let (stuck, other, started) = (Share::new(&all, 1), Share::new(&all, 1), Instant::now());
+        let _turn = stuck.admit(Work::GoodNews).await;
+        assert!(other.admit(Work::Event).now_or_never().is_some());
+        let next = timeout(Duration::from_secs(30), other.admit(Work::GoodNews)).await;
+        assert!(next.is_ok() && started.elapsed() >= LONGEST_TURN);
     }
 
     #[tokio::test]

@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use probehost_core::alerts::AlertState;
+use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -47,6 +49,8 @@ struct Items {
     watchlist: Option<(Arc<Watchlist>, Instant)>,
     deadlines: BTreeSet<(Time, String)>,
     deadline_of: HashMap<String, Time>,
+    /// The routines that have an open incident.
+    in_trouble: BTreeSet<String>,
     /// Folders of records.
     written: BTreeSet<String>,
     new_folders: BTreeSet<String>,
@@ -119,7 +123,16 @@ impl Agenda {
         let mut items = self.items();
         // A survey runs beside this loop, so its deadline may be older than the one that is here.
         let keeps_earlier = report.scope.is_all();
+        if report.watchlist.is_some() {
+            items.in_trouble.clear();
+        }
         for (id, known) in &report.state.routines {
+            let alerts = report.state.alerts.subjects.get(&SubjectId::routine(id));
+            if alerts.is_some_and(AlertState::has_incident) {
+                items.in_trouble.insert(id.clone());
+            } else {
+                items.in_trouble.remove(id);
+            }
             let fresh = known
                 .health
                 .deadline
@@ -138,6 +151,10 @@ impl Agenda {
             items.watchlist = Some((watchlist.clone(), Instant::now()));
         }
         self.wake();
+    }
+
+    pub(super) fn has_incident(&self) -> bool {
+        !self.items().in_trouble.is_empty()
     }
 
     fn items(&self) -> MutexGuard<'_, Items> {
@@ -242,6 +259,8 @@ impl EventLoop {
     /// Judges what is waiting, and gives how long to pause after that.
     async fn turn(&mut self) -> Duration {
         let served = self.keys.served.clone();
+        // The rest of any pings that are being put in their records are judged in this turn too.
+        drop(served.recorder.settling.lock().await);
         let mut waiting = std::mem::take(&mut served.agenda.items().waiting);
         let Some(tenant) = served.tenant().filter(|_| !served.root_is_gone()) else {
             return AFTER_FAILURE;

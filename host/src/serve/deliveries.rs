@@ -8,17 +8,19 @@ use std::time::Duration;
 use probehost_core::state::State;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::Server;
 use super::served::ServedTenant;
 use crate::app::cycle::{Cycle, CycleReport, Scope};
 use crate::deliver::awaited;
+use crate::platform::Admitted;
 
 /// How long an undelivered message waits between tries, at first and at most.
 pub(super) const RETRY: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(60));
 /// Between cycles, writing the JSON files takes at most one part in so many of the time.
 const PUBLISHING_SHARE: u32 = 50;
+const LONGEST_PUBLISHING_PAUSE: Duration = Duration::from_secs(30);
 
 /// The way to a tenant's [`DeliveryLoop`], which ends once all of these have been dropped.
 #[derive(Clone)]
@@ -40,6 +42,9 @@ pub(super) struct DeliveryLoop {
     postponed: Option<Box<(Cycle, CycleReport)>>,
     /// Something has been saved that is not in the JSON files.
     is_unpublished: bool,
+    /// Runs that raised no alert are published in their turn, among other tenants' good news.
+    is_awaiting_turn: bool,
+    turn: Option<Admitted>,
     /// `None` while they are being written.
     may_publish_at: Option<Instant>,
     /// When the outbox is tried next, for which destinations, and the wait before that.
@@ -49,6 +54,7 @@ pub(super) struct DeliveryLoop {
 
 enum Ended {
     Sending,
+    AwaitingTurn(Option<Admitted>),
     /// With the destinations that are still awaited, if that is known.
     FollowUp(Option<BTreeSet<String>>),
     Publishing(Option<BTreeSet<String>>, Duration),
@@ -65,6 +71,8 @@ impl DeliveryLoop {
             is_following_up: false,
             postponed: None,
             is_unpublished: false,
+            is_awaiting_turn: false,
+            turn: None,
             may_publish_at: Some(Instant::now()),
             retry: None,
             retry_wait: Duration::ZERO,
@@ -114,12 +122,13 @@ impl DeliveryLoop {
             }
             _ => still_awaited(cycle, &report.state),
         };
-        match awaited.is_empty() {
-            true => {
-                self.is_unpublished |=
-                    matches!(report.scope, Scope::Runs(..)) || cycle.has_deliveries(&report.state)
-            }
-            false => self.send(awaited),
+        let is_for_runs = matches!(report.scope, Scope::Runs(..));
+        if !awaited.is_empty() {
+            self.send(awaited);
+        } else if is_for_runs && report.alerts.is_empty() {
+            self.publish_in_turn();
+        } else {
+            self.is_unpublished |= is_for_runs || cycle.has_deliveries(&report.state);
         }
         if report.scope.is_all() || (needs_follow_up && self.postponed.is_none()) {
             self.postponed = Some(commit);
@@ -152,12 +161,24 @@ impl DeliveryLoop {
         });
     }
 
+    fn publish_in_turn(&mut self) {
+        if std::mem::replace(&mut self.is_awaiting_turn, true) {
+            return;
+        }
+        let (served, earliest) = (self.served.clone(), self.may_publish_at);
+        self.tasks.spawn(async move {
+            let _ = timeout_at(earliest.unwrap_or_else(Instant::now), served.until_stopped()).await;
+            Ended::AwaitingTurn(served.turn_for_good_news().await)
+        });
+    }
+
     fn publish(&mut self) {
         self.is_unpublished = false;
+        let turn = self.turn.take();
         let (Some(cycle), served) = (self.cycle(), self.served.clone()) else { return };
         self.may_publish_at = None;
         self.tasks.spawn(async move {
-            let started = Instant::now();
+            let (_turn, started) = (turn, Instant::now());
             let state = cycle.publish().await.inspect(|state| served.note_saved(state));
             Ended::Publishing(
                 state.ok().map(|state| still_awaited(&cycle, &state)),
@@ -169,6 +190,10 @@ impl DeliveryLoop {
     fn note(&mut self, ended: Ended) {
         let awaited = match ended {
             Ended::Sending => None,
+            Ended::AwaitingTurn(turn) => {
+                (self.is_awaiting_turn, self.turn) = (false, turn);
+                None
+            }
             Ended::FollowUp(awaited) => {
                 self.is_following_up = false;
                 if let Some(commit) = self.postponed.take().filter(|_| !self.served.root_is_gone())
@@ -178,7 +203,8 @@ impl DeliveryLoop {
                 awaited
             }
             Ended::Publishing(awaited, took) => {
-                self.may_publish_at = Some(Instant::now() + (took * PUBLISHING_SHARE).min(RETRY.1));
+                let pause = (took * PUBLISHING_SHARE).min(LONGEST_PUBLISHING_PAUSE);
+                self.may_publish_at = Some(Instant::now() + pause);
                 awaited
             }
         };

@@ -26,7 +26,6 @@ mod remote;
 mod root_loss;
 mod schedulers;
 mod served;
-
 mod slack;
 mod watcher;
 mod watchers;
@@ -125,30 +124,40 @@ pub(crate) async fn serve(
 
     let mut tasks = JoinSet::new();
     tasks.spawn(oversight::follow(server.clone()));
-    let follow = async {
+    let work = async {
         match news {
             Some(news) => cluster::follow(&server, news, asked_to_relist, &mut tasks).await,
-            None => watchers::follow(&server, asked_to_relist, &mut tasks).await,
+            None => tokio::select! {
+                () = watchers::follow(&server, asked_to_relist, &mut tasks) => {}
+                () = server.until_stopping() => {}
+            },
         }
+        while tasks.join_next().await.is_some() {}
     };
     let accepting = tokio::spawn(listener::accept(listener, api::router(server.clone())));
-    tokio::select! { () = stop => {}, () = follow => {} }
-    accepting.abort();
-    announce_stop.send_replace(true);
-    let all_done = async { while tasks.join_next().await.is_some() {} };
-    tokio::time::timeout(LAST_CALL, all_done).await.is_ok()
+    let time_is_up = async {
+        stop.await;
+        accepting.abort();
+        announce_stop.send_replace(true);
+        tokio::time::sleep(LAST_CALL).await;
+    };
+    tokio::select! { () = work => true, () = time_is_up => false }
 }
 
 impl Server {
     /// Runs a tenant's watcher until that is stopped, or the server is.
     async fn watch(self: Arc<Self>, watcher: Watcher) {
-        let (served, mut stopping) = (watcher.served.clone(), self.stopping.clone());
+        let served = watcher.served.clone();
         let pass_on = async {
-            let _ = stopping.wait_for(|&is_stopping| is_stopping).await;
+            self.until_stopping().await;
             served.stop();
             std::future::pending().await
         };
         tokio::select! { () = watcher.run() => {}, () = pass_on => {} }
+    }
+
+    async fn until_stopping(&self) {
+        let _ = self.stopping.clone().wait_for(|&is_stopping| is_stopping).await;
     }
 
     fn database_is_away(&self) -> bool {
@@ -157,10 +166,10 @@ impl Server {
 
     /// Waits until the directory has what other hosts have changed by now. If that takes too long, a key
     /// that is not in it may still be right, and the error is what to answer.
-    async fn hear_from_other_hosts(&self) -> Result<(), refusal::Refusal> {
+    async fn hear_from_other_hosts(&self) -> Result<(), Refusal> {
         match self.cluster.as_ref().filter(|_| !self.database_is_away()) {
             Some(cluster) if !cluster.database.hear_all().await => {
-                Err(refusal::Refusal::Unavailable("this host is behind the others; try again"))
+                Err(Refusal::Unavailable("this host is behind the others; try again"))
             }
             _ => Ok(()),
         }

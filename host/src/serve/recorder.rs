@@ -1,18 +1,18 @@
 //! Storing a tenant's pings: all that arrive during one flush share the next.
 
 use std::io;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use probehost_core::routines::Ping;
-use probehost_core::size::MIB;
+use probehost_core::routines::{Ping, ScrubbedPing};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::limiter::Limiter;
 use super::served::ServedTenant;
 use crate::platform::{Work, locked};
+use crate::store::MANY_PINGS_WAITING;
 use crate::watch::routines::{journal, record};
 
 /// Up to this rate, a ping is in its record before its answer. Past it, only in the journal.
@@ -20,12 +20,6 @@ const SETTLED_AT_ONCE_PER_SECOND: u32 = 20;
 /// Past that rate, they are put in their records after four times as long as that last took, within these.
 const SETTLED_AFTER_AT_LEAST: Duration = Duration::from_millis(100);
 const SETTLED_AFTER_AT_MOST: Duration = Duration::from_secs(5);
-/// Good news waits this long for each tenant that is waiting, so a busy host judges more runs at a
-/// time. No alert waits with it, since a deadline settles its tenant's pings first.
-const WAIT_PER_TENANT: Duration = Duration::from_millis(30);
-const SETTLED_AT_SIZE: u64 = 16 * MIB as u64;
-
-static TENANTS_WAITING: AtomicU32 = AtomicU32::new(0);
 
 type Waiting = (Ping, oneshot::Sender<Result<(), String>>);
 
@@ -36,11 +30,23 @@ pub(super) struct Recorder {
     pace: Limiter<()>,
     settling_is_planned: AtomicBool,
     last_settling: Mutex<Duration>,
-    failure_is_waiting: Notify,
+    hurry: Notify,
+    /// Held while pings are put in their records, so that those are judged once and not piecemeal.
+    pub(super) settling: tokio::sync::Mutex<()>,
 }
 
 /// Returns once the ping is on the disk.
 pub(super) async fn record(served: &Arc<ServedTenant>, ping: Ping) -> Result<(), String> {
+    // A database gathers all tenants' pings itself. With no body to scrub, no thread need wait for it.
+    if let Some(database) = served.account.database()
+        && ping.body.is_none()
+        && !served.root_is_gone()
+    {
+        let is_failure = ping.signal.is_failure();
+        let pings = [ScrubbedPing { ping, body: None }];
+        let stored = database.add_pings(&served.account.home.name, &pings).await;
+        return stored.map(|_| settle_soon(served, is_failure)).map_err(|error| error.to_string());
+    }
     let (done, stored) = oneshot::channel();
     let start_writing = || {
         let served = served.clone();
@@ -62,7 +68,7 @@ fn write_all(served: &Arc<ServedTenant>) {
             false => served.account.store.add_pings(&pings),
         };
         match stored {
-            Ok(size) if size > SETTLED_AT_SIZE && !served.is_standby => settle(served),
+            Ok(size) if size > MANY_PINGS_WAITING && !served.is_standby => settle(served),
             Ok(_) if pings.len() == 1 && may_settle_at_once(served) => settle(served),
             Ok(_) => settle_soon(served, pings.iter().any(|each| each.ping.signal.is_failure())),
             Err(_) => {}
@@ -80,36 +86,58 @@ fn may_settle_at_once(served: &ServedTenant) -> bool {
         && recorder.pace.allows((), SETTLED_AT_ONCE_PER_SECOND, Instant::now())
 }
 
-pub(super) fn settle_soon(served: &Arc<ServedTenant>, has_failure: bool) {
+/// Unless it `is_urgent`, it takes its turn among the other tenants' good news. No job is taken
+/// for late meanwhile, since a deadline settles its tenant's pings first.
+pub(super) fn settle_soon(served: &Arc<ServedTenant>, is_urgent: bool) {
     if served.is_standby {
         return;
     }
-    if has_failure {
-        served.recorder.failure_is_waiting.notify_one();
+    if is_urgent {
+        served.recorder.hurry.notify_one();
     }
     if !served.recorder.settling_is_planned.swap(true, Ordering::Relaxed) {
         tokio::spawn(wait_and_settle(served.clone()));
     }
 }
 
-async fn wait_and_settle(served: Arc<ServedTenant>) {
-    let took = *locked(&served.recorder.last_settling);
-    let own_wait = (4 * took).clamp(SETTLED_AFTER_AT_LEAST, SETTLED_AFTER_AT_MOST);
-    let others = TENANTS_WAITING.fetch_add(1, Ordering::Relaxed);
-    let crowds_wait = (others * WAIT_PER_TENANT).min(SETTLED_AFTER_AT_MOST);
-    let failure = served.recorder.failure_is_waiting.notified();
-    let _ = tokio::join!(sleep(own_wait), timeout(crowds_wait, failure));
+/// For pings that were found waiting. If nothing has announced them, any may be a failure.
+pub(super) fn settle_unannounced(served: &Arc<ServedTenant>) {
+    if !served.recorder.settling_is_planned.load(Ordering::Relaxed) {
+        settle_soon(served, true);
+    }
+}
 
-    let own = served.clone();
+async fn wait_and_settle(served: Arc<ServedTenant>) {
+    let recorder = &served.recorder;
+    let took = *locked(&recorder.last_settling);
+    sleep((4 * took).clamp(SETTLED_AFTER_AT_LEAST, SETTLED_AFTER_AT_MOST)).await;
+    let turn = tokio::select! {
+        biased;
+        () = recorder.hurry.notified() => None,
+        turn = served.turn_for_good_news() => turn,
+    };
+
+    // They are safe where they are, for whoever has the tenant next.
+    if served.is_stopping() {
+        return;
+    }
+    let (own, settling) = (served.clone(), recorder.settling.lock().await);
     let work = async move || {
         own.recorder.settling_is_planned.store(false, Ordering::Relaxed);
         settle(&own);
     };
     let _ = served.account.home.on_its_own_thread(Work::Event, work).await;
-    TENANTS_WAITING.fetch_sub(1, Ordering::Relaxed);
+    drop(settling);
+    if turn.is_some() {
+        // Judging them is most of the work, so it is part of the turn.
+        let _ = timeout(SETTLED_AFTER_AT_MOST, served.agenda.caught_up()).await;
+    }
 }
 
 pub(super) fn settle(served: &ServedTenant) {
+    if served.root_is_gone() {
+        return;
+    }
     let started = Instant::now();
     match journal::settle(&served.account.home, &*served.account.store) {
         Ok(routines) if routines.is_empty() => {}

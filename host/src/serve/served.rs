@@ -7,13 +7,13 @@ use probehost_core::alerts::Message;
 use probehost_core::state::State;
 use probehost_core::words;
 use tokio::sync::{Notify, Semaphore, oneshot, watch};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::limiter::Limiter;
 use super::recorder::Recorder;
 use crate::app::cycle::{Cycle, Scope};
 use crate::app::{Account, Tenant, TenantSummary};
-use crate::platform::{Home, locked, root};
+use crate::platform::{Admitted, Home, Work, locked, root};
 use crate::sandbox::Sandbox;
 use crate::serve::agenda::Agenda;
 use crate::store::Version;
@@ -22,6 +22,9 @@ const MOST_WAITING: usize = 16;
 /// Longer than it takes to hand a tenant over, or to restart a host.
 const LONGEST_WITHOUT_HOST: Duration = Duration::from_secs(30);
 const MOST_READERS: usize = 2;
+/// How long good news waits for its turn at most, and how long when it may be a recovery.
+const GOOD_NEWS_WAITS: Duration = Duration::from_secs(30);
+const RECOVERY_WAITS: Duration = Duration::from_secs(5);
 
 pub(super) struct ServedTenant {
     pub(super) account: Arc<Account>,
@@ -153,6 +156,22 @@ impl ServedTenant {
 
     pub(super) async fn until_stopped(&self) {
         let _ = self.stop.subscribe().wait_for(|&is_stopping| is_stopping).await;
+    }
+
+    /// `None` if it has waited long enough, and goes ahead without one.
+    pub(super) async fn turn_for_good_news(&self) -> Option<Admitted> {
+        let began = Instant::now();
+        let waited_enough = async {
+            sleep(RECOVERY_WAITS).await;
+            while !self.agenda.has_incident() && began.elapsed() < GOOD_NEWS_WAITS {
+                sleep(RECOVERY_WAITS).await;
+            }
+        };
+        tokio::select! {
+            turn = self.account.home.admit(Work::GoodNews) => Some(turn),
+            () = waited_enough => None,
+            () = self.until_stopped() => None,
+        }
     }
 
     pub(super) fn cycle(&self, tenant: &Arc<Tenant>, sandbox: &Arc<Sandbox>) -> Cycle {

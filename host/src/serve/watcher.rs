@@ -179,7 +179,7 @@ impl Watcher {
             }
         }
         // One of them may be renewing a key.
-        self.underway.finish(&mut Vec::new()).await;
+        self.underway.call_off().await;
     }
 
     /// However many have asked, each thing is checked once.

@@ -21,7 +21,7 @@ use std::time::Duration;
 use probehost_core::grant::Approvals;
 use probehost_core::history::{Past, Total};
 use probehost_core::routines::{Definitions, KeptRun, ScrubbedPing};
-use probehost_core::size::KIB;
+use probehost_core::size::{KIB, MIB};
 use probehost_core::state::State;
 use probehost_core::subject::SubjectId;
 use probehost_core::time::Time;
@@ -40,8 +40,10 @@ use crate::platform::{Home, files, random, root};
 /// Longer than a cycle whose probes and deliveries all run to their limits.
 const WAIT_FOR_LEASE: Duration = Duration::from_secs(180);
 
+/// Past this size, they are put in their records without waiting for a turn.
+pub(crate) const MANY_PINGS_WAITING: u64 = 16 * MIB as u64;
 /// Past this size, their records cannot be written, and no more pings are taken.
-const MOST_PINGS_WAITING: u64 = 256 * probehost_core::size::MIB as u64;
+const MOST_PINGS_WAITING: u64 = 256 * MIB as u64;
 
 /// One tenant's part of a back end. Its methods may block.
 pub(crate) trait Store: Send + Sync {

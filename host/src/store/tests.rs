@@ -12,7 +12,7 @@ use stand_ins::Postgres;
 use tempfile::TempDir;
 
 use super::backup::Dump;
-use super::postgres::Database;
+use super::postgres::{Database, News};
 use super::*;
 use crate::platform::Environment;
 
@@ -81,6 +81,7 @@ on_each_back_end!(
     pings_wait_in_order_until_they_are_settled,
     old_changes_become_totals_and_the_last_status_is_never_pruned,
     the_last_runs_and_failures_are_kept_and_follow_a_new_id,
+    a_run_that_is_saved_twice_in_one_commit_keeps_its_end_and_its_output,
     a_dump_restores_all_of_it_over_whatever_is_there,
 );
 
@@ -271,4 +272,52 @@ fn a_dump_restores_all_of_it_over_whatever_is_there(stores: &Stores) {
             && before["history"]["totals"][0].is_array()
             && before["pings"][0].is_object()
     );
+}
+
+fn a_run_that_is_saved_twice_in_one_commit_keeps_its_end_and_its_output(stores: &Stores) {
+    let (first, (routine, last)) = (run(1, RunOutcome::Ok), run(1, RunOutcome::Failed));
+    let output = first.1.output.clone();
+    stores.change(|state| {
+        state.unsaved.runs = vec![first, (routine, KeptRun { output: None, ..last })]
+    });
+    let kept =
+        stores.own.archive().runs("a").into_iter().map(|kept| (kept.run.outcome, kept.output));
+    assert_eq!(Vec::from_iter(kept), [(Some(RunOutcome::Failed), output)]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn the_owner_hears_of_the_first_ping_of_each_failure_and_of_any_that_it_left_behind() {
+    let (server, folder) = (Postgres::start(), TempDir::new().unwrap());
+    let database = Database::new(&server.url(), &Environment::default()).unwrap();
+    let mut news = database.listen();
+    database.open().unwrap();
+    let home = Home::trusted(folder.path().into(), &Environment::default(), String::new());
+    let store = Backend::Postgres(database.clone(), None).store(&home, "own");
+    let add = |signal| {
+        let ping = Ping { signal, ..ping("a").ping };
+        store.add_pings(&[ScrubbedPing { ping, body: None }]).map(drop)
+    };
+    let mut urgencies = || {
+        // It marks the end: of news that is sent together, its text sorts after that of pings.
+        database.announce(&News::State("own".into()));
+        let heard = std::iter::from_fn(|| news.blocking_recv());
+        let urgency = |news| match news {
+            News::Pings { is_urgent, .. } => Some(is_urgent),
+            _ => None,
+        };
+        let heard = heard.take_while(|news| !matches!(news, News::State(_)));
+        Vec::from_iter(heard.filter_map(urgency))
+    };
+
+    for (signal, wanted) in
+        [(Signal::Start, &[false][..]), (Signal::Exit(0), &[]), (Signal::Exit(3), &[true])]
+    {
+        add(signal).unwrap();
+        assert_eq!(urgencies(), wanted);
+    }
+    store.take_pings(&mut |_| add(Signal::Exit(0))).unwrap();
+    assert_eq!(urgencies(), [false]);
+    store.take_pings(&mut |_| Ok(())).unwrap();
+    assert!(urgencies().is_empty());
 }

@@ -1,5 +1,7 @@
 //! 10,000 tenants with eight integrations each, on three hosts and one PostgreSQL.
 
+use std::fs;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -12,7 +14,8 @@ use crate::rig::*;
 
 const TENANTS: usize = 10_000;
 const PINGED: usize = 500;
-const PINGS_EACH: usize = 60;
+/// The routines' first runs, and then for longer than good news may wait, so that judging has to keep up.
+const PINGS_EACH: [usize; 2] = [60, 240];
 const CLIENTS: usize = 60;
 const LAST_CYCLES: &str = "SELECT tenant, body::json->>'lastRunAt' AS at FROM probehost.state
     WHERE key = 'meta' AND tenant LIKE 't%' AND body::json->>'lastRunAt' IS NOT NULL";
@@ -59,7 +62,12 @@ pub(crate) fn three_on_one_database() -> Result<()> {
     ));
     let keys = Vec::from_iter(keys.split_whitespace().map(String::from));
     ensure!(keys.len() == PINGED, "not every tenant has a key");
-    bench.pings(&keys, &Vec::from_iter(hosts.iter().map(|(_, address)| address.as_str())))?;
+    let addresses = Vec::from_iter(hosts.iter().map(|(_, address)| address.as_str()));
+    for (round, each) in PINGS_EACH.into_iter().enumerate() {
+        bench.pings(&keys, &addresses, each, &keys[round])?;
+    }
+    let sent = PINGS_EACH.iter().map(|each| each * PINGED + 1).sum::<usize>();
+    ensure!(pings_in_records(folder.path()) == sent as u64, "some pings were lost");
 
     for (how, signal) in [("kill -9", Signal::KILL), ("a clean stop", Signal::TERM)] {
         let (gone, _) = hosts.pop().context("no host")?;
@@ -72,9 +80,21 @@ pub(crate) fn three_on_one_database() -> Result<()> {
     Ok(())
 }
 
+fn pings_in_records(folder: &Path) -> u64 {
+    let count = |n| {
+        let file = format!("tenants/t{n}/brain/org/routine-executions/job/last-run.json");
+        serde_json::from_slice::<Value>(&fs::read(folder.join(file)).ok()?).ok()?["pings"].as_u64()
+    };
+    (0..TENANTS).filter_map(count).sum()
+}
+
 impl Bench {
     fn number(&self, query: &str) -> Result<f64> {
         Ok(self.database.sql(query).parse()?)
+    }
+
+    fn count(&self, query: &str) -> Result<usize> {
+        Ok(self.number(&format!("SELECT count(*) FROM ({query}) AS found"))? as usize)
     }
 
     /// The vendors remember each request until they are drained.
@@ -89,8 +109,8 @@ impl Bench {
     fn until(&self, query: &str, rows: usize) -> Result<Duration> {
         let started = Instant::now();
         loop {
-            let found = self.number(&format!("SELECT count(*) FROM ({query}) AS found"))?;
-            if found >= rows as f64 {
+            let found = self.count(query)?;
+            if found >= rows {
                 return Ok(started.elapsed());
             }
             ensure!(started.elapsed().as_secs() < 900, "only {found} of {rows}: {query}");
@@ -129,28 +149,28 @@ impl Bench {
     }
 
     /// Two in three go to a host that does not have the tenant. The cycles go on meanwhile.
-    fn pings(&self, keys: &[String], addresses: &[&str]) -> Result<()> {
+    fn pings(&self, keys: &[String], addresses: &[&str], each: usize, failing: &str) -> Result<()> {
+        let failures = "SELECT FROM probehost.runs WHERE outcome = 'failed'";
+        let failures_before = self.count(failures)?;
         let started = Instant::now();
         let ping = |client: usize| {
             let mut connection = Client::connect(addresses[client % addresses.len()])?;
-            let mut all = (0..PINGS_EACH).flat_map(|_| keys.iter().skip(client).step_by(CLIENTS));
+            let mut all = (0..each).flat_map(|_| keys.iter().skip(client).step_by(CLIENTS));
             all.try_for_each(|key| connection.get(&format!("/ping/{key}/job")).map(drop))
         };
         std::thread::scope(|scope| {
             let clients =
                 Vec::from_iter((0..CLIENTS).map(|client| scope.spawn(move || ping(client))));
             sleep(Duration::from_secs(3));
-            Client::connect(addresses[0])?.get(&format!("/ping/{}/job/fail", keys[0]))?;
-            let judged = self.until("SELECT FROM probehost.runs WHERE outcome = 'failed'", 1)?;
+            Client::connect(addresses[0])?.get(&format!("/ping/{failing}/job/fail"))?;
+            let judged = self.until(failures, failures_before + 1)?;
             println!("  a failure among the pings was judged within {judged:.1?}");
             clients.into_iter().try_for_each(|client| client.join().expect("it does not panic"))
         })?;
-        let sent = keys.len() * PINGS_EACH;
-        println!("  {:.0} pings a second", sent as f64 / started.elapsed().as_secs_f64());
-        println!(
-            "  all {sent} were runs {:.1?} after the last",
-            self.until("SELECT FROM probehost.runs WHERE outcome = 'ok'", sent)?
-        );
+        let sent = keys.len() * each;
+        println!("  {sent} pings, {:.0} a second", sent as f64 / started.elapsed().as_secs_f64());
+        let none_waits = "SELECT WHERE NOT EXISTS (SELECT FROM probehost.journals WHERE size > 0)";
+        println!("  all were in their records {:.1?} after the last", self.until(none_waits, 1)?);
         Ok(())
     }
 }

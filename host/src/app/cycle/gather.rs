@@ -72,22 +72,26 @@ impl Cycle {
         let mut incoming = gathered.incoming.take().unwrap_or_default();
         if let Some((checker, entries)) = checks {
             underway.start(&checker, entries);
-            join(
-                self.await_checks(underway, &mut gathered.observed),
-                incoming.read_threads(&self.tenant),
-            )
-            .await;
-            // Whoever asked for a check is answered with its result.
-            if incoming.asks_for_check(&self.tenant, &replies) {
-                underway.finish(&mut gathered.observed).await;
-            }
+            let checking = async {
+                join(
+                    self.await_checks(underway, &mut gathered.observed),
+                    incoming.read_threads(&self.tenant),
+                )
+                .await;
+                // Whoever asked for a check is answered with its result.
+                if incoming.asks_for_check(&self.tenant, &replies) {
+                    underway.finish(&mut gathered.observed).await;
+                }
+            };
+            self.unless_stopping(checking).await?;
         }
         Ok(Gathered { incoming: Some(incoming), ..gathered })
     }
 
     async fn plan(&self, scope: Scope) -> Result<(Gathered, Plan)> {
         let (tenant, is_whole) = (&self.tenant, scope.is_all() && !self.dry_run);
-        let state = if self.plan_needs_state() {
+        let list = tenant.integrations();
+        let state = if self.plan_needs_state(&list) {
             tenant.account.store.peek(&Part::NO_ROUTINES)?
         } else {
             State::default()
@@ -114,10 +118,11 @@ impl Cycle {
         self.show("Loading probes");
         let catalog = gathered.catalog.insert(self.catalog().await);
         let checker = tenant.checker(catalog, self.now(), self.dry_run);
-        let (mut listing, unread) = match Listing::load(&checker, &state.integrations).await {
-            Ok(listing) => (listing, None),
-            Err(error) => (Listing::default(), Some(error)),
-        };
+        let (mut listing, unread) =
+            match Listing::from_list(list, &checker, &state.integrations).await {
+                Ok(listing) => (listing, None),
+                Err(error) => (Listing::default(), Some(error)),
+            };
         if let Scope::Integrations(ids) = &gathered.scope {
             listing.entries.retain(|entry| ids.contains(&entry.id));
         } else {
@@ -141,12 +146,12 @@ impl Cycle {
 
     /// Only the state knows the open threads, the keys that were found before, and when each
     /// integration was last checked. A tenant with no use for those is spared reading it.
-    fn plan_needs_state(&self) -> bool {
+    fn plan_needs_state(&self, list: &Result<Option<Listing>, InputError>) -> bool {
         let tenant = &self.tenant;
         if tenant.context.home.is_trusted() || tenant.settings.delivery.slack.channel.is_some() {
             return true;
         }
-        let Ok(Some(list)) = tenant.integrations() else { return true };
+        let Ok(Some(list)) = list else { return true };
         list.discovers || list.entries.iter().any(|entry| entry.own_interval().is_some())
     }
 

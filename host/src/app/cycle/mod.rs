@@ -37,6 +37,8 @@ use crate::store::{Part, Upkeep};
 use crate::watch::integrations::Underway;
 use crate::watch::routines::{Watchlist, spool};
 
+const STOPPING: &str = "the server is stopping";
+
 pub(crate) type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Clone)]
@@ -296,11 +298,22 @@ impl Cycle {
         let work = async move || {
             // It may have waited a long time for its turn.
             if may_be_put_off && cycle.serving.as_ref().is_some_and(|stopping| *stopping.borrow()) {
-                bail!("the server is stopping");
+                bail!(STOPPING);
             }
             work(&cycle).await
         };
         self.tenant.account.home.on_its_own_thread(kind, work).await?
+    }
+
+    /// For work whose result could no longer be judged.
+    async fn unless_stopping(&self, work: impl Future<Output = ()>) -> Result<()> {
+        let mut serving = self.serving.clone();
+        let stopping =
+            async { serving.as_mut()?.wait_for(|&is_stopping| is_stopping).await.ok().map(drop) };
+        tokio::select! {
+            () = work => Ok(()),
+            Some(()) = stopping => bail!(STOPPING),
+        }
     }
 
     fn is_serving(&self) -> bool {

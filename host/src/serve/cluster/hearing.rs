@@ -28,9 +28,9 @@ pub(super) async fn hear(server: Arc<Server>, mut all: mpsc::UnboundedReceiver<N
             News::State(name) => {
                 _ = own(&name).inspect(|served| served.agenda.note_lists_changed())
             }
-            News::Pings { tenant, has_failure } => {
+            News::Pings { tenant, is_urgent } => {
                 if let Some(served) = own(&tenant) {
-                    recorder::settle_soon(&served, has_failure);
+                    recorder::settle_soon(&served, is_urgent);
                 }
             }
             News::Reply(name) => _ = own(&name).inspect(|served| served.mail.notify_one()),

@@ -55,7 +55,7 @@ struct Held {
     stopped_at: Option<Instant>,
 }
 
-/// Never returns.
+/// Returns once the server is stopping, and its tenants have been handed over.
 pub(super) async fn follow(
     server: &Arc<Server>,
     mut askers: mpsc::UnboundedReceiver<oneshot::Sender<()>>,
@@ -87,6 +87,7 @@ pub(super) async fn follow(
         waiting.clear();
         sleep(LEAST_GAP).await;
         tokio::select! {
+            () = server.until_stopping() => break,
             () = sleep(TICK) => {}
             () = cluster.fleet_has_changed.notified() => leases.plan_due = Instant::now(),
             Some(asker) = askers.recv() => {
@@ -95,9 +96,25 @@ pub(super) async fn follow(
             }
         }
     }
+    // If that fails, they all end with the session.
+    let _ = leases.hand_over().await;
 }
 
 impl Leases<'_> {
+    /// Gives up each lease as soon as its watcher has ended, so that a slow tenant holds up no other.
+    async fn hand_over(&mut self) -> anyhow::Result<()> {
+        let Some(session) = self.session else { return Ok(()) };
+        // This task must not block, since it also cuts short a stop that takes too long.
+        let (database, seen) = (self.cluster.database.clone(), Vec::from_iter(self.seen.clone()));
+        spawn_blocking(move || database.lose_sight(session, &seen, false)).await??;
+        while !self.held.is_empty() {
+            sleep(LEAST_GAP).await;
+            let (database, ended) = (self.cluster.database.clone(), self.take_ended());
+            spawn_blocking(move || database.give_up_leases(session, &ended)).await??;
+        }
+        Ok(())
+    }
+
     async fn tick(&mut self) -> Result<(), OpenError> {
         let database = &self.cluster.database;
         while self.tasks.try_join_next().is_some() {}
@@ -115,7 +132,7 @@ impl Leases<'_> {
         if Instant::now() >= self.folders_due {
             self.look_at_folders(session)?;
         }
-        self.give_up_those_that_have_ended(session)?;
+        database.give_up_leases(session, &self.take_ended())?;
         let hosts = database.hosts()?;
         if hosts != self.hosts || Instant::now() >= self.plan_due {
             (self.hosts, self.plan_due) = (hosts, Instant::now() + SWEEP_EVERY);
@@ -124,7 +141,7 @@ impl Leases<'_> {
             self.take_own_share(session, &members)?;
             let waiting = database.with_waiting_pings(session)?;
             for held in waiting.iter().filter_map(|name| self.held.get(name)) {
-                recorder::settle_soon(&held.served, false);
+                recorder::settle_unannounced(&held.served);
             }
         }
         self.summaries.exchange(
@@ -239,9 +256,7 @@ impl Leases<'_> {
                 .filter(|member| member.owner.is_none())
                 .map(|member| member.name.clone()),
         );
-        if !unwanted.is_empty() {
-            self.cluster.database.give_up_leases(session, &unwanted)?;
-        }
+        self.cluster.database.give_up_leases(session, &unwanted)?;
         let taken = if wanted.is_empty() {
             wanted
         } else {
@@ -289,18 +304,16 @@ impl Leases<'_> {
         self.server.directory.stand_by(standby);
     }
 
-    fn give_up_those_that_have_ended(&mut self, session: SessionId) -> Result<(), OpenError> {
+    /// The tenants whose leases are to be given up.
+    fn take_ended(&mut self) -> Vec<String> {
         let has_ended = |_: &String, held: &mut Held| {
             held.watcher.is_finished() || held.stopped_at.is_some_and(|at| at.elapsed() > LAST_CALL)
         };
         let ended = BTreeMap::from_iter(self.held.extract_if(.., has_ended));
-        if ended.is_empty() {
-            return Ok(());
-        }
-        // One that was not stopped has panicked.
+        // One that was not stopped here has panicked, or has ended with the server.
         for (name, held) in ended.iter().filter(|(_, held)| held.stopped_at.is_none()) {
             self.stand_by(name, &held.served);
         }
-        self.cluster.database.give_up_leases(session, &Vec::from_iter(ended.into_keys()))
+        ended.into_keys().collect()
     }
 }

@@ -39,7 +39,7 @@ pub(super) struct Cluster {
     asking: Mutex<HashMap<String, oneshot::Sender<()>>>,
 }
 
-/// Never returns.
+/// Returns once the server is stopping, and its tenants have been handed over.
 pub(super) async fn follow(
     server: &Arc<Server>,
     news: mpsc::UnboundedReceiver<News>,

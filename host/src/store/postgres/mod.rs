@@ -175,13 +175,7 @@ impl Store for PostgresStore {
     }
 
     fn add_pings(&self, pings: &[ScrubbedPing]) -> io::Result<u64> {
-        let bodies = pings.iter().map(serde_json::to_string).collect::<Result<Vec<_>, _>>()?;
-        let waiting = self.database.add_pings(&self.tenant, bodies)?;
-        if self.owner.is_none() {
-            let has_failure = pings.iter().any(|each| each.ping.signal.is_failure());
-            self.database.announce(&News::Pings { tenant: self.tenant.clone(), has_failure });
-        }
-        Ok(waiting)
+        database::wait_for(self.database.add_pings(&self.tenant, pings))
     }
 
     fn take_pings(&self, settle: &mut dyn FnMut(Pings<'_>) -> io::Result<()>) -> io::Result<()> {
@@ -198,8 +192,13 @@ impl Store for PostgresStore {
         }
         settle(&mut rows.iter().filter_map(|row| serde_json::from_str(row.get(1)).ok()).map(Ok))?;
         let delete = "WITH gone AS (DELETE FROM pings WHERE tenant = $1 AND id <= $2 RETURNING octet_length(body) AS size)
-            UPDATE journals SET size = size - (SELECT coalesce(sum(size), 0) FROM gone) WHERE tenant = $1";
-        self.query(delete, &[&self.tenant, &last]).map(drop).map_err(io::Error::other)
+            UPDATE journals SET size = size - (SELECT coalesce(sum(size), 0) FROM gone) WHERE tenant = $1 RETURNING size";
+        let left = self.query(delete, &[&self.tenant, &last]).map_err(io::Error::other)?;
+        // Those that came meanwhile found others waiting, and so were not announced.
+        if left.iter().any(|row| row.get::<_, i64>(0) > 0) {
+            self.database.announce(&News::Pings { tenant: self.tenant.clone(), is_urgent: false });
+        }
+        Ok(())
     }
 
     fn read(&self, document: Document<'_>) -> io::Result<Option<Vec<u8>>> {

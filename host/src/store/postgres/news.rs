@@ -18,7 +18,7 @@ pub(crate) enum News {
     State(String),
     Pings {
         tenant: String,
-        has_failure: bool,
+        is_urgent: bool,
     },
     Reply(String),
     /// Its owner is to do this, and then answer with the id.

@@ -63,16 +63,12 @@ impl Database {
         Ok(self.query(select, &[])?.iter().map(|row| row.get(0)).collect())
     }
 
-    /// Those of these that left so long ago that a folder of that name may be a newcomer's.
-    pub(crate) fn long_gone(&self, names: &[String], seconds: Seconds) -> Result<Vec<String>> {
+    /// Those that left so long ago that a folder of that name may be a newcomer's.
+    pub(crate) fn long_gone(&self, seconds: Seconds) -> Result<Vec<String>> {
         let select = format!(
-            "SELECT name FROM tenants WHERE name = ANY ($1) AND left_at <= now() - make_interval(secs => $2) AND NOT {IS_SEEN}"
+            "SELECT name FROM tenants WHERE left_at <= now() - make_interval(secs => $1) AND NOT {IS_SEEN}"
         );
-        Ok(self
-            .query(&select, &[&names, &(seconds as f64)])?
-            .iter()
-            .map(|row| row.get(0))
-            .collect())
+        Ok(self.query(&select, &[&(seconds as f64)])?.iter().map(|row| row.get(0)).collect())
     }
 
     pub(crate) fn see(&self, host: SessionId, names: &[String]) -> Result<()> {
@@ -104,6 +100,9 @@ impl Database {
     }
 
     pub(crate) fn give_up_leases(&self, host: SessionId, names: &[String]) -> Result<()> {
+        if names.is_empty() {
+            return Ok(());
+        }
         self.change_fleet(
             "UPDATE tenants SET owner = NULL WHERE owner = $1 AND name = ANY ($2)",
             &[&host, &names],

@@ -16,10 +16,10 @@ use super::oauth;
 use super::oauth::Refresh;
 use super::settings::IntegrationSettings;
 use super::token_route::OAuthContext;
+use crate::platform::Context;
 use crate::platform::audit::Record;
 use crate::platform::input::InputError;
 use crate::platform::secrets::{Secret, SecretName};
-use crate::platform::{Context, Work};
 use crate::sandbox::{
     Catalog, Credential, Description, Fault, Gateway, Instance, Limits, Memo, Origin, Trace,
     Unusable,
@@ -96,8 +96,6 @@ impl Checker {
     }
 
     async fn report(&self, entry: &Entry) -> Report {
-        // Its time limit starts only once it has been admitted.
-        let _admitted = self.context.home.admit(Work::Check(&entry.origin_key())).await;
         let (connection, ready) = match self.prepare(entry).await {
             Ok(prepared) => prepared,
             Err(finding) => return Report::stopped(CREDENTIAL, *finding),

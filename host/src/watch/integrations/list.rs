@@ -76,11 +76,17 @@ pub(crate) struct Listing {
 impl Listing {
     /// The operator's list. If there is none, or it asks for them, also the vendors whose default
     /// keys can be found, and those whose keys were found before.
-    pub(crate) async fn load(
+    pub(crate) async fn load(checker: &Checker, known: &Integrations) -> Result<Self, InputError> {
+        Self::from_list(read_list(&checker.context, &checker.settings), checker, known).await
+    }
+
+    /// The same, from a list that has been read.
+    pub(crate) async fn from_list(
+        list: Result<Option<Self>, InputError>,
         Checker { context, settings, catalog, .. }: &Checker,
         known: &Integrations,
     ) -> Result<Self, InputError> {
-        let list = read_list(context, settings)?;
+        let list = list?;
         let has_list = list.is_some();
         if !has_list && known.values().any(|health| !health.discovered) {
             let file = context.root.shown(root::INTEGRATIONS);

@@ -4,18 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use probehost_core::integrations::Observed;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::{Checker, Entry};
+use crate::platform::Work;
 
 /// For a trusted root. A tenant's checks wait to be admitted.
 const AT_ONCE: usize = 32;
 
 #[derive(Default)]
 pub(crate) struct Underway {
-    tasks: JoinSet<Observed>,
+    /// Each gives `None` if it was called off.
+    tasks: JoinSet<Option<Observed>>,
+    is_called_off: watch::Sender<bool>,
     /// Each one's name, by its id.
     names: BTreeMap<String, String>,
     /// Those that were wanted again meanwhile, perhaps with another key.
@@ -35,12 +38,32 @@ impl Underway {
             }
             let (places, checker, span) =
                 (places.clone(), checker.clone(), tracing::debug_span!("check", id = entry.id));
+            let mut is_called_off = self.is_called_off.subscribe();
             let check = async move {
-                let _place = places.acquire().await;
-                Box::pin(checker.check(entry)).await
+                // Its time limit starts only once it has been admitted.
+                let turn = async {
+                    let (place, home) = (places.acquire().await, &checker.context.home);
+                    match entry.monitored {
+                        true => (place, Some(home.admit(Work::Check(&entry.origin_key())).await)),
+                        false => (place, None),
+                    }
+                };
+                let _turn = tokio::select! {
+                    biased;
+                    _ = is_called_off.changed() => return None,
+                    turn = turn => turn,
+                };
+                Some(Box::pin(checker.check(entry)).await)
             };
             self.tasks.spawn(check.instrument(span));
         }
+    }
+
+    /// Drops the checks that are still waiting for their turn, and waits for the rest.
+    pub(crate) async fn call_off(&mut self) {
+        self.is_called_off.send_replace(true);
+        self.finish(&mut Vec::new()).await;
+        self.names.clear();
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -57,10 +80,14 @@ impl Underway {
 
     /// The next to end. It is safe to cancel.
     pub(crate) async fn next(&mut self) -> Option<Observed> {
-        let ended = self.tasks.join_next().await?;
-        let observed = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
-        self.names.remove(&observed.id);
-        Some(observed)
+        loop {
+            let ended = self.tasks.join_next().await?;
+            let ended = ended.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            if let Some(observed) = ended {
+                self.names.remove(&observed.id);
+                return Some(observed);
+            }
+        }
     }
 
     /// Adds each to `observed` as it ends. It is safe to cancel.
