@@ -12,6 +12,10 @@ version=$(cargo pkgid --package probehost | sed 's/.*[#@]//')
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+# These are fetched while the binary is built.
+{ python3 -m venv "$work/tools" && "$work/tools/bin/pip" install --quiet --disable-pip-version-check wheel; } &
+fetching=$!
+
 # Naming the target keeps the flag away from build scripts and macros, which cannot be static.
 RUSTFLAGS="-C target-feature=+crt-static" \
     cargo build --locked --release --target "$target" --package probehost
@@ -22,7 +26,8 @@ archive=$work/$name
 install -D "$binary" "$archive/bin/probehost"
 ln --symbolic probehost "$archive/bin/host"
 install -D --mode=644 --target-directory="$archive/share/doc/probehost" LICENSE README.md CHANGELOG.md
-cp --recursive docs "$archive/share/doc/probehost"
+# The manual links to these.
+cp --recursive docs examples probes schemas wit "$archive/share/doc/probehost"
 mkdir -p "$archive"/share/{bash-completion/completions,fish/vendor_completions.d,zsh/site-functions}
 for command in host probehost; do
     "$archive/bin/$command" man "$archive/share/man/man1"
@@ -57,8 +62,9 @@ Tag: py3-none-musllinux_1_1_$architecture
 END
 
 mkdir -p "$out"
-tar --create --gzip --owner=0 --group=0 --file "$out/$name.tar.gz" --directory "$work" "$name"
-python3 -m venv "$work/tools"
-"$work/tools/bin/pip" install --quiet --disable-pip-version-check wheel
+tar --create --gzip --owner=0 --group=0 --file "$out/$name.tar.gz" --directory "$work" "$name" &
+archiving=$!
+wait "$fetching"
 "$work/tools/bin/wheel" pack --dest-dir "$out" "$wheel"
+wait "$archiving"
 (cd "$out" && sha256sum "$name.tar.gz" "probehost-$version-"*"$architecture.whl" | tee "$name.sha256")
