@@ -175,6 +175,26 @@ fn under_serve_a_scheduler_that_hangs_holds_up_no_other_routine() {
 }
 
 #[test]
+#[ignore = "needs libfaketime: tests/peers/postgres.sh runs it"]
+fn the_first_scheduler_that_is_added_while_it_serves_is_asked_between_cycles() {
+    let (cluster, mut site) = (cluster([]), Site::new());
+    site.secret("SCHEDULER_KEY", KEY);
+    site.set(json!({"check_interval_minutes": 1440}));
+    site.variable("LD_PRELOAD", std::env::var("LIBFAKETIME").unwrap());
+    // Five minutes take fifteen seconds, and no due time is near.
+    site.variable("FAKETIME", "@2026-05-04 00:01:00 x20");
+    let serving = site.serve(&[]);
+    serving.after_a_cycle("");
+
+    site.set(
+        json!({"routine_sources": [cluster.entry("kubernetes", json!({"timeout_seconds": 300}))]}),
+    );
+    serving.status_when("", "it is listed", |status| status["routines"]["shop/backup"].is_object());
+    cluster.server.drain();
+    wait_until("it is asked again", || !cluster.server.requests().is_empty());
+}
+
+#[test]
 fn a_tenant_may_use_a_source_within_the_policy() {
     let (cluster, mut site) = (cluster([job(0, "Complete")]), Site::new());
     site.variable("KUBERNETES_SERVICE_HOST", "127.0.0.1");

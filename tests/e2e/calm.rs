@@ -73,6 +73,36 @@ fn a_job_that_keeps_failing_must_also_work_three_times() {
 }
 
 #[test]
+fn a_disk_that_hovers_at_its_limit_is_not_said_to_fail() {
+    let mut site = Site::new();
+    let hook = site.webhook();
+    for hour in 0..6 {
+        site.set(json!({"system": {"min_free_percent": if hour % 2 == 0 { 100 } else { 0 }}}));
+        site.run(hour * HOUR);
+    }
+    site.set(json!({"system": {"min_free_percent": 100}}));
+    site.run(30 * HOUR);
+    let said = heard(&hook);
+    assert_has(&said[4], &["Disk is low on room on and off.", "It has gone wrong 3 times."]);
+    assert_has(&said[5], &["Disk is low on room on and off, and has been so for"]);
+}
+
+#[test]
+fn nor_are_many_disks_that_hover_together() {
+    let mut site = Site::new();
+    let hook = site.webhook();
+    let disks = ["a", "b", "c", "d", "e", "f"];
+    for disk in disks {
+        site.write(&format!("{disk}/file"), "");
+    }
+    for (hour, least) in (0..).zip([100, 0, 100, 0, 100]) {
+        site.set(json!({"system": {"disks": disks, "min_free_percent": least}}));
+        site.run(hour * HOUR);
+    }
+    assert_has(&heard(&hook)[4], &["These 6 keep going wrong: Disk at a", "free"]);
+}
+
+#[test]
 fn a_message_names_its_machine_unless_it_is_in_a_thread() {
     let (mut site, github) = Site::watching("github");
     let slack = site.slack();

@@ -203,6 +203,48 @@ fn a_renamed_binary_knows_its_own_line() {
 }
 
 #[test]
+fn a_folder_or_a_lock_that_is_called_host_hides_no_wrapper() {
+    for start in ["cd /opt/probehost && ./host", "flock -n /tmp/host /usr/bin/probehost"] {
+        let site = crontab(&format!("0 * * * * {start} exec backup -- true"), false);
+        assert_eq!(site.only_job()["shortId"], "backup", "{start}");
+    }
+}
+
+#[test]
+fn such_a_job_keeps_the_history_that_it_had_under_its_lines_hash() {
+    // Under another name the wrapper is not known, as it was not in the last release.
+    let line = "0 * * * * flock /tmp/host /opt/other exec backup -- true";
+    let site = crontab(line, false);
+    site.run(0);
+    let renamed = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let renamed = renamed.path().join("other");
+    std::fs::hard_link(HOST, &renamed).unwrap();
+    let mut run = site.command(renamed.to_str().unwrap());
+    let ran = Ran::from(run.args(["run", "--json", "--now", &at(10)]).output().unwrap());
+    assert_eq!(ran.alerts(), ["restored routine:backup"]);
+}
+
+#[test]
+fn the_monitors_own_line_is_known_however_it_spells_its_root() {
+    for (root, is_its_own) in [
+        ("~/root", true),
+        ("$HOME/root/", true),
+        ("\"${HOME}/link\"", true),
+        ("$MONITOR", true),
+        ("~/another", false),
+        ("$UNSET/root", false),
+    ] {
+        let mut site = Site::new();
+        site.set(json!({"routine_sources": [{"type": "crontab"}]}));
+        let (own, home) = (site.path(""), site.path(".."));
+        site.crontab(&format!("MONITOR={}\n*/30 * * * * host run --root {root}\n", own.display()));
+        std::os::unix::fs::symlink(own, home.join("link")).unwrap();
+        site.variable("HOME", home);
+        assert_eq!(site.only_job()["name"] == "Integration health check", is_its_own, "{root}");
+    }
+}
+
+#[test]
 fn a_slug_comes_only_from_an_address_and_goes_to_one_line() {
     let job = crontab("0 0 * * * /opt/ping/bin/report", false).only_job();
     assert!(text(&job["shortId"]).starts_with("cron-"));

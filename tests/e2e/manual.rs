@@ -8,19 +8,24 @@ use serde_json::{Value, json};
 use crate::harness::*;
 use crate::routine_site::*;
 
-fn shipped(file: &str) -> String {
+pub(crate) fn shipped(file: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap()
 }
 
-fn schema(name: &str) -> Value {
+pub(crate) fn schema(name: &str) -> Value {
     serde_json::from_str(&shipped(&format!("schemas/{name}.schema.json"))).unwrap()
 }
 
 pub(crate) fn validate(name: &str, value: &Value) -> Result<(), String> {
+    validate_at(&schema(name), "", value).map_err(|error| format!("{name}: {error}"))
+}
+
+/// Against the part of a schema that `pointer` leads to.
+pub(crate) fn validate_at(schema: &Value, pointer: &str, value: &Value) -> Result<(), String> {
     let (mut compiler, mut all) = (boon::Compiler::new(), boon::Schemas::new());
-    compiler.add_resource("schema.json", schema(name)).unwrap();
-    let compiled = compiler.compile("schema.json", &mut all).unwrap();
-    all.validate(value, compiled).map_err(|error| format!("{name}: {error:#}"))
+    compiler.add_resource("schema.json", schema.clone()).unwrap();
+    let compiled = compiler.compile(&format!("schema.json#{pointer}"), &mut all).unwrap();
+    all.validate(value, compiled).map_err(|error| format!("{error:#}"))
 }
 
 #[test]

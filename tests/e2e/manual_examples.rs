@@ -1,25 +1,32 @@
 //! Every example in the manual is run or validated, as the opening of its block says:
 //!
 //! - `console` is a transcript. It is run, and `…` in its output stands for anything.
-//! - `sh` needs a vendor, a terminal or a server. Its `host` commands are parsed by a test in `cli/`.
+//! - `sh` needs a vendor, a terminal or a server. Its `host` commands are parsed by a test in `cli/`,
+//!   and `manual_guides` runs those that a stand-in or a server is enough for.
 //! - `json PATH`, `toml PATH` and `text PATH` are files, which later transcripts find in their root.
 //! - `json output` and a bare `text` are what the program prints.
+//!
+//! A setting in a sentence must be one that a schema has, or that the `http` probe takes.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
+use std::sync::LazyLock;
 
-use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, Parser, Tag};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::harness::*;
-use crate::manual::validate;
+use crate::manual::{schema, validate, validate_at};
 
 /// Their steps build on each other. On other pages each section starts with an empty root.
 const GUIDES: [&str; 5] =
     ["watch-a-server", "watch-an-agent", "add-a-probe", "run-a-fleet", "from-healthchecks"];
+
+/// JSON in sentences that is neither a setting nor a request: it comes from a vendor or an agent.
+const OTHERS_JSON: [&str; 4] = [r#"{"left":"#, r#"{"status":"#, r#"{"role":"#, r#""type": "text""#];
 
 #[test]
 fn every_example_in_the_manual_holds() {
@@ -32,6 +39,14 @@ fn every_example_in_the_manual_holds() {
     assert!(!pages.is_empty());
     let faults = Vec::from_iter(pages.iter().flat_map(|page| faults_on(page)));
     assert!(faults.is_empty(), "\n{}", faults.join("\n\n"));
+}
+
+#[test]
+fn a_setting_in_a_sentence_must_have_a_known_name_and_the_right_type() {
+    assert_eq!(check_inline(r#""silence_hours": 4"#), Ok(()));
+    for wrong in [r#""silence_hour": 4"#, r#"{"silence_hours": []}"#, r#"{"id": acme}"#] {
+        assert!(check_inline(wrong).is_err(), "{wrong}");
+    }
 }
 
 #[test]
@@ -51,34 +66,37 @@ fn faults_on(page: &Path) -> Vec<String> {
     let (mut site, mut faults) = (offline_site(), Vec::new());
     let mut events = Parser::new(&markdown).into_offset_iter();
     while let Some((event, span)) = events.next() {
-        match event {
+        let checked = match event {
             Event::Start(Tag::Heading { level: HeadingLevel::H2, .. })
                 if !GUIDES.contains(&name) =>
             {
                 site = offline_site();
+                Ok(())
             }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(opening))) => {
-                let mut content = String::new();
-                for (event, _) in events.by_ref() {
-                    match event {
-                        Event::Text(text) => content.push_str(&text),
-                        Event::End(TagEnd::CodeBlock) => break,
-                        _ => {}
-                    }
-                }
-                if let Err(why) = check(&site, &opening, &content) {
-                    let line = markdown[..span.start].matches('\n').count() + 1;
-                    faults.push(format!("{name}.md:{line}: {why}"));
-                }
+                check(&site, &opening, &rest_of_block(events.by_ref().map(|(event, _)| event)))
             }
-            _ => {}
+            Event::Code(code) => check_inline(&code),
+            _ => Ok(()),
+        };
+        if let Err(why) = checked {
+            let line = markdown[..span.start].matches('\n').count() + 1;
+            faults.push(format!("{name}.md:{line}: {why}"));
         }
     }
     faults
 }
 
+pub(crate) fn rest_of_block<'a>(events: impl Iterator<Item = Event<'a>>) -> String {
+    let texts = events.map_while(|event| match event {
+        Event::Text(text) => Some(text.into_string()),
+        _ => None,
+    });
+    texts.collect()
+}
+
 /// Requests go to a proxy that cannot be listening, so no example can reach a real vendor.
-fn offline_site() -> Site {
+pub(crate) fn offline_site() -> Site {
     let mut site = Site::new();
     symlink(HOST, site.path("../bin/host")).unwrap();
     site.variable("PATH", format!("{}:/usr/bin:/bin", site.path("../bin").display()));
@@ -107,7 +125,7 @@ fn check(site: &Site, opening: &str, content: &str) -> Result<(), String> {
         }
         ["text", path] => {
             site.write(path, content);
-            Ok(())
+            if path.ends_with(".json") { parsed("json").map(drop) } else { Ok(()) }
         }
         ["text" | "rust" | "python" | "yaml"] => Ok(()),
         _ => Err(format!("no test knows what to do with a block of `{opening}`")),
@@ -129,6 +147,54 @@ fn schema_of(path: &str) -> Result<&str, String> {
     }
 }
 
+/// An object, or members of one. With `…` in it, it shows only a shape.
+fn check_inline(code: &str) -> Result<(), String> {
+    let is_shape = ["…", "...", "NAME"].iter().any(|gap| code.contains(gap));
+    let is_json = Regex::new(r#"^\{?"\w+": "#).unwrap().is_match(code);
+    if !is_json || is_shape || OTHERS_JSON.iter().any(|start| code.starts_with(start)) {
+        return Ok(());
+    }
+    let object = if code.starts_with('{') { code.into() } else { format!("{{{code}}}") };
+    let members: Map<_, _> =
+        serde_json::from_str(&object).map_err(|error| format!("`{code}`: {error}"))?;
+    static SCHEMAS: LazyLock<[Value; 3]> = LazyLock::new(|| {
+        let site = offline_site();
+        let api = site.serve(&[]).get("/api/v1/openapi.json").is(200);
+        [schema("health-config"), schema("connected-integrations"), api]
+    });
+    if SCHEMAS.iter().any(|whole| has_members(whole, "", &members))
+        || http_probe_takes(members.into())
+    {
+        return Ok(());
+    }
+    Err(format!("no schema has `{code}`, nor does the http probe"))
+}
+
+/// A probe's settings are in no schema. These may say how the key is sent, or be part of a request.
+fn http_probe_takes(members: Value) -> bool {
+    let request = merged(json!({"path": "/"}), members.clone());
+    [json!({"auth": members}), json!({"read": request})].into_iter().any(|settings| {
+        let mut site = offline_site();
+        site.list(json!({"id": "api", "type": "http", "base_url": "https://api.example.com", "secret": "API_KEY", "settings": settings}));
+        site.host(&["validate"]).code == Some(0)
+    })
+}
+
+/// Whether an object that is described at or below `pointer` takes all of them.
+fn has_members(whole: &Value, pointer: &str, members: &Map<String, Value>) -> bool {
+    let takes = |(key, value): (&String, _)| {
+        let place = format!("{pointer}/properties/{key}");
+        whole.pointer(&place).is_some() && validate_at(whole, &place, value).is_ok()
+    };
+    let below: Vec<String> = match whole.pointer(pointer) {
+        Some(Value::Object(object)) => object.keys().cloned().collect(),
+        Some(Value::Array(items)) => (0..items.len()).map(|n| n.to_string()).collect(),
+        _ => return false,
+    };
+    members.iter().all(takes)
+        || below.iter().any(|key| has_members(whole, &format!("{pointer}/{key}"), members))
+}
+
 fn run_transcript(site: &Site, transcript: &str) -> Result<(), String> {
     let transcript = format!("\n{}\n", transcript.replace("\\\n", ""));
     let steps = Vec::from_iter(transcript.split("\n$ ").skip(1));
@@ -139,15 +205,18 @@ fn run_transcript(site: &Site, transcript: &str) -> Result<(), String> {
         let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
         let mut shell = site.command("/bin/sh");
         shell.current_dir(site.path("")).args(["-c", &format!("exec 2>&1; {command}")]);
-        let printed = Ran::from(shell.output().unwrap()).stdout;
-        if !matches(shown, &printed) {
+        let Ran { code, stdout: printed, .. } = shell.output().unwrap().into();
+        // An ellipsis must not hide that it was refused.
+        let hides_error = printed.contains("error:") && !shown.contains("error:");
+        let is_refused = code == Some(127) || (code == Some(2) && hides_error);
+        if is_refused || !matches(shown, &printed) {
             return Err(format!("`{command}` printed\n{printed}"));
         }
     }
     Ok(())
 }
 
-fn matches(shown: &str, printed: &str) -> bool {
+pub(crate) fn matches(shown: &str, printed: &str) -> bool {
     let pattern = |line: &str| match line.trim_end() {
         "…" => "(.*\n)*".into(),
         line => regex::escape(line).replace('…', ".*") + " *\n",

@@ -1,5 +1,6 @@
 //! What the operator of many tenants is told, and can do.
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde_json::json;
 use stand_ins::{KEY, Mood, Reply, Server, Vendor};
 
@@ -102,6 +103,19 @@ fn under_serve_the_operator_is_told_and_its_page_and_metrics_say_what_is_wrong()
     assert_has(&nth_message(&hook, 3), &["The tenant e is working normally again"]);
     std::fs::rename(site.path("../root"), site.path("../unmounted")).unwrap();
     assert_has(&nth_message(&hook, 4), &["none of them is being watched"]);
+}
+
+#[test]
+fn the_loss_of_every_tenant_is_told_though_a_late_save_has_made_the_state_folder_again() {
+    let (site, github, hook) = four_tenants();
+    github.set(Mood::DeadKey);
+    let _serving = site.serve(&FLEET);
+    assert_has(&nth_message(&hook, 1), &["4 of the 4"]);
+
+    std::fs::create_dir_all(site.path("../remade/.state")).unwrap();
+    let (root, remade) = (site.path("../root"), site.path("../remade"));
+    renameat_with(CWD, root, CWD, remade, RenameFlags::EXCHANGE).unwrap();
+    assert_has(&nth_message(&hook, 2), &["none of them is being watched"]);
 }
 
 #[test]

@@ -7,6 +7,7 @@ use serde_json::json;
 use stand_ins::Mood;
 
 use crate::harness::*;
+use crate::routine_site::job;
 
 impl Site {
     /// Runs a cycle so many hours ago.
@@ -133,6 +134,21 @@ fn an_empty_root_says_what_is_watched_and_what_to_do_next() {
         "{page}"
     );
     assert!(!site.serve(&[]).get("/badge.svg").body.contains("healthy"));
+}
+
+#[test]
+fn a_dependency_is_given_as_a_fact_only_if_it_is_stated() {
+    for (entry, verb) in [
+        (json!({"dependsOn": ["load"]}), "Affects"),
+        (json!({"content": "After Job load"}), "May affect"),
+    ] {
+        let site = Site::new();
+        site.routines(&[job("load", "@yearly", json!({})), job("report", "@yearly", entry)]);
+        site.host(&["record", "load", "--error", "no room"]).exits(0);
+        let serving = site.serve(&[]);
+        serving.after_a_cycle("");
+        assert_has(&serving.get("/").body, &[&format!("<p>{verb} ")]);
+    }
 }
 
 #[test]

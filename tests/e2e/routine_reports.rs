@@ -161,6 +161,16 @@ fn fix_edits_a_skill_once_and_awaits_the_first_report_for_two_due_times() {
 }
 
 #[test]
+fn jobs_that_were_wrapped_together_are_not_said_to_work_before_they_report() {
+    let mut site = Site::new();
+    site.set(json!({"routine_sources": [{"type": "crontab", "timezone": "UTC"}]}));
+    site.crontab(&String::from_iter((0..6).map(|n| format!("0 2 * * * /opt/job{n}\n"))));
+    assert_has(&site.run(0).told(), &["These 6 can't be confirmed"]);
+    site.host(&["fix", "--all", "--apply"]).exits(0);
+    assert_has(&site.run(10).told(), &["These 6 are set up to report their runs now"]);
+}
+
+#[test]
 fn fix_gives_the_steps_for_anything_else() {
     let (site, github) = Site::watching("github");
     github.set(stand_ins::Mood::DeadKey);

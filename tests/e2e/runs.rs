@@ -42,6 +42,26 @@ fn failures_between_cycles_are_told_once_and_count_against_uptime() {
 }
 
 #[test]
+fn a_failure_counts_before_it_has_replaced_the_jobs_own_good_record() {
+    let mut site = Site::new();
+    let _slack = site.slack();
+    site.healthy_routines(&[job("a", "@daily", json!({}))]);
+    assert_eq!(site.run(0).alerts(), SILENCE);
+    site.job("a", 5, &[], "exit 3");
+    let replacement = std::fs::read_to_string(site.path(&record_path("a"))).unwrap();
+
+    // As a cycle finds it that reads the record just before the run's report comes.
+    site.record("a", json!({}));
+    let first = site.run(6);
+    assert_eq!(first.says("a", "degraded", "exit status 3").alerts(), ["first routine:a"]);
+    // And as every later one does, if `host exec` was killed at that moment.
+    assert_eq!(site.run(7).says("a", "degraded", "").alerts(), SILENCE);
+    site.write(&record_path("a"), replacement);
+    assert_eq!(site.run(8).says("a", "degraded", "exit status 3").alerts(), SILENCE);
+    assert_eq!(outcomes(&site, "a"), ["failed", "ok"]);
+}
+
+#[test]
 fn a_run_is_listed_before_any_cycle_and_the_same_after_one() {
     let site = Site::new();
     site.routines(&[job("a", "@daily", json!({}))]);

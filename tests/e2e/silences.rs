@@ -73,11 +73,14 @@ fn a_maintenance_window_recurs_in_its_own_zone() {
 }
 
 #[test]
-fn status_shows_a_silence_while_it_lasts() {
+fn status_and_explain_show_a_silence_while_it_lasts() {
     let (site, _github) = Site::watching("github");
     site.run(0);
     silence(&site, 0, &["github", "--for", "4h"]).exits(0);
     assert!(!site.host(&["status"]).stdout.contains("silenced"));
+    assert!(!site.host(&["explain", "github"]).stdout.contains("Silenced until"));
+    assert!(site.host(&["explain", "github", "--json"]).json()["silencedUntil"].is_null());
     site.host(&["silence", "github", "--for", "4h"]).exits(0);
     assert_has(&site.host(&["status"]).stdout, &["GitHub: silenced until"]);
+    assert_has(&site.host(&["explain", "github"]).stdout, &["Silenced until"]);
 }

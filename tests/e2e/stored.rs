@@ -1,10 +1,10 @@
-//! Roots as earlier releases left them. The files in `tests/stored/` are never changed.
+//! Roots as earlier releases left them. The files in `tests/stored/` never change once they are released.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use stand_ins::Mood;
+use stand_ins::{Mood, Postgres};
 
 use crate::harness::*;
 use crate::routine_site::*;
@@ -14,12 +14,17 @@ pub(crate) fn stored(folders: &[&str]) -> Site {
     let site = Site::new();
     for folder in folders {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(folder);
-        for file in files_under(&folder) {
-            let name = file.strip_prefix(&folder).unwrap().to_str().unwrap();
-            site.write(name, fs::read(&file).unwrap());
-        }
+        copy(&folder, &site.path(""));
     }
     site
+}
+
+fn copy(from: &Path, to: &Path) {
+    for file in files_under(from) {
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::write(copy, fs::read(file).unwrap()).unwrap();
+    }
 }
 
 /// GitHub's key died at minute 0, and was told of in Slack, as was a process that never started.
@@ -86,33 +91,109 @@ fn schema_2_keeps_its_times_and_checks_before_and_after_its_upgrade() {
     assert_eq!(site.read_json(REGISTRY)["routines"]["kept"]["last_seen"], at(30));
 }
 
-/// GitHub's key died at minute 0, and was told of in Slack. Notion is silenced. The backup failed at
-/// minute 10, with Slack down. `report` was registered over HTTP, and its failed ping waits.
-/// `saved.backup` was made from all that.
+/// GitHub's key dies at minute 0, and is told of in Slack. Notion is silenced. The backup fails at
+/// minute 10, with Slack down. `report` is registered over HTTP, and its failed ping waits.
+/// `saved.backup` is made from all that.
+fn root_in_trouble() -> Site {
+    let mut site = Site::new();
+    site.set(json!({"instance_name": "web-1"}));
+    let serving = site.serve(&[]);
+    serving.after_a_cycle("");
+    let report = json!({"schedule": "@daily"});
+    serving.call(&site.issued("accessKey"), "PUT /api/v1/routines/report", report).is(200);
+    serving.stop();
+    // Those were saved by the real clock.
+    [DATABASE, HEALTH, REGISTRY, ROUTINE_STATE].iter().for_each(|file| site.remove(file));
+
+    let (github, _notion) = (site.watch("github", json!({})), site.watch("notion", json!({})));
+    let slack = site.slack();
+    site.routines(&[job("backup", "@daily", json!({"dependsOn": []}))]);
+    site.job("backup", 0, &[], "true");
+    site.host(&["record", "report", "--now", &at(0)]).exits(0);
+    github.set(Mood::DeadKey);
+    assert_eq!(site.run(0).alerts(), ["first integration:github"]);
+    site.host(&["silence", "notion", "--for", "1d", "--now", &at(1)]).exits(0);
+
+    slack.set(Mood::ServerError);
+    site.job("backup", 10, &[], "echo the disk is full; exit 1");
+    site.try_run(10);
+    site.stored_pings([("report".into(), json!({"exit": 3}), "a".into(), 20)]);
+    site.write("keys.json", site.host(&["keys"]).exits(0).stdout);
+    site.host(&["backup", "root/saved.backup"]).exits(0);
+
+    // The stand-ins' addresses and keys are left behind.
+    let own = [
+        SETTINGS,
+        LIST,
+        ADMIN,
+        "secrets/GITHUB_TOKEN",
+        "secrets/NOTION_TOKEN",
+        "secrets/ALERT_KEY",
+    ];
+    own.iter().for_each(|file| site.remove(file));
+    let moved = Site::new();
+    copy(&site.path(""), &moved.path(""));
+    moved
+}
+
+/// Expects what [`root_in_trouble`] left.
+fn carry_on(mut site: Site) {
+    let (github, notion) = (site.watch("github", json!({})), site.watch("notion", json!({})));
+    let slack = site.slack();
+    assert_eq!(site.host(&["keys"]).exits(0).json(), site.read_json("keys.json"));
+    assert_has(&site.host(&["history", "github"]).exits(0).stdout, &[&at(0)]);
+    assert_has(&site.host(&["explain", "backup"]).exits(0).stdout, &["the disk is full"]);
+
+    [&github, &notion].iter().for_each(|vendor| vendor.set(Mood::DeadKey));
+    let ran = site.run(40);
+    assert_eq!(ran.alerts(), ["first routine:backup", "first routine:report"]);
+    assert_eq!((slack.posted().len(), ran.stderr.as_str()), (2, ""));
+
+    github.set(Mood::Healthy);
+    assert_eq!(site.run(50).alerts(), ["restored integration:github"]);
+    assert!(slack.posted()[2]["thread_ts"].is_string());
+}
+
+/// Only the backup has its state.
+fn without_state(site: Site) -> Site {
+    for folder in ["brain/integration-health", "secrets"] {
+        fs::remove_dir_all(site.path(folder)).unwrap();
+    }
+    site
+}
+
 #[test]
 fn schema_4_carries_on_in_place_or_from_its_backup() {
-    for is_restored in [false, true] {
-        let mut site = stored(&["schema-4"]);
-        let keys = site.read_json("keys.json");
-        if is_restored {
-            for folder in ["brain/integration-health", "secrets"] {
-                fs::remove_dir_all(site.path(folder)).unwrap();
-            }
-            site.host(&["restore", "root/saved.backup"]).exits(0);
-        }
-        let (github, notion) = (site.watch("github", json!({})), site.watch("notion", json!({})));
-        let slack = site.slack();
-        assert_eq!(site.host(&["keys"]).exits(0).json(), keys);
-        assert_has(&site.host(&["history", "github"]).exits(0).stdout, &[&at(0)]);
-        assert_has(&site.host(&["explain", "backup"]).exits(0).stdout, &["the disk is full"]);
+    carry_on(stored(&["schema-4"]));
 
-        [&github, &notion].iter().for_each(|vendor| vendor.set(Mood::DeadKey));
-        let ran = site.run(40);
-        assert_eq!(ran.alerts(), ["first routine:backup", "first routine:report"]);
-        assert_eq!((slack.posted().len(), ran.stderr.as_str()), (2, ""));
+    let site = without_state(stored(&["schema-4"]));
+    site.host(&["restore", "root/saved.backup"]).exits(0);
+    carry_on(site);
+}
 
-        github.set(Mood::Healthy);
-        assert_eq!(site.run(50).alerts(), ["restored integration:github"]);
-        assert!(slack.posted()[2]["thread_ts"].is_string());
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn the_first_postgresql_schema_carries_on() {
+    let (mut site, server) =
+        (without_state(stored(&["schema-4", "postgresql-1"])), Postgres::start());
+    server.sql(&site.read("dump.sql"));
+    site.variable("HOST_DATABASE_URL", server.url());
+    carry_on(site);
+}
+
+/// With `KEEP_STORED=FOLDER`, it leaves there what a new fixture is made of.
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn what_is_stored_today_carries_on_in_postgresql() {
+    let (kept, site) = (std::env::var_os("KEEP_STORED").map(PathBuf::from), root_in_trouble());
+    if let Some(kept) = &kept {
+        copy(&site.path(""), &kept.join("root"));
     }
+    let (mut site, server) = (without_state(site), Postgres::start());
+    site.variable("HOST_DATABASE_URL", server.url());
+    site.host(&["restore", "root/saved.backup"]).exits(0);
+    if let Some(kept) = &kept {
+        fs::write(kept.join("dump.sql"), server.dump()).unwrap();
+    }
+    carry_on(site);
 }

@@ -1,7 +1,7 @@
 //! Replies that vendors give, and that are easy to misread.
 
 use serde_json::{Value, json};
-use stand_ins::{KEY, Reply, Server, Vendor};
+use stand_ins::{KEY, Postgres, Reply, Server, Vendor};
 
 use crate::harness::*;
 
@@ -120,14 +120,19 @@ fn renewed_at(kind: &'static str, route: &Server) -> (Site, Vendor) {
     (site, vendor)
 }
 
-#[test]
-fn a_successor_is_kept_from_an_answer_that_is_a_form() {
-    let route = Server::start(|request| {
+/// Answers with a form, in which the successor is the token that it was given and a 1.
+fn rotating_route() -> Server {
+    Server::start(|request| {
         Reply::text(
             200,
             format!("access_token={KEY}&refresh_token={}1", request.field("refresh_token")),
         )
-    });
+    })
+}
+
+#[test]
+fn a_successor_is_kept_from_an_answer_that_is_a_form() {
+    let route = rotating_route();
     let (site, _github) = renewed_at("github", &route);
     site.run(0);
     assert_eq!(site.run(30).integration("github")["status"], "healthy");
@@ -136,6 +141,25 @@ fn a_successor_is_kept_from_an_answer_that_is_a_form() {
         (second.header("accept"), &*second.field("refresh_token")),
         ("application/json", "refresh-01")
     );
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn a_successor_that_the_database_refuses_is_used_once_it_can_be_saved() {
+    let (route, database) = (rotating_route(), Postgres::start());
+    let (mut site, _github) = renewed_at("github", &route);
+    site.variable("HOST_DATABASE_URL", database.url());
+    site.set(json!({"check_interval_minutes": 0.03}));
+    site.run(0);
+
+    database.sql("ALTER TABLE probehost.documents ADD CONSTRAINT no CHECK (body <> 'refresh-011')");
+    let serving = site.serve(&[]);
+    let is = |wanted| move |status: &Value| status["integrations"]["github"]["status"] == wanted;
+    serving.status_when("", "the successor is refused", is("unknown"));
+    database.sql("ALTER TABLE probehost.documents DROP CONSTRAINT no");
+    serving.status_when("", "the key is renewed again", is("healthy"));
+    let spent = route.requests().into_iter().map(|request| request.field("refresh_token"));
+    assert_eq!(Vec::from_iter(spent.take(3)), ["refresh-0", "refresh-01", "refresh-011"]);
 }
 
 #[test]

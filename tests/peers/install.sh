@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the last commit in each of four ways, and runs the demo with each in a bare Debian root,
+# Installs the last commit in each way that the manual offers, and runs the demo with each in a bare Debian root,
 # which has no Rust. That takes two release builds, so `.ci/run` leaves it out: run it as root before a
 # release. Any arguments, such as `--debug`, go to `cargo install`.
 set -euo pipefail
@@ -18,6 +18,9 @@ inside() {
 packaging/release.sh "$debian/dist"
 inside 'tar -xzf /dist/*.tar.gz --strip-components=1 -C /usr/local; man -w probehost-run host-run'
 inside 'pipx install --pip-args=--no-index /dist/*.whl'
+pip_install uv
+cp "$python_tools"/{uv,uvx} "$debian/usr/local/bin"
+inside 'export UV_OFFLINE=1; UV_TOOL_BIN_DIR=/from-uv/bin uv tool install /dist/*.whl; uvx --from /dist/*.whl probehost --version'
 
 cargo package --quiet --no-verify --workspace --target-dir "$work"
 for crate in "$work"/package/probehost-{,core-}[0-9]*.crate; do
@@ -29,7 +32,7 @@ cargo install "$@" --quiet --path "$work"/probehost-[0-9]*/ --root "$debian/from
     --config "patch.crates-io.probehost-core.path='$(echo "$work"/probehost-core-*)'"
 
 cp "$CARGO_TARGET_DIR/debug/examples/demo" "$debian/demo"
-for installed in /usr/local /root/.local /from-git /from-package; do
+for installed in /usr/local /root/.local /from-uv /from-git /from-package; do
     inside "HOST_BINARY=$installed/bin/host /demo" | grep --count 'Slack received'
     inside "$installed/bin/host probes new $installed/acme" >/dev/null
     diff -r sdk/src "$debian$installed/acme/sdk/src"

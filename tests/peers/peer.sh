@@ -6,7 +6,15 @@
 
 work=$(mktemp -d)
 servers=()
-trap '[ ${#servers[@]} = 0 ] || kill "${servers[@]}"; rm -rf "$work"' EXIT
+clean_up() {
+    [ ${#servers[@]} = 0 ] || kill "${servers[@]}"
+    # One that is stopping may still write to the folder.
+    for server in "${servers[@]}"; do
+        timeout 15 tail --pid="$server" --sleep-interval=0.1 --follow /dev/null || true
+    done
+    rm -rf "$work"
+}
+trap clean_up EXIT
 
 if [ -z "${HOST_BINARY:-}" ]; then
     # The same features and profile as `cargo test`, so that nothing is built twice.

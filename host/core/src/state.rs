@@ -139,13 +139,16 @@ impl State {
                 is_guessed: true,
             },
             Details::Routine(Known { health, .. }) => {
-                let known = health.downstream_impact.iter().filter_map(|id| self.routines.get(id));
+                let downstream = Vec::from_iter(
+                    health.downstream_impact.iter().filter_map(|id| self.routines.get(id)),
+                );
                 Affects {
-                    routines: known
+                    routines: downstream
+                        .iter()
                         .map(|known| (&*known.health.short_id, &*known.health.name))
                         .collect(),
                     count: health.downstream_impact_count,
-                    is_guessed: false,
+                    is_guessed: downstream.iter().any(|known| !known.states_dependencies),
                 }
             }
             Details::Check => Affects::default(),
@@ -258,6 +261,12 @@ impl Meta {
     pub fn judged_at(&self) -> Option<Time> {
         self.clock.latest.or(self.last_run_at)
     }
+    /// Whether a whole cycle has been missed since the last one.
+    pub fn is_stale(&self, now: Time) -> bool {
+        let Some((last, next)) = self.last_run_at.zip(self.next_run_at) else { return false };
+        now > next + (next - last).max(MINUTE)
+    }
+
     /// Says whether that is a change.
     pub fn note_backlog(&mut self, backlog: Option<String>) -> bool {
         let before = std::mem::replace(&mut self.backlog, backlog);

@@ -37,8 +37,8 @@ use std::io;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::thread::available_parallelism;
 
+use anyhow::Context as _;
 use clap::{Parser, Subcommand};
 use indicatif::ProgressBar;
 use probehost_core::program::HOST;
@@ -54,8 +54,11 @@ use tracing_subscriber::prelude::*;
 use self::session::Session;
 use crate::app::action::{Action, Actor, Refusal};
 use crate::app::{Tenant, action};
+use crate::platform::files::Keep;
 use crate::platform::input::InputError;
-use crate::platform::{Environment, process};
+use crate::platform::root::Root;
+use crate::platform::secrets::SecretName;
+use crate::platform::{Environment, cores, files, process, root};
 use crate::sandbox;
 use crate::sandbox::CacheUse;
 use crate::store::OpenError;
@@ -206,7 +209,9 @@ pub fn main() -> ExitCode {
     }
     let code = runtime.map_err(Into::into).and_then(|runtime| {
         let code = runtime.block_on(dispatch(session, cli.command));
-        database.inspect(|database| database.close());
+        if let Some(database) = database {
+            database.close();
+        }
         // A name lookup that hangs must not keep the process alive.
         runtime.shutdown_background();
         code
@@ -226,7 +231,7 @@ fn runtime_for(command: &Command) -> Builder {
         return Builder::new_current_thread();
     }
     let mut builder = Builder::new_multi_thread();
-    builder.worker_threads(available_parallelism().map_or(1, |cores| cores.get().min(8)));
+    builder.worker_threads(cores().min(8));
     builder
 }
 
@@ -287,7 +292,19 @@ async fn act(
 ) -> anyhow::Result<bool> {
     let sandbox = session.sandbox(CacheUse::ReadWrite);
     let done = action::apply_between_cycles(tenant, &sandbox, action, Actor::Terminal, now).await?;
-    Ok(done.in_words().inspect(|said| anstream::println!("{said}")).is_some())
+    let Some(said) = done.in_words() else { return Ok(false) };
+    anstream::println!("{said}");
+    Ok(true)
+}
+
+/// Leaves one that is there already.
+fn save_secret(root: &Root, name: &SecretName, value: &str) -> anyhow::Result<()> {
+    let folder = root.path(root::SECRETS);
+    if !folder.exists() {
+        files::make_private_folder(&folder)?;
+    }
+    let saved = root.create(&name.file(), Keep::Private, value);
+    saved.map(drop).with_context(|| format!("cannot write {}", root.shown(name.file())))
 }
 
 /// Prints a report in one write, in colour where that is wanted.

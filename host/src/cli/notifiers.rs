@@ -2,22 +2,20 @@
 
 use std::io;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use clap::builder::PossibleValuesParser;
 use probehost_core::alerts::Attempt;
 use serde_json::json;
-use url::Url;
 
 use super::session::Session;
-use super::{Exit, Usage};
+use super::{Exit, Usage, save_secret};
 use crate::app::Tenant;
 use crate::app::settings::edit;
 use crate::deliver::Destination;
 use crate::deliver::notifiers::{Notifier, recognise};
-use crate::platform::files::{self, Keep};
 use crate::platform::input::Source;
 use crate::platform::secrets::{SecretName, Secrets};
-use crate::platform::{Context, clock, root};
+use crate::platform::{Context, clock, net};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -37,10 +35,8 @@ pub(super) async fn run(session: &Session, Command::Add { url, kind }: Command) 
         return Err(error.clone().into());
     }
     let written = if url == "-" { io::read_to_string(io::stdin())? } else { url };
-    let url =
-        Url::parse(written.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url =
-        url.ok_or_else(|| Usage("expected an address such as https://ntfy.sh/my-alerts".into()))?;
+    let url = net::web_address(written.trim())
+        .ok_or_else(|| Usage("expected an address such as https://ntfy.sh/my-alerts".into()))?;
     let kind = kind.as_deref().unwrap_or(recognise::kind_of(&url));
 
     let (context, notifiers) = (&tenant.context, &tenant.settings.delivery.notifiers);
@@ -61,12 +57,7 @@ pub(super) async fn run(session: &Session, Command::Add { url, kind }: Command) 
     let only_it = Secrets::only(&secret_name, &context.secrets.adopt(url.as_str()));
     test(&notifier, &context.with(only_it, context.network.clone())).await?;
 
-    let folder = context.root.path(root::SECRETS);
-    if !folder.exists() {
-        files::make_private_folder(&folder)?;
-    }
-    let saved = context.root.create(&secret.file(), Keep::Private, url.as_str());
-    saved.with_context(|| format!("cannot write {}", context.root.shown(secret.file())))?;
+    save_secret(&context.root, &secret, url.as_str())?;
     edit::append(&context.root, "notifiers", entry)?;
     anstream::println!(
         "A test was sent. Alerts now go to {name}, whose address is kept as {}.",

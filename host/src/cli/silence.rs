@@ -75,13 +75,13 @@ pub(super) async fn run(session: &Session, args: Args) -> Result<Exit> {
 }
 
 fn list(tenant: &Tenant, now: Time) -> Result<Exit> {
-    let mut silences = tenant.state()?.alerts.silences;
-    silences.retain(|_, silence| silence.until > now);
+    let state = tenant.state()?;
+    let silences = Vec::from_iter(state.alerts.silences_at(now).map(|(_, silence)| silence));
     super::print(|out| {
         if silences.is_empty() {
             writeln!(out, "Nothing is silenced.")?;
         }
-        summary::silences(out, silences.values())?;
+        summary::silences(out, silences.into_iter())?;
         for window in &tenant.settings.policy.maintenance {
             let open = window.open_until(now).map_or(String::new(), |until| {
                 format!(" It is open now, until {}.", until.readable())

@@ -10,7 +10,6 @@ use probehost_core::words;
 
 use super::Exit;
 use super::session::Session;
-use crate::app::Tenant;
 use crate::platform::clock;
 use crate::report::{json, summary};
 
@@ -27,7 +26,7 @@ pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
     let queued = &state.alerts.outbox.queue;
     super::print(|out| match state.meta.last_run_at {
         _ if args.json => json::Result::new(&state, queued.iter()).print(out),
-        Some(run_at) => summarise(out, &tenant, &state, run_at),
+        Some(run_at) => summarise(out, &state, run_at),
         None => {
             writeln!(out, "Nothing has been checked yet. Run `{}`.", tenant.context.command("run"))
         }
@@ -35,21 +34,20 @@ pub(super) fn run(session: &Session, args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn summarise(out: &mut impl Write, tenant: &Tenant, state: &State, run_at: Time) -> io::Result<()> {
+fn summarise(out: &mut impl Write, state: &State, run_at: Time) -> io::Result<()> {
     summary::subjects(out, state, run_at)?;
     summary::messages(out, "Alerts not delivered yet:", state.alerts.outbox.queue.iter())?;
     writeln!(out)?;
     let now = clock::now();
-    summary::silences(out, state.alerts.silences.values().filter(|silence| silence.until > now))?;
+    summary::silences(out, state.alerts.silences_at(now).map(|(_, silence)| silence))?;
     for failure in &state.meta.failures {
         writeln!(out, "Failed: {}", words::line(failure, 2000))?;
     }
-    let age = now - run_at;
-    match age > 2 * tenant.settings.check_interval {
+    match state.meta.is_stale(now) {
         true => writeln!(
             out,
             "This result is {} old, so the monitor itself may not be running.",
-            words::span(age)
+            words::span(now - run_at)
         ),
         false => {
             state.meta.next_run_at.iter().try_for_each(|next| writeln!(out, "Next run: {next}"))

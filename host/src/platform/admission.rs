@@ -32,7 +32,7 @@ pub(crate) fn starting_at_once() -> usize {
     STARTING_PER_CORE * cores()
 }
 
-fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 

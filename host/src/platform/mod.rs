@@ -19,7 +19,7 @@ pub(crate) mod secrets;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use self::admission::{
-    Admission, Admitted, STARTING_FOR, Share, Work, starting_at_once,
+    Admission, Admitted, STARTING_FOR, Share, Work, cores, starting_at_once,
 };
 pub(crate) use self::context::{Context, Program, own_binary};
 pub(crate) use self::environment::Environment;

@@ -10,7 +10,8 @@ use probehost_core::time::Time;
 
 use super::history::History;
 use super::{BAD, BOLD, DIM, DOUBTFUL, GOOD, json, padded, paint, safe, status, summary};
-use crate::report::runs::RunView;
+use crate::platform::clock;
+use crate::report::runs::{self, RunView};
 
 /// All of it, for programs.
 #[derive(serde::Serialize, utoipa::ToSchema)]
@@ -54,7 +55,7 @@ impl<'a> Explanation<'a> {
             routine: if let Details::Routine(known) = details { Some(&known.health) } else { None },
             runs: runs.iter().map(RunView::from).collect(),
             alerting: alerts.reason_for(id).to_string(),
-            silenced_until: alerts.silences.get(id).map(|silence| silence.until),
+            silenced_until: alerts.silence_of(id, clock::now()).map(|silence| silence.until),
             undelivered: alerts
                 .outbox
                 .queue
@@ -126,7 +127,7 @@ pub(crate) fn routine(out: &mut impl Write, state: &State, known: &Known) -> Res
             ("First seen", time(Some(registration.first_seen))),
             ("Last fired", time(health.last_fired_at)),
             ("Last success", time(record.last_successful_run_at)),
-            ("Last run took", record.duration_ms.map(|ms| format!("{:.1} s", ms as f64 / 1e3))),
+            ("Last run took", record.duration_ms.map(runs::duration)),
             ("Next due", time(health.next_due_at)),
             (deadline_label, health.deadline.as_ref().map(ToString::to_string)),
             ("Skill", health.skill_name.clone()),
@@ -194,7 +195,7 @@ pub(crate) fn alerting(
             ("Restored sent", time(view.restored_alert_sent_at)),
             (
                 "Silenced until",
-                time(state.alerts.silences.get(subject).map(|silence| silence.until)),
+                time(state.alerts.silence_of(subject, clock::now()).map(|silence| silence.until)),
             ),
         ],
     )?;

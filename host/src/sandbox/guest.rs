@@ -102,6 +102,14 @@ impl Run {
         Self { store, allowance }
     }
 
+    /// Takes the network away. If the guest was denied anything, what it made is not to be used.
+    pub(super) fn close_gateway(&mut self) -> Result<(), Fault> {
+        match self.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
+            Some(denial) => Err(Fault::Denied(denial)),
+            None => Ok(()),
+        }
+    }
+
     /// Lends the guest an empty `T` to fill in during one call, and takes it back.
     pub(super) async fn fill<T: Default + Send + 'static, R>(
         &mut self,

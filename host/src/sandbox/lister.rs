@@ -68,9 +68,7 @@ impl Lister {
         let outcome: Result<(Listing, _), _> = run
             .fill(async |store, listing| exports.call_list(store, settings, listing).await)
             .await;
-        if let Some(denial) = run.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
-            return Err(Fault::Denied(denial));
-        }
+        run.close_gateway()?;
         let (listing, answer) = outcome?;
         Ok(answer.map(|()| listing.into_routines(zone)).map_err(|said| Finding::from(&said)))
     }

@@ -110,9 +110,7 @@ impl Instance {
             .fill(async |store, report| exports.call_check(store, settings, report).await)
             .await;
         std::mem::swap(memo, &mut self.run.store.data_mut().memo);
-        match self.run.store.data_mut().gateway.take().and_then(Gateway::into_denial) {
-            Some(denial) => Err(Fault::Denied(denial)),
-            None => outcome.map(|(report, ())| report),
-        }
+        self.run.close_gateway()?;
+        outcome.map(|(report, ())| report)
     }
 }

@@ -140,11 +140,7 @@ impl Server {
         self.until_listed().await;
         let mut found = self.identify(parts, key.clone());
         if found.is_err() && key.is_some() && self.cluster.is_some() {
-            let heard = self.hear_from_other_hosts().await;
-            found = self.identify(parts, key);
-            if found.is_err() {
-                heard?;
-            }
+            found = self.look_again(|| self.identify(parts, key), Result::is_err).await?;
         }
         let (viewer, role, holder) = self.guard(parts, found)?;
         // Readers cannot use up what is allowed to those who make changes.

@@ -49,7 +49,7 @@ struct Items {
     watchlist: Option<(Arc<Watchlist>, Instant)>,
     deadlines: BTreeSet<(Time, String)>,
     deadline_of: HashMap<String, Time>,
-    /// The routines that have an open incident.
+    /// The routines that have an open incident, or had one when this loop last judged them.
     in_trouble: BTreeSet<String>,
     /// Folders of records.
     written: BTreeSet<String>,
@@ -121,16 +121,16 @@ impl Agenda {
     /// Takes the deadlines of the routines that a step has judged.
     pub(super) fn note_judged(&self, report: &CycleReport) {
         let mut items = self.items();
-        // A survey runs beside this loop, so its deadline may be older than the one that is here.
-        let keeps_earlier = report.scope.is_all();
+        // A whole cycle runs beside this loop, so what it found may be older than what is here.
+        let may_be_older = report.scope.is_all();
         if report.watchlist.is_some() {
-            items.in_trouble.clear();
+            items.in_trouble.retain(|id| report.state.routines.contains_key(id));
         }
         for (id, known) in &report.state.routines {
             let alerts = report.state.alerts.subjects.get(&SubjectId::routine(id));
             if alerts.is_some_and(AlertState::has_incident) {
                 items.in_trouble.insert(id.clone());
-            } else {
+            } else if !may_be_older {
                 items.in_trouble.remove(id);
             }
             let fresh = known
@@ -140,8 +140,10 @@ impl Agenda {
                 .map(|deadline| deadline.at)
                 .filter(|&at| at > report.now);
             let before = items.deadline_of.remove(id);
-            before.inspect(|&at| _ = items.deadlines.remove(&(at, id.clone())));
-            if let Some(at) = fresh.into_iter().chain(before.filter(|_| keeps_earlier)).min() {
+            if let Some(at) = before {
+                items.deadlines.remove(&(at, id.clone()));
+            }
+            if let Some(at) = fresh.into_iter().chain(before.filter(|_| may_be_older)).min() {
                 items.deadline_of.insert(id.clone(), at);
                 items.deadlines.insert((at, id.clone()));
             }
@@ -201,7 +203,8 @@ impl Items {
             let has_news = std::mem::take(&mut self.needs_survey) || !written.is_empty();
             return has_news.then_some((Scope::Routines, false));
         };
-        if due.extract_if(.., |id| watchlist.is_behind_api(id)).count() > 0 {
+        if due.iter().any(|id| watchlist.is_behind_api(id)) {
+            due.retain(|id| !watchlist.is_behind_api(id));
             ask_schedulers.notify_one();
         }
         self.has_stray |= written.iter().any(|folder| !watchlist.knows(folder));
@@ -240,7 +243,7 @@ impl EventLoop {
     pub(super) async fn run(mut self) {
         let served = self.keys.served.clone();
         let mut pause = Duration::ZERO;
-        while !served.is_stopping() {
+        while !served.stopping.is_cancelled() {
             let wait = async {
                 sleep(pause).await;
                 let idle = served.agenda.items().idle_for();
@@ -251,7 +254,7 @@ impl EventLoop {
             };
             tokio::select! {
                 () = wait => pause = Box::pin(self.turn()).await,
-                () = served.until_stopped() => return,
+                () = served.stopping.cancelled() => return,
             }
         }
     }

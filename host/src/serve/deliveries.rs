@@ -167,7 +167,8 @@ impl DeliveryLoop {
         }
         let (served, earliest) = (self.served.clone(), self.may_publish_at);
         self.tasks.spawn(async move {
-            let _ = timeout_at(earliest.unwrap_or_else(Instant::now), served.until_stopped()).await;
+            let _ = timeout_at(earliest.unwrap_or_else(Instant::now), served.stopping.cancelled())
+                .await;
             Ended::AwaitingTurn(served.turn_for_good_news().await)
         });
     }

@@ -94,10 +94,12 @@ impl Directory {
         let mut index = self.write();
         let other =
             index.tenants.get(name).map(|old| &old.served).filter(|old| !Arc::ptr_eq(old, served));
-        if served.is_stopping() || (served.is_standby && other.is_some()) {
+        if served.stopping.is_cancelled() || (served.is_standby && other.is_some()) {
             return true;
         }
-        other.inspect(|old| old.stop());
+        if let Some(old) = other {
+            old.stopping.cancel();
+        }
         index.remove(name);
         index
             .credentials
@@ -109,13 +111,15 @@ impl Directory {
     /// Has its keys and addresses lead to one on standby.
     pub(super) fn stand_by(&self, standby: Arc<ServedTenant>) {
         if let Some(listing) = self.write().tenants.get_mut(&standby.account.home.name) {
-            std::mem::replace(&mut listing.served, standby).stop();
+            std::mem::replace(&mut listing.served, standby).stopping.cancel();
         }
     }
 
     pub(super) fn remove(&self, name: &str) {
         let mut index = self.write();
-        index.tenants.get(name).inspect(|listing| listing.served.stop());
+        if let Some(listing) = index.tenants.get(name) {
+            listing.served.stopping.cancel();
+        }
         index.remove(name);
     }
 

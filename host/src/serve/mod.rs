@@ -31,12 +31,14 @@ mod watcher;
 mod watchers;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use probehost_core::time::Seconds;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use self::cluster::Cluster;
 use self::directory::Directory;
@@ -92,7 +94,9 @@ struct Server {
     /// For requests that are refused, by address, and for pages, by key.
     refusals: Limiter<std::net::IpAddr>,
     views: Limiter<(Option<String>, bool)>,
-    stopping: watch::Receiver<bool>,
+    /// The tenants' folders have all gone together, when they were last listed.
+    folders_have_gone: AtomicBool,
+    stopping: CancellationToken,
 }
 
 /// Serves until `stop` comes. Says whether every cycle under way had time to finish.
@@ -104,7 +108,6 @@ pub(crate) async fn serve(
     stop: impl Future<Output = ()>,
 ) -> bool {
     let (database, news) = shared.unzip();
-    let (announce_stop, stopping) = watch::channel(false);
     let (relist, asked_to_relist) = mpsc::unbounded_channel();
     let server = Arc::new(Server {
         cluster: database.map(Cluster::new),
@@ -118,7 +121,8 @@ pub(crate) async fn serve(
         on_loopback: listener.local_addr().is_ok_and(|address| address.ip().is_loopback()),
         refusals: Limiter::default(),
         views: Limiter::default(),
-        stopping,
+        folders_have_gone: AtomicBool::new(false),
+        stopping: CancellationToken::new(),
         served,
     });
 
@@ -129,7 +133,7 @@ pub(crate) async fn serve(
             Some(news) => cluster::follow(&server, news, asked_to_relist, &mut tasks).await,
             None => tokio::select! {
                 () = watchers::follow(&server, asked_to_relist, &mut tasks) => {}
-                () = server.until_stopping() => {}
+                () = server.stopping.cancelled() => {}
             },
         }
         while tasks.join_next().await.is_some() {}
@@ -138,7 +142,7 @@ pub(crate) async fn serve(
     let time_is_up = async {
         stop.await;
         accepting.abort();
-        announce_stop.send_replace(true);
+        server.stopping.cancel();
         tokio::time::sleep(LAST_CALL).await;
     };
     tokio::select! { () = work => true, () = time_is_up => false }
@@ -149,30 +153,33 @@ impl Server {
     async fn watch(self: Arc<Self>, watcher: Watcher) {
         let served = watcher.served.clone();
         let pass_on = async {
-            self.until_stopping().await;
-            served.stop();
+            self.stopping.cancelled().await;
+            served.stopping.cancel();
             std::future::pending().await
         };
         tokio::select! { () = watcher.run() => {}, () = pass_on => {} }
-    }
-
-    async fn until_stopping(&self) {
-        let _ = self.stopping.clone().wait_for(|&is_stopping| is_stopping).await;
     }
 
     fn database_is_away(&self) -> bool {
         self.cluster.as_ref().is_some_and(|cluster| cluster.database.away().is_some())
     }
 
-    /// Waits until the directory has what other hosts have changed by now. If that takes too long, a key
-    /// that is not in it may still be right, and the error is what to answer.
-    async fn hear_from_other_hosts(&self) -> Result<(), Refusal> {
-        match self.cluster.as_ref().filter(|_| !self.database_is_away()) {
-            Some(cluster) if !cluster.database.hear_all().await => {
-                Err(Refusal::Unavailable("this host is behind the others; try again"))
-            }
-            _ => Ok(()),
+    /// Looks for a key again, once the directory has what other hosts have changed by now. If that takes
+    /// too long, a key that `is_missing` may still be right, and the error is what to answer.
+    async fn look_again<T>(
+        &self,
+        look: impl FnOnce() -> T,
+        is_missing: impl FnOnce(&T) -> bool,
+    ) -> Result<T, Refusal> {
+        let is_behind = match &self.cluster {
+            Some(cluster) if !self.database_is_away() => !cluster.database.hear_all().await,
+            _ => false,
+        };
+        let found = look();
+        if is_behind && is_missing(&found) {
+            return Err(Refusal::Unavailable("this host is behind the others; try again"));
         }
+        Ok(found)
     }
 
     /// Waits until a key that is not in the directory is known to be wrong.

@@ -2,17 +2,18 @@
 //! that a vendor is failing them all.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use probehost_core::words;
 use tokio::time::{Instant, sleep};
 
 use super::root_loss::RootLossAlert;
-use super::served::ServedTenant;
-use super::watcher::{FOLDER_GONE, hash};
+use super::served::{Obstacle, ServedTenant};
+use super::watcher::hash;
 use super::{Served, Server};
-use crate::app::Overseen;
 use crate::app::cycle::Cycle;
+use crate::app::{Fleet, Overseen};
 
 /// With no news, for reminders and for messages that are undelivered.
 const AT_LEAST_EVERY: Duration = Duration::from_mins(1);
@@ -25,11 +26,10 @@ pub(super) async fn follow(server: Arc<Server>) {
     let mut loss = RootLossAlert::default();
     loss.address_to(fleet.operator.clone());
     let (mut judged, mut due) = (None, Instant::now());
-    let mut stopping = server.stopping.clone();
     loop {
         tokio::select! {
             () = async { server.until_listed().await; sleep(server.look_every().min(LONGEST_LOOK)).await } => {}
-            _ = stopping.changed() => return,
+            () = server.stopping.cancelled() => return,
         }
         if server
             .cluster
@@ -39,19 +39,9 @@ pub(super) async fn follow(server: Arc<Server>) {
             (judged, due) = (None, Instant::now());
             continue;
         }
-        let mut tenants = all_tenants(&server);
-        // A tenant's watcher may see that it has left before the list does. Among several hosts, one
-        // whose disk has gone is told of as having no host.
-        if tenants.iter().any(has_gone) {
-            if server.cluster.is_some() || fleet.names().is_ok_and(|names| !names.is_empty()) {
-                tenants.retain(|each| !has_gone(each));
-            } else {
-                // Only the list can tell the last one leaving from all going with their disk.
-                server.relist_tenants().await;
-                tenants = all_tenants(&server);
-            }
-        }
-        let is_lost = server.cluster.is_none() && !fleet.state.exists();
+        let tenants = tenants_to_judge(&server, fleet).await;
+        let is_lost = server.cluster.is_none()
+            && (server.folders_have_gone.load(Relaxed) || !fleet.state.exists());
         let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
         // Until they have had their first cycles, any outage would seem to be over.
         let is_starting =
@@ -67,7 +57,7 @@ pub(super) async fn follow(server: Arc<Server>) {
             continue;
         }
         let cycle = Cycle {
-            serving: Some(stopping.clone()),
+            serving: Some(server.stopping.clone()),
             ..Cycle::new(&fleet.operator, &server.sandbox)
         };
         match cycle.oversee(tenants).await {
@@ -80,17 +70,29 @@ pub(super) async fn follow(server: Arc<Server>) {
     }
 }
 
-fn all_tenants(server: &Server) -> Vec<Overseen> {
-    server.directory.all().iter().map(|served| overseen(served)).collect()
-}
-
-fn has_gone(tenant: &Overseen) -> bool {
-    tenant.stall.as_ref().is_some_and(|why| why.starts_with(FOLDER_GONE))
+/// A tenant's watcher may see that it has left before the list does. Among several hosts, one whose
+/// disk has gone is told of as having no host.
+async fn tenants_to_judge(server: &Server, fleet: &Fleet) -> Vec<Overseen> {
+    let has_gone = |served: &Arc<ServedTenant>| {
+        matches!(served.status().obstacle, Some(Obstacle::FolderGone(_)))
+    };
+    let mut tenants = server.directory.all();
+    if tenants.iter().any(has_gone) {
+        if server.cluster.is_some() || fleet.names().is_ok_and(|names| !names.is_empty()) {
+            tenants.retain(|served| !has_gone(served));
+        } else {
+            // Only the list can tell the last one leaving from all going with their disk.
+            server.relist_tenants().await;
+            tenants = server.directory.all();
+        }
+    }
+    tenants.iter().map(|served| overseen(served)).collect()
 }
 
 fn overseen(served: &ServedTenant) -> Overseen {
     let cycles = served.status();
-    let stall = cycles.obstacle.or(cycles.stalled.then(|| "Its cycles have stalled.".into()));
+    let stall =
+        cycles.obstacle_in_words().or(cycles.stalled.then(|| "Its cycles have stalled.".into()));
     Overseen { name: served.account.home.name.clone(), summary: cycles.summary, stall }
 }
 

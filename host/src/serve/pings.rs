@@ -39,15 +39,11 @@ pub(super) async fn receive(
         |found: &Option<(_, Pinged, _)>| matches!(found, None | Some((_, Pinged::Unknown(_), _)));
     if is_unknown(&found) {
         server.until_listed().await;
-        let heard = server.hear_from_other_hosts().await;
         // Only a single root has schedulers that are commands.
         if let Some(served) = server.directory.named("") {
             served.agenda.look_for_new_routines().await;
         }
-        found = find(&server, parts.uri.path());
-        if is_unknown(&found) {
-            heard?;
-        }
+        found = server.look_again(|| find(&server, parts.uri.path()), is_unknown).await?;
     }
     let may_create = parameter(&parts, "create").is_some_and(|value| value == "1");
     let found = found.filter(|(_, pinged, _)| may_create || !matches!(pinged, Pinged::Unknown(_)));

@@ -118,7 +118,7 @@ async fn wait_and_settle(served: Arc<ServedTenant>) {
     };
 
     // They are safe where they are, for whoever has the tenant next.
-    if served.is_stopping() {
+    if served.stopping.is_cancelled() {
         return;
     }
     let (own, settling) = (served.clone(), recorder.settling.lock().await);

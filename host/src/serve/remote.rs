@@ -81,7 +81,7 @@ impl Remote {
         }
         self.served
             .tenant()
-            .ok_or_else(|| invalid(self.served.cycles().obstacle.clone().unwrap_or_default()))
+            .ok_or_else(|| invalid(self.served.cycles().obstacle_in_words().unwrap_or_default()))
     }
 
     /// Answers from the saved state, which commands may have changed since the last cycle.
@@ -212,7 +212,7 @@ impl Remote {
             false => self.check_here(subject).await?,
         }
         self.served.account.store.check_reached_since(began).map_err(failed)?;
-        match self.served.status().obstacle {
+        match self.served.status().obstacle_in_words() {
             Some(why) => Err(Refusal::Conflict(format!("no check could be made: {why}"))),
             None => Ok(()),
         }

@@ -18,11 +18,13 @@ const LEAST_GAP: Duration = Duration::from_secs(2);
 pub(super) async fn follow(server: &Server, served: &ServedTenant) {
     let least_gap = least_gap(&served.account.home).max(LEAST_GAP);
     let mut asked_at = Instant::now();
+    let mut reloads = served.tenant.subscribe();
     loop {
         let has_any = served.tenant().is_some_and(|tenant| !tenant.sources().apis().is_empty());
         let wait = if served.account.answers.are_in_doubt() { CONFIRM_AFTER } else { EVERY };
         tokio::select! {
             () = sleep(wait), if has_any => {}
+            _ = reloads.changed(), if !has_any => continue,
             () = served.ask_schedulers.notified() => {}
         }
         sleep_until(asked_at + least_gap).await;

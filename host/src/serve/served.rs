@@ -8,6 +8,7 @@ use probehost_core::state::State;
 use probehost_core::words;
 use tokio::sync::{Notify, Semaphore, oneshot, watch};
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use super::limiter::Limiter;
 use super::recorder::Recorder;
@@ -30,7 +31,8 @@ pub(super) struct ServedTenant {
     pub(super) account: Arc<Account>,
     /// Another host runs its cycles, or none does. This one only answers for it.
     pub(super) is_standby: bool,
-    stop: watch::Sender<bool>,
+    /// Once it is cancelled, the watcher finishes what it has begun, and ends.
+    pub(super) stopping: CancellationToken,
     pub(super) pings: Limiter<()>,
     pub(super) badges: Limiter<()>,
     pub(super) recorder: Recorder,
@@ -82,8 +84,7 @@ pub(super) struct CycleStatus {
     pub(super) without_host: Option<Instant>,
     pub(super) summary: Arc<TenantSummary>,
     pub(super) took: Duration,
-    /// Why no cycle can run.
-    pub(super) obstacle: Option<String>,
+    pub(super) obstacle: Option<Obstacle>,
     /// When the next cycle is due, and how long it may then go without progress.
     #[serde(skip)]
     pub(super) expected: Option<(Instant, Duration)>,
@@ -94,13 +95,32 @@ pub(super) struct CycleStatus {
     saved: Version,
 }
 
+/// Why no cycle can run.
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(super) enum Obstacle {
+    FolderGone(String),
+    Other(String),
+}
+
+impl Obstacle {
+    pub(super) fn why(&self) -> &str {
+        let (Self::FolderGone(why) | Self::Other(why)) = self;
+        why
+    }
+}
+
 impl CycleStatus {
     /// Takes what the tenant's owner says.
     pub(super) fn adopt(&mut self, theirs: Self) {
         *self = Self { host: self.host.take(), without_host: self.without_host, ..theirs };
     }
+
+    pub(super) fn obstacle_in_words(&self) -> Option<String> {
+        Some(self.obstacle.as_ref()?.why().into())
+    }
+
     pub(super) fn trouble(&self) -> Option<&str> {
-        self.obstacle.as_deref().or(self.summary.failures.as_deref())
+        self.obstacle.as_ref().map(Obstacle::why).or(self.summary.failures.as_deref())
     }
 }
 
@@ -113,7 +133,7 @@ impl ServedTenant {
     pub(super) fn with(account: Arc<Account>, is_standby: bool, before: CycleStatus) -> Arc<Self> {
         Arc::new(Self {
             is_standby,
-            stop: watch::Sender::new(false),
+            stopping: CancellationToken::new(),
             account,
             pings: Limiter::default(),
             badges: Limiter::default(),
@@ -145,19 +165,6 @@ impl ServedTenant {
         if self.is_standby { Tenant::load(&self.account).ok().map(Arc::new) } else { self.tenant() }
     }
 
-    /// Its watcher finishes what it has begun, and ends.
-    pub(super) fn stop(&self) {
-        self.stop.send_replace(true);
-    }
-
-    pub(super) fn is_stopping(&self) -> bool {
-        *self.stop.borrow()
-    }
-
-    pub(super) async fn until_stopped(&self) {
-        let _ = self.stop.subscribe().wait_for(|&is_stopping| is_stopping).await;
-    }
-
     /// `None` if it has waited long enough, and goes ahead without one.
     pub(super) async fn turn_for_good_news(&self) -> Option<Admitted> {
         let began = Instant::now();
@@ -170,12 +177,12 @@ impl ServedTenant {
         tokio::select! {
             turn = self.account.home.admit(Work::GoodNews) => Some(turn),
             () = waited_enough => None,
-            () = self.until_stopped() => None,
+            () = self.stopping.cancelled() => None,
         }
     }
 
     pub(super) fn cycle(&self, tenant: &Arc<Tenant>, sandbox: &Arc<Sandbox>) -> Cycle {
-        Cycle { serving: Some(self.stop.subscribe()), ..Cycle::new(tenant, sandbox) }
+        Cycle { serving: Some(self.stopping.clone()), ..Cycle::new(tenant, sandbox) }
     }
 
     pub(super) fn adopt(&self, tenant: Option<Tenant>) {
@@ -240,7 +247,8 @@ impl ServedTenant {
     pub(super) fn status(&self) -> CycleStatus {
         let (is_stuck, mut cycles) = (self.stuck_for().is_some(), self.cycles().clone());
         if cycles.without_host.is_some_and(|since| since.elapsed() > LONGEST_WITHOUT_HOST) {
-            cycles.obstacle = Some("No host that can see its folder is running.".into());
+            cycles.obstacle =
+                Some(Obstacle::Other("No host that can see its folder is running.".into()));
         }
         cycles.stalled =
             cycles.obstacle.is_some() || if self.is_standby { cycles.stalled } else { is_stuck };

@@ -102,7 +102,7 @@ pub(super) async fn stay_connected(served: &ServedTenant) {
     let (mut wait, mut last_failure, mut reloads) = (RECONNECT.0, None, served.tenant.subscribe());
     loop {
         // The host that has the tenant next opens its own.
-        if served.is_stopping() {
+        if served.stopping.is_cancelled() {
             std::future::pending::<()>().await;
         }
         let Some((tenant, key)) = socket_settings(served) else {
@@ -136,7 +136,7 @@ pub(super) async fn stay_connected(served: &ServedTenant) {
         tokio::select! {
             () = settings_change => sleep(RECONNECT.0).await,
             () = connect => {}
-            () = served.until_stopped() => {}
+            () = served.stopping.cancelled() => {}
         }
     }
 }

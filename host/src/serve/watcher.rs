@@ -15,7 +15,7 @@ use super::deliveries::{Deliveries, DeliveryLoop, RETRY};
 use super::key_watcher::KeyWatcher;
 use super::paces::Paces;
 use super::root_loss::RootLossAlert;
-use super::served::ServedTenant;
+use super::served::{Obstacle, ServedTenant};
 use super::{CONFIRM_AFTER, Served, Server, least_gap, seconds};
 use crate::app::Tenant;
 use crate::app::cycle::{Cycle, CycleReport, Scope};
@@ -24,7 +24,6 @@ use crate::sandbox::MAX_FILES;
 use crate::store::{Document, OpenError};
 use crate::watch::integrations::Underway;
 
-pub(super) const FOLDER_GONE: &str = "The monitor's folder has gone";
 /// A change to one of these starts a cycle at once.
 const SETTINGS: [&str; 5] =
     [root::SETTINGS, root::SOURCES, root::INTEGRATIONS, root::ADMIN[0], root::ADMIN[1]];
@@ -107,10 +106,11 @@ impl Watcher {
         let least_gap = least_gap(self.home());
         let (mut share, mut is_hurried) = (first_share(&self.home().name), false);
         let [mut due, mut earliest, mut unhurried_until, mut next_answer] = [Instant::now(); 4];
-        while !self.served.is_stopping() {
+        while !self.served.stopping.is_cancelled() {
             let now = Instant::now();
             let hurries = is_hurried && now >= unhurried_until;
-            if self.retry_due.take_if(|at| now >= *at).is_some()
+            let must_retry = self.retry_due.take_if(|at| now >= *at).is_some();
+            if must_retry
                 || now >= due
                 || (now >= earliest && (hurries || self.stamp_settings() != self.settings_stamp))
             {
@@ -175,7 +175,7 @@ impl Watcher {
                 () = self.served.check_is_asked.notified() => self.asked_due = Some(next_answer),
                 () = self.served.local_news.notified() => self.local_due = Some(Instant::now()),
                 () = self.served.hurry.notified() => is_hurried = true,
-                () = self.served.until_stopped() => break,
+                () = self.served.stopping.cancelled() => break,
             }
         }
         // One of them may be renewing a key.
@@ -220,7 +220,7 @@ impl Watcher {
                 super::slack::share_signing_secret(&tenant, &mut self.shared_secret);
                 self.served.adopt(Some(tenant));
             }
-            (Err(error), None) => self.fail(error.to_string()),
+            (Err(error), None) => self.fail(Obstacle::Other(error.to_string())),
             // They have been valid, though no cycle has got as far as keeping them.
             (Err(error), Some(before)) => {
                 let again = Tenant::from_files(&before.account, &before.files).ok();
@@ -239,15 +239,16 @@ impl Watcher {
         if self.served.root_is_gone() {
             let root = self.home().root.shown("");
             let why = format!(
-                "{FOLDER_GONE}, so nothing is being checked. \
+                "The monitor's folder has gone, so nothing is being checked. \
                  Bring {} back, or restart the monitor to start afresh.",
                 if root.is_empty() { "it" } else { root.trim_end_matches('/') }
             );
-            self.fail(why.clone());
+            self.fail(Obstacle::FolderGone(why.clone()));
             let is_undelivered = Box::pin(self.root_loss.tell(Some(&why))).await;
             self.replies_due = is_undelivered.then(|| Instant::now() + 3 * RETRY.0);
             return;
         }
+
         Box::pin(self.root_loss.tell(None)).await;
         let Some(tenant) = tenant else { return };
         let cycle = Cycle {
@@ -277,7 +278,7 @@ impl Watcher {
     fn note(&mut self, cycle: Cycle, report: anyhow::Result<CycleReport>, deliveries: &Deliveries) {
         let report = match report {
             Ok(report) => report,
-            Err(_) if self.served.is_stopping() => return,
+            Err(_) if self.served.stopping.is_cancelled() => return,
             Err(error) if OpenError::is_away(&error) => {
                 tracing::debug!("a cycle is put off: {error}");
                 // If the fault is its own, it must not call its vendors in a loop.
@@ -290,7 +291,7 @@ impl Watcher {
                     Some(Instant::now() + if is_for_all { RETRY.0 } else { 3 * RETRY.0 });
                 return;
             }
-            Err(error) => return self.fail(error.to_string()),
+            Err(error) => return self.fail(Obstacle::Other(error.to_string())),
         };
         if report.watchlist.is_some() {
             self.keys.open(&report.state.routines);
@@ -318,12 +319,12 @@ impl Watcher {
         deliveries.after(cycle, report);
     }
 
-    fn fail(&self, why: String) {
+    fn fail(&self, obstacle: Obstacle) {
         let mut cycles = self.served.cycles();
-        if cycles.obstacle.as_ref() != Some(&why) {
-            tracing::warn!("no cycle ran: {}", words::line(&why, 1000));
+        if cycles.obstacle.as_ref() != Some(&obstacle) {
+            tracing::warn!("no cycle ran: {}", words::line(obstacle.why(), 1000));
         }
-        cycles.obstacle = Some(why);
+        cycles.obstacle = Some(obstacle);
     }
 
     fn expect_cycle(&self, due: Instant) {

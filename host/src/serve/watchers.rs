@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::StreamExt;
 use tokio::sync::{mpsc, oneshot};
@@ -17,6 +18,7 @@ use crate::platform::clock;
 pub(super) struct Folders {
     /// The device and inode of the folder in which some were last found.
     found_in: Option<(u64, u64)>,
+    have_gone: bool,
 }
 
 impl Folders {
@@ -24,6 +26,7 @@ impl Folders {
     pub(super) fn names(&mut self, served: &Served) -> Option<Vec<String>> {
         let Served::Many { fleet, .. } = served else { return Some(vec![String::new()]) };
         if self.found_in.is_some() && fleet.backend.database().is_none() && !fleet.state.exists() {
+            self.have_gone = true;
             return None;
         }
         let names = fleet
@@ -33,7 +36,9 @@ impl Folders {
             })
             .ok()?;
         // A cycle that was saving as the disk went has made a folder in its place.
-        if names.is_empty() && self.found_in.is_some() && self.found_in != fleet.identity() {
+        self.have_gone =
+            names.is_empty() && self.found_in.is_some() && self.found_in != fleet.identity();
+        if self.have_gone {
             return None;
         }
         self.found_in = fleet.identity().filter(|_| !names.is_empty());
@@ -56,6 +61,7 @@ pub(super) async fn follow(
         if let Some(names) = folders.names(&server.served) {
             start_and_end(server, names, &mut running, tasks).await;
         }
+        server.folders_have_gone.store(folders.have_gone, Relaxed);
         server.is_listed.send_replace(true);
         drop(asker);
         asker = tokio::time::timeout(server.look_every(), askers.recv()).await.ok();

@@ -75,6 +75,17 @@ pub(crate) trait Store: Send + Sync {
 
     fn write(&self, document: Document<'_>, content: &str) -> io::Result<()>;
 
+    /// Writes what cannot be had again, in place of `before`. If that fails, a back end may go on trying,
+    /// but only while the document is still `before`.
+    fn write_irreplaceable(
+        &self,
+        document: Document<'_>,
+        _before: Option<&str>,
+        content: &str,
+    ) -> io::Result<()> {
+        self.write(document, content)
+    }
+
     /// Writes a document unless there is one.
     fn create(&self, document: Document<'_>, content: &str) -> io::Result<()>;
 

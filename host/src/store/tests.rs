@@ -10,6 +10,7 @@ use probehost_core::time::{DAY, Time};
 use serde_json::json;
 use stand_ins::Postgres;
 use tempfile::TempDir;
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::backup::Dump;
 use super::postgres::{Database, News};
@@ -285,15 +286,23 @@ fn a_run_that_is_saved_twice_in_one_commit_keeps_its_end_and_its_output(stores: 
     assert_eq!(Vec::from_iter(kept), [(Some(RunOutcome::Failed), output)]);
 }
 
+/// One host's store for the tenant `own`, its database, and what it hears.
+fn host_on(
+    server: &Postgres,
+    folder: &TempDir,
+) -> (Arc<dyn Store>, Arc<Database>, UnboundedReceiver<News>) {
+    let database = Database::new(&server.url(), &Environment::default()).unwrap();
+    let news = database.listen();
+    database.open().unwrap();
+    let home = Home::trusted(folder.path().into(), &Environment::default(), String::new());
+    (Backend::Postgres(database.clone(), None).store(&home, "own"), database, news)
+}
+
 #[test]
 #[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
 fn the_owner_hears_of_the_first_ping_of_each_failure_and_of_any_that_it_left_behind() {
     let (server, folder) = (Postgres::start(), TempDir::new().unwrap());
-    let database = Database::new(&server.url(), &Environment::default()).unwrap();
-    let mut news = database.listen();
-    database.open().unwrap();
-    let home = Home::trusted(folder.path().into(), &Environment::default(), String::new());
-    let store = Backend::Postgres(database.clone(), None).store(&home, "own");
+    let (store, database, mut news) = host_on(&server, &folder);
     let add = |signal| {
         let ping = Ping { signal, ..ping("a").ping };
         store.add_pings(&[ScrubbedPing { ping, body: None }]).map(drop)
@@ -320,4 +329,37 @@ fn the_owner_hears_of_the_first_ping_of_each_failure_and_of_any_that_it_left_beh
     assert_eq!(urgencies(), [false]);
     store.take_pings(&mut |_| Ok(())).unwrap();
     assert!(urgencies().is_empty());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL: tests/peers/postgres.sh runs it"]
+fn a_token_that_could_not_be_saved_is_saved_later_but_never_over_a_newer_one() {
+    let (server, folder) = (Postgres::start(), TempDir::new().unwrap());
+    let (cut_off, database, _) = host_on(&server, &folder);
+    let (next_owner, ..) = host_on(&server, &folder);
+    let cases = [
+        ("aa", None, None),
+        ("bb", Some("spent"), None),
+        ("cc", None, Some("newer")),
+        ("dd", Some("spent"), Some("newer")),
+    ];
+
+    server.sql("ALTER TABLE probehost.documents ADD CONSTRAINT refusal CHECK (body <> 'late')");
+    for (line, before, meanwhile) in cases {
+        let token = Document::RotatedToken(line);
+        if let Some(before) = before {
+            cut_off.write(token, before).unwrap();
+        }
+        cut_off.write_irreplaceable(token, before, "late").unwrap_err();
+        if let Some(newer) = meanwhile {
+            next_owner.write(token, newer).unwrap();
+        }
+    }
+    server.sql("ALTER TABLE probehost.documents DROP CONSTRAINT refusal");
+    database.close();
+
+    for (line, _, meanwhile) in cases {
+        let saved = next_owner.text(Document::RotatedToken(line)).unwrap().unwrap();
+        assert_eq!(saved.text(), meanwhile.unwrap_or("late"), "{line}");
+    }
 }

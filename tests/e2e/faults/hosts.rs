@@ -189,7 +189,7 @@ fn three_hosts_lose_no_alert_run_or_ping_and_share_no_cycle_or_token() {
         is_over.store(true, Relaxed);
     });
 
-    let (acknowledged, mut repeats) = (acknowledged.into_inner().unwrap(), 0);
+    let (acknowledged, mut repeats, mut in_doubt) = (acknowledged.into_inner().unwrap(), 0, 0);
     for (n, (slack, keys)) in slacks.iter().zip(&keys).enumerate() {
         let key = text(&keys["accessKey"]);
         let told = |round| {
@@ -202,6 +202,13 @@ fn three_hosts_lose_no_alert_run_or_ping_and_share_no_cycle_or_token() {
         wait_until("each failure has been told", || (0..faults.len()).all(|round| told(round) > 0));
         hosts[0].status_when(key, "all is delivered", |status| status["alerts"] == json!([]));
         repeats += (0..faults.len()).map(|round| told(round) - 1).sum::<usize>();
+        // A host that was killed or paused in mid-renewal leaves a token that may be spent.
+        let is_in_doubt = |status: &Value| status.to_string().contains("got no clear answer");
+        let status =
+            hosts[0].status_when(key, "its key is renewed, or it says why not", |status| {
+                status["integrations"]["linear"]["status"] == "healthy" || is_in_doubt(status)
+            });
+        in_doubt += usize::from(is_in_doubt(&status));
         for post in slack.posted() {
             let said = text(&post["text"]);
             assert!(
@@ -236,7 +243,7 @@ fn three_hosts_lose_no_alert_run_or_ping_and_share_no_cycle_or_token() {
     );
     assert!(cycles.ends_with("|0") && !cycles.starts_with("0|"), "{cycles}");
     println!(
-        "{} faults, {} alerts with {repeats} repeated, {} pings, {} renewals and {} cycles; the slowest takeover took {slowest:.1?}",
+        "{} faults, {} alerts with {repeats} repeated, {} pings, {} renewals with {in_doubt} left in doubt, and {} cycles; the slowest takeover took {slowest:.1?}",
         faults.len(),
         faults.len() * TENANTS,
         acknowledged.len(),

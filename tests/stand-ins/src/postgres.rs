@@ -106,6 +106,14 @@ impl Postgres {
         )
     }
 
+    /// All that it holds, as statements for [`Self::sql`].
+    pub fn dump(&self) -> String {
+        let dump = self.run("pg_dump", &["--inserts", "--no-owner", &self.url()]);
+        let is_statement =
+            |line: &&str| !line.is_empty() && !line.starts_with('\\') && !line.starts_with("--");
+        dump.lines().filter(is_statement).flat_map(|line| [line, "\n"]).collect()
+    }
+
     /// What it has logged.
     pub fn log(&self) -> String {
         fs::read_to_string(self.path("log")).unwrap_or_default()

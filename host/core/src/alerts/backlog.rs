@@ -103,7 +103,8 @@ impl Outbox {
                 *parts_sent > 0 || hold.as_ref().is_some_and(|hold| hold.doubts > 0);
             for Topic { subject, opens, .. } in &message.content_for(destination).topics {
                 if *opens && !may_have_arrived {
-                    needed.extend(open.insert(subject, Vec::new()).into_iter().flatten());
+                    let unfinished = open.insert(subject, Vec::new());
+                    needed.extend(unfinished.unwrap_or_default());
                 }
                 match open.get_mut(subject) {
                     Some(story) => story.push(n),

@@ -85,8 +85,10 @@ impl AlertBook {
         {
             for (name, delivery) in pending.iter_mut().filter(|(_, to)| to.standby) {
                 delivery.standby = false;
-                let topics = &delivery.narrowed.as_ref().unwrap_or(content).topics;
-                for topic in topics.iter().filter(|_| !*ends) {
+                if *ends {
+                    continue;
+                }
+                for topic in &delivery.narrowed.as_ref().unwrap_or(content).topics {
                     self.subjects.entry(topic.subject.clone()).and_modify(|state| {
                         state.told.insert(name.clone());
                     });
@@ -98,7 +100,10 @@ impl AlertBook {
     /// Notes how an attempt to deliver ended, and stamps the incidents that it speaks of.
     pub fn settle(&mut self, id: MessageId, attempt: Attempt, turn: &Turn<'_>) -> Option<Message> {
         let (message, is_first) = self.outbox.settle(id, attempt, turn)?;
-        for subject in message.subjects().filter(|_| is_first) {
+        if !is_first {
+            return Some(message);
+        }
+        for subject in message.subjects() {
             if message.kind == Kind::Restored {
                 self.subjects.entry(subject.clone()).or_default().restored_sent_at = Some(turn.now);
                 continue;
@@ -145,8 +150,11 @@ impl AlertBook {
                 let status = incident.status;
                 let (name, opened_as) = (name.clone(), state.opened_as.clone());
                 let topic = Topic { name, status, opened_as, ..Topic::monitor(subject.clone()) };
-                let how =
-                    if incident.flapping.is_some() { "keeps failing" } else { status.in_words() };
+                let how = if incident.flapping.is_some() {
+                    "keeps going wrong"
+                } else {
+                    status.in_words()
+                };
                 let text = format!("{} {how}. {reason}", topic.name);
                 open.push(message(topic, text, incident.opened_at));
             }
@@ -158,6 +166,16 @@ impl AlertBook {
             }
         }
         open
+    }
+
+    /// The silence that a subject is under.
+    pub fn silence_of(&self, subject: &SubjectId, now: Time) -> Option<&Silence> {
+        self.silences.get(subject).filter(|silence| silence.until > now)
+    }
+
+    /// Those that have not ended.
+    pub fn silences_at(&self, now: Time) -> impl Iterator<Item = (&SubjectId, &Silence)> {
+        self.silences.iter().filter(move |(_, silence)| silence.until > now)
     }
 
     /// Forgets the silences that are over, once a cycle has had the chance to speak up.

@@ -9,7 +9,7 @@ use super::state::Incident;
 use super::text::Text;
 use crate::alerts::Observation;
 use crate::program::HOST;
-use crate::subject::Status;
+use crate::subject::{Kind, Status};
 use crate::time::Time;
 use crate::words;
 
@@ -122,12 +122,22 @@ fn story(items: &[&Item<'_>], now: Time) -> Text {
         ),
         (Event::Restored, Status::Unknown) => "can be checked again, and is working.".into(),
         (Event::Restored, Status::Unverifiable) => "is set up to report its runs now.".into(),
+        (Event::Restored, _) if observation.subject.is(Kind::Error) => {
+            format!("has cleared, after {age}.")
+        }
         (Event::Restored, _) => format!("is working normally again, after {age}."),
         (Event::Closed(how), _) => format!("was {how}, so the alert about it is closed."),
     };
+    let is_flapping = decision.incident.flapping.is_some();
+    // A disk that "keeps failing" would be taken for one that is dying.
+    let hovers = is_flapping && observation.subject.is(Kind::System);
     let headline = match (decision.event, observation.headline) {
-        (Event::First, _) if decision.incident.flapping.is_some() => "keeps failing.".into(),
-        (Event::Reminder, _) if decision.incident.flapping.is_some() => {
+        (Event::First, Some(own)) if hovers => format!("{own} on and off."),
+        (Event::Reminder, Some(own)) if hovers => {
+            format!("{own} on and off, and has been so for {age}.")
+        }
+        (Event::First, _) if is_flapping => "keeps failing.".into(),
+        (Event::Reminder, _) if is_flapping => {
             format!("still keeps failing, after {age}.")
         }
         (Event::First, _) if observation.cause_is_guessed => "may have stopped working.".into(),
@@ -182,7 +192,7 @@ fn counts(Item { observation, decision, .. }: &Item<'_>) -> String {
     let Incident { failed_runs, flapping, .. } = &decision.incident;
     let mut text = String::new();
     if let Some(flapping) = flapping {
-        text += &format!(" It has stopped working {} times.", flapping.spells);
+        text += &format!(" It has gone wrong {} times.", flapping.spells);
     }
     let is_told = decision.event == Event::FailedMeanwhile
         || (*failed_runs == 1 && observation.verdict != Verdict::Healthy);
@@ -200,10 +210,11 @@ fn counts(Item { observation, decision, .. }: &Item<'_>) -> String {
 fn digest(items: &[&Item<'_>]) -> Text {
     let event = items[0].decision.event;
     let all = |status| items.iter().all(|item| item.decision.incident.status == status);
+    let any = |status| items.iter().any(|item| item.decision.incident.status == status);
     let any_guess = items.iter().any(|item| item.observation.cause_is_guessed);
     let headline = match event {
         Event::First if items.iter().all(|item| item.decision.incident.flapping.is_some()) => {
-            "keep failing".into()
+            "keep going wrong".into()
         }
         Event::First if all(Status::Broken) && !any_guess => "have stopped working".into(),
         Event::First if all(Status::Unverifiable) => "can't be confirmed to be working".into(),
@@ -215,6 +226,10 @@ fn digest(items: &[&Item<'_>]) -> Text {
             let runs: u32 = items.iter().map(|item| item.decision.incident.failed_runs).sum();
             format!("had {runs} failed runs between them, and have since worked")
         }
+        Event::Restored if all(Status::Unverifiable) => {
+            "are set up to report their runs now".into()
+        }
+        Event::Restored if any(Status::Unverifiable) => "no longer need attention".into(),
         Event::Restored => "are working normally again".into(),
         Event::Closed(how) => format!("were {how}, so the alerts about them are closed"),
     };

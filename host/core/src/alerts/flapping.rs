@@ -27,8 +27,10 @@ pub(super) struct Flapping {
 
 impl Flapping {
     pub(super) fn note_failing(&mut self) {
-        self.spells += u32::from(self.healthy_since.take().is_some());
-        (self.good_runs, self.has_news) = (0, true);
+        if self.healthy_since.is_some() {
+            self.spells += 1;
+        }
+        (self.healthy_since, self.good_runs, self.has_news) = (None, 0, true);
     }
 
     /// Gives why the incident stays open, unless it has settled.

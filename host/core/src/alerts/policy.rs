@@ -305,7 +305,8 @@ impl Policy {
         let keeps_all = problem.partial || open.flapping.is_some();
         open.causes.retain(|cause| keeps_all || (recent && open.passing.contains(cause)));
         open.causes.extend(problem.causes.iter().cloned());
-        open.passing = &(&open.passing | &problem.passing) & &open.causes;
+        open.passing.extend(problem.passing.iter().cloned());
+        open.passing.retain(|cause| open.causes.contains(cause));
         open.lesser.clone_from(&problem.lesser);
         open
     }

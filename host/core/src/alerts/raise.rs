@@ -173,10 +173,12 @@ impl AlertBook {
             let standby = route.fallback
                 && (!message.ends || items[0].opens)
                 && !taken.iter().any(|item| item.told.contains(&route.name));
-            for item in taken.iter().filter(|_| !standby && !message.ends) {
-                self.subjects.entry(item.observation.subject.clone()).and_modify(|state| {
-                    state.told.insert(route.name.clone());
-                });
+            if !standby && !message.ends {
+                for item in &taken {
+                    self.subjects.entry(item.observation.subject.clone()).and_modify(|state| {
+                        state.told.insert(route.name.clone());
+                    });
+                }
             }
             let narrowed = (taken.len() < items.len()).then(|| content(&taken));
             message

@@ -24,6 +24,9 @@ pub struct Known {
     #[serde(skip_serializing_if = "RecentRuns::is_empty")]
     pub runs: RecentRuns,
     pub punctuality: Punctuality,
+    /// Its entry has `dependsOn`, so its dependencies are no guess.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub states_dependencies: bool,
 }
 
 impl Known {

@@ -90,6 +90,7 @@ impl Judge<'_> {
                 continue;
             }
             let downstream = graph.downstream(n, DOWNSTREAM_LISTED);
+            member.known.states_dependencies = !peers[n].guesses;
             let health = &mut member.known.health;
             health.dependencies = ids(&graph.dependencies[n]);
             (health.downstream_impact, health.downstream_impact_count) =

@@ -27,6 +27,9 @@ pub struct RecentRuns {
     pub(super) untold: u32,
     /// The id of the last run that was read from a record, and not reported.
     last_inferred: Option<String>,
+    /// The id of the run in a job's own record, while that record is known to be out of date.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    superseded: Option<String>,
     /// The files of reports that have been taken in, and may still be there.
     pub files_taken: BTreeSet<String>,
 }
@@ -106,6 +109,16 @@ impl RecentRuns {
     /// Oldest first.
     pub fn all(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.entries.iter().map(|entry| &entry.run)
+    }
+
+    /// Notes whether a job's own record, whose run is `own`, is out of date. The host reports that run
+    /// just before it replaces the record, and may be killed in between.
+    pub fn note_superseded(&mut self, own: Option<&RunReport>, reports: &[RunReport]) -> bool {
+        let is_reported = |own: &&RunReport| {
+            own.id == self.superseded || reports.iter().any(|report| report.id == own.id)
+        };
+        self.superseded = own.filter(is_reported).and_then(|own| own.id.clone());
+        self.superseded.is_some()
     }
 
     /// Takes in reports, oldest first, and then the run that the record shows if nobody reported it.

@@ -94,7 +94,7 @@ pub fn reconcile(mut sources: Vec<Listed>, mut known: Routines, healed: bool, no
     for (mut before, source, routine) in listed {
         if before.is_none() && !known.is_empty() {
             let twins = missing.get(&(routine.name.to_lowercase(), routine.expression.clone()));
-            let mut candidates = routine.former_id.iter().chain(twins.into_iter().flatten());
+            let mut candidates = routine.former_ids.iter().chain(twins.into_iter().flatten());
             before = candidates.find_map(|id| known.remove(id));
             if let Some(old) = &before {
                 roster.renamed.push((old.health.short_id.clone(), routine.id.clone()));

@@ -41,8 +41,8 @@ pub struct Routine {
     pub destinations: Option<Vec<String>>,
     /// Where a person would look for its entry.
     pub defined_in: String,
-    /// The id that it would have had before it was wrapped in `host exec`.
-    pub former_id: Option<String>,
+    /// The ids that it may have had before it was known to be wrapped in `host exec`, or to ping.
+    pub former_ids: Vec<String>,
     pub created_at: Option<Time>,
     pub reports: Reports,
     pub last_fired: Option<Time>,
@@ -116,7 +116,7 @@ impl Routine {
             listed_runs: None,
             log: None,
             listed_at: None,
-            former_id: None,
+            former_ids: Vec::new(),
             created_at: None,
             reports,
             last_fired: None,

@@ -376,8 +376,11 @@ impl Actions<'_> {
     }
 
     fn record(&self, action: &str, subject: Option<SubjectId>, message: String, actor: Actor<'_>) {
-        let record = Record::new(Log::Actions, action, &message, self.now);
-        self.audit(subject.iter().fold(record, Record::about), actor);
+        let mut record = Record::new(Log::Actions, action, &message, self.now);
+        if let Some(subject) = &subject {
+            record = record.about(subject);
+        }
+        self.audit(record, actor);
         let entry = action_log::Entry {
             at: self.now,
             actor: actor.to_string(),

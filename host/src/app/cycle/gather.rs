@@ -90,15 +90,14 @@ impl Cycle {
 
     async fn plan(&self, scope: Scope) -> Result<(Gathered, Plan)> {
         let (tenant, is_whole) = (&self.tenant, scope.is_all() && !self.dry_run);
-        let list = tenant.integrations();
-        let state = if self.plan_needs_state(&list) {
-            tenant.account.store.peek(&Part::NO_ROUTINES)?
-        } else {
-            State::default()
-        };
         if is_whole && !self.is_serving() {
             self.run_due_projects().await;
         }
+        // Only the state knows the open threads. A tenant with no use for it is spared reading it.
+        let has_threads =
+            tenant.context.home.is_trusted() || tenant.settings.delivery.slack.channel.is_some();
+        let read_state = || tenant.account.store.peek(&Part::NO_ROUTINES);
+        let mut state = if has_threads { read_state()? } else { State::default() };
         let incoming = match self.dry_run {
             true => IncomingReplies::default(),
             false => IncomingReplies::gather(tenant, &state, is_whole, self.now()),
@@ -115,6 +114,10 @@ impl Cycle {
             return Ok((gathered, Plan::default()));
         }
 
+        let list = tenant.integrations();
+        if !has_threads && needs_state(&list) {
+            state = read_state()?;
+        }
         self.show("Loading probes");
         let catalog = gathered.catalog.insert(self.catalog().await);
         let checker = tenant.checker(catalog, self.now(), self.dry_run);
@@ -142,17 +145,6 @@ impl Cycle {
             join_all(monitored.map(|entry| catalog.probe(&entry.kind))).await;
         }
         Ok((gathered, Plan { checks: Some((checker, listing.entries)), replies: state.replies }))
-    }
-
-    /// Only the state knows the open threads, the keys that were found before, and when each
-    /// integration was last checked. A tenant with no use for those is spared reading it.
-    fn plan_needs_state(&self, list: &Result<Option<Listing>, InputError>) -> bool {
-        let tenant = &self.tenant;
-        if tenant.context.home.is_trusted() || tenant.settings.delivery.slack.channel.is_some() {
-            return true;
-        }
-        let Ok(Some(list)) = list else { return true };
-        list.discovers || list.entries.iter().any(|entry| entry.own_interval().is_some())
     }
 
     /// Whether an integration with an interval of its own is left for a later cycle.
@@ -206,6 +198,12 @@ impl Cycle {
             }
         }
     }
+}
+
+/// Only the state knows the keys that were found before, and when each integration was last checked.
+fn needs_state(list: &Result<Option<Listing>, InputError>) -> bool {
+    let Ok(Some(list)) = list else { return true };
+    list.discovers || list.entries.iter().any(|entry| entry.own_interval().is_some())
 }
 
 fn unchecked(entry: &Entry) -> IntegrationHealth {

@@ -17,12 +17,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context as _, Result, bail};
 use probehost_core::alerts::{Audience, Gravity, Message, MessageId};
 use probehost_core::integrations::Observed;
 use probehost_core::state::State;
 use probehost_core::subject::{Kind, SubjectId};
 use probehost_core::time::Time;
+use tokio_util::sync::CancellationToken;
 
 use self::findings::Findings;
 use self::gather::Gathered;
@@ -50,7 +51,7 @@ pub(crate) struct Cycle {
     pub(crate) dry_run: bool,
     /// Under `serve`, whether that has been asked to stop. It restarts processes and checks projects
     /// beside the cycles, and a gap since the last cycle is news to it.
-    pub(crate) serving: Option<tokio::sync::watch::Receiver<bool>>,
+    pub(crate) serving: Option<CancellationToken>,
     /// A reply from the terminal.
     pub(crate) typed: Option<String>,
     /// Someone asked for it, so no integration waits for its own interval.
@@ -297,7 +298,8 @@ impl Cycle {
         let (cycle, may_be_put_off) = (self.clone(), !matches!(kind, Work::Event));
         let work = async move || {
             // It may have waited a long time for its turn.
-            if may_be_put_off && cycle.serving.as_ref().is_some_and(|stopping| *stopping.borrow()) {
+            if may_be_put_off && cycle.serving.as_ref().is_some_and(CancellationToken::is_cancelled)
+            {
                 bail!(STOPPING);
             }
             work(&cycle).await
@@ -307,13 +309,8 @@ impl Cycle {
 
     /// For work whose result could no longer be judged.
     async fn unless_stopping(&self, work: impl Future<Output = ()>) -> Result<()> {
-        let mut serving = self.serving.clone();
-        let stopping =
-            async { serving.as_mut()?.wait_for(|&is_stopping| is_stopping).await.ok().map(drop) };
-        tokio::select! {
-            () = work => Ok(()),
-            Some(()) = stopping => bail!(STOPPING),
-        }
+        let stopping = self.serving.clone().unwrap_or_default();
+        stopping.run_until_cancelled(work).await.context(STOPPING)
     }
 
     fn is_serving(&self) -> bool {

@@ -233,9 +233,10 @@ impl Cycle {
             Ok(found) => scan.act(found, state).await,
             Err(error) => {
                 let why = format!("DB unavailable: {error}");
-                if state.intents.error.replace(why.clone()).as_ref() != Some(&why) {
+                if state.intents.error.as_ref() != Some(&why) {
                     findings.warnings.push(format!("The intent scan is put off. {why}"));
                 }
+                state.intents.error = Some(why);
                 Vec::new()
             }
         }

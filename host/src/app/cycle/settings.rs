@@ -74,7 +74,11 @@ async fn tell_lost_destinations(tenant: &Tenant, saved: &mut LastGood, now: Time
             _ => drop(saved.told_of_loss.insert(destination.name().into())),
         }
     }
-    all_told || saved.tries >= MOST_TRIES || saved.save(&tenant.account).is_err()
+    if all_told || saved.tries >= MOST_TRIES {
+        return true;
+    }
+    // Unless it is known who has been told, they would be told again.
+    saved.save(&tenant.account).is_err()
 }
 
 /// Those that have gone with none in their place. One of several that goes, from settings with no

@@ -13,7 +13,7 @@ use super::incoming::thread_key;
 use crate::app::action::{Action, Actions, Actor, Done, Refusal};
 
 /// In one cycle, so that nobody can make the monitor flood a channel.
-const MOST_REFUSALS: usize = 5;
+const MOST_ANSWERS_TO_MEMBERS: usize = 5;
 
 /// The answer to something typed at a terminal.
 pub(crate) struct TypedAnswer {
@@ -26,7 +26,7 @@ pub(crate) struct ReplyHandler<'a> {
     actions: Actions<'a>,
     /// Those who wait for a fresh check: of one subject, or of all.
     waiting: Vec<(Option<Thread>, Option<SubjectId>)>,
-    refusals: usize,
+    answers_to_members: usize,
     pub(crate) raised: Vec<Message>,
     pub(crate) answer: Option<TypedAnswer>,
 }
@@ -48,7 +48,13 @@ enum Handling {
 
 impl<'a> ReplyHandler<'a> {
     pub(crate) fn new(actions: Actions<'a>) -> Self {
-        Self { actions, waiting: Vec::new(), refusals: 0, raised: Vec::new(), answer: None }
+        Self {
+            actions,
+            waiting: Vec::new(),
+            answers_to_members: 0,
+            raised: Vec::new(),
+            answer: None,
+        }
     }
 
     pub(crate) async fn take_all(
@@ -111,8 +117,8 @@ impl<'a> ReplyHandler<'a> {
                 .insert(said.key(), Handled { thread: thread_key(thread), at: now });
         }
         self.raised.extend(answered);
-        self.refusals += usize::from(!is_admin && !matches!(outcome, Handling::Ignored));
-        if is_admin || in_request || self.refusals <= MOST_REFUSALS {
+        self.answers_to_members += usize::from(!is_admin && !matches!(outcome, Handling::Ignored));
+        if is_admin || in_request || self.answers_to_members <= MOST_ANSWERS_TO_MEMBERS {
             self.conclude(outcome, Some(thread), state);
         }
     }

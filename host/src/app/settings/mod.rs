@@ -265,3 +265,6 @@ fn read_policy(node: Node<'_>) -> Result<Policy, InputError> {
         maintenance: Vec::new(),
     })
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,10 +7,9 @@ use probehost_core::integrations::LayerStatus;
 use probehost_core::words;
 
 use crate::app::Tenant;
-use crate::cli::confirm;
-use crate::platform::files::Keep;
+use crate::cli::{confirm, save_secret};
+use crate::platform::root;
 use crate::platform::secrets::SecretName;
-use crate::platform::{files, root};
 use crate::sandbox::Sandbox;
 use crate::watch::integrations::{Checker, Entry, FoundKey};
 
@@ -94,12 +93,9 @@ pub(super) fn offer_to_save(
         let again = tenant.context.command("init --yes");
         return Ok(writeln!(out, "They were not saved. `{again}` saves them.")?);
     }
-    let folder = tenant.context.root.path(root::SECRETS);
-    if !folder.exists() {
-        files::make_private_folder(&folder)?;
-    }
+
     for (name, secret) in unsaved {
-        tenant.context.root.create(&name.file(), Keep::Private, secret.expose())?;
+        save_secret(&tenant.context.root, name, secret.expose())?;
         writeln!(out, "  wrote {}", name.file())?;
     }
     Ok(())

@@ -37,7 +37,7 @@ const ADMIN: &str = r#"{
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// Save the keys found in the environment, and read any .env file that has some, without asking
-    #[arg(short, long, alias = "save-keys")]
+    #[arg(short, long)]
     yes: bool,
     /// Keep it running in this way, without asking
     #[arg(long, value_name = "HOW", ignore_case = true)]

@@ -55,11 +55,8 @@ impl Address {
     pub(super) fn url(&self, context: &Context) -> Result<Url, String> {
         let url = match self {
             Self::Written(url) => url.clone(),
-            Self::Secret(name) => {
-                let url = Url::parse(context.secrets.require(name)?.expose()).ok();
-                url.filter(|url| matches!(url.scheme(), "http" | "https"))
-                    .ok_or(format!("{name} is not an http or https address"))?
-            }
+            Self::Secret(name) => net::web_address(context.secrets.require(name)?.expose())
+                .ok_or(format!("{name} is not an http or https address"))?,
         };
         // An error page may quote any part of the address back.
         let query = url.query_pairs().map(|(_, value)| value.into_owned());

@@ -12,6 +12,7 @@ use probehost_core::time::{Seconds, Time};
 use probehost_core::words;
 
 use super::{InputError, Source};
+use crate::platform::net::web_address;
 
 type Result<T, E = InputError> = std::result::Result<T, E>;
 
@@ -314,9 +315,8 @@ impl FromNode for Tz {
 /// An address that may hold a secret, and so is never quoted.
 impl FromNode for url::Url {
     fn from_node(node: Node<'_>) -> Result<Self> {
-        let url =
-            Self::parse(node.text()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        url.ok_or_else(|| node.error(format!("{} must be an http or https address", node.key)))
+        web_address(node.text()?)
+            .ok_or_else(|| node.error(format!("{} must be an http or https address", node.key)))
     }
 }
 

@@ -89,6 +89,11 @@ impl Request {
     }
 }
 
+/// `None` unless it is an http or https address.
+pub(crate) fn web_address(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// A header value that holds a secret, or `None` if no header can carry it.
 pub(crate) fn secret_header(value: &str) -> Option<HeaderValue> {
     let mut value = HeaderValue::from_str(value).ok().filter(|_| value.is_ascii())?;

@@ -119,8 +119,9 @@ struct Maintenance {
     responses((status = 200, description = "Both", body = Silences)))]
 async fn silences(remote: Remote) -> ApiResult {
     let (tenant, now) = (remote.served.settings(), clock::now());
-    let mut silences = remote.read(|seen| Ok(seen.state.alerts.silences.clone())).await?;
-    silences.retain(|_, silence| silence.until > now);
+    let copy = |(subject, silence): (&SubjectId, &Silence)| (subject.clone(), silence.clone());
+    let silences =
+        remote.read(move |seen| Ok(seen.state.alerts.silences_at(now).map(copy).collect())).await?;
     let windows = tenant.iter().flat_map(|tenant| &tenant.settings.policy.maintenance);
     let maintenance = windows.map(|window| Maintenance {
         subjects: window.subjects.to_string(),

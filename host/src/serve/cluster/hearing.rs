@@ -22,18 +22,26 @@ pub(super) async fn hear(server: Arc<Server>, mut all: mpsc::UnboundedReceiver<N
             News::Fleet | News::Reconnected => cluster.fleet_has_changed.notify_one(),
             News::Listing(name) => {
                 // It surveys its routines if the register has changed.
-                own(&name).inspect(|served| served.agenda.wake());
+                if let Some(served) = own(&name) {
+                    served.agenda.wake();
+                }
                 cluster.note_stale(name);
             }
             News::State(name) => {
-                _ = own(&name).inspect(|served| served.agenda.note_lists_changed())
+                if let Some(served) = own(&name) {
+                    served.agenda.note_lists_changed();
+                }
             }
             News::Pings { tenant, is_urgent } => {
                 if let Some(served) = own(&tenant) {
                     recorder::settle_soon(&served, is_urgent);
                 }
             }
-            News::Reply(name) => _ = own(&name).inspect(|served| served.mail.notify_one()),
+            News::Reply(name) => {
+                if let Some(served) = own(&name) {
+                    served.mail.notify_one();
+                }
+            }
             News::Asked { tenant, id, work } => {
                 if let Some(served) = own(&tenant) {
                     // The host that asks has held the caller to its key.

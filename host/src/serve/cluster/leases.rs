@@ -87,7 +87,7 @@ pub(super) async fn follow(
         waiting.clear();
         sleep(LEAST_GAP).await;
         tokio::select! {
-            () = server.until_stopping() => break,
+            () = server.stopping.cancelled() => break,
             () = sleep(TICK) => {}
             () = cluster.fleet_has_changed.notified() => leases.plan_due = Instant::now(),
             Some(asker) = askers.recv() => {
@@ -171,7 +171,8 @@ impl Leases<'_> {
         if !lost.is_empty() {
             self.cluster.database.lose_sight(session, &lost, have_left)?;
         }
-        if std::mem::replace(&mut self.seen, now) != self.seen {
+        if now != self.seen {
+            self.seen = now;
             self.plan_due = Instant::now();
         }
         self.folders_due =
@@ -189,7 +190,7 @@ impl Leases<'_> {
         for name in before.keys().filter(|name| !self.listings.contains_key(*name)) {
             directory.remove(name);
             if let Some(held) = self.held.get_mut(name) {
-                held.served.stop();
+                held.served.stopping.cancel();
                 held.stopped_at.get_or_insert_with(Instant::now);
             }
         }
@@ -286,7 +287,7 @@ impl Leases<'_> {
         let (server, own, starting) = (self.server.clone(), served.clone(), self.starting.clone());
         let watcher = self.tasks.spawn(async move {
             let place = starting.acquire().await;
-            if !*server.stopping.borrow() && !own.is_stopping() {
+            if !server.stopping.is_cancelled() && !own.stopping.is_cancelled() {
                 let watcher = Watcher::start(server.clone(), own).await;
                 drop(place);
                 server.watch(watcher).await;
@@ -298,7 +299,7 @@ impl Leases<'_> {
     /// Its watcher is never cut off, since it may be renewing a key. Once the lease has gone, it can
     /// commit and send nothing.
     fn stand_by(&self, name: &str, served: &ServedTenant) {
-        served.stop();
+        served.stopping.cancel();
         let standby =
             ServedTenant::with(self.server.served.account(name), true, served.cycles().clone());
         self.server.directory.stand_by(standby);

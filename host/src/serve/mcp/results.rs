@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use probehost_core::routines::{KeptRun, RunOutcome};
 use probehost_core::state::{Details, State, Subject};
 use probehost_core::subject::Status;
-use probehost_core::time::{MINUTE, Time};
+use probehost_core::time::Time;
 use probehost_core::words;
 use rmcp::schemars::{self, JsonSchema};
 use serde::Serialize;
@@ -82,14 +82,12 @@ impl Overview {
         all.sort_by_key(|subject| Reverse(subject.status));
         let problems = all.iter().filter(|subject| subject.status > Status::Healthy).count();
         let failures = (!state.meta.failures.is_empty()).then(|| state.meta.failures.join(" "));
-        let trouble = cycles.obstacle.clone().or(failures);
-        let doubt = match (state.meta.last_run_at, state.meta.next_run_at) {
-            (Some(last), Some(next)) if clock::now() > next + (next - last).max(MINUTE) => {
-                Some(format!(
-                    "The last full check was at {last}, so this may be out of date: call `check`."
-                ))
-            }
-            (None, _) => Some("No full check has been made yet: call `check`.".into()),
+        let trouble = cycles.obstacle_in_words().or(failures);
+        let doubt = match state.meta.last_run_at {
+            Some(last) if state.meta.is_stale(clock::now()) => Some(format!(
+                "The last full check was at {last}, so this may be out of date: call `check`."
+            )),
+            None => Some("No full check has been made yet: call `check`.".into()),
             _ if trouble.is_some() => {
                 Some("The monitor itself has trouble, so this may not be all.".into())
             }
@@ -134,14 +132,14 @@ impl Brief {
             ),
             Details::Check => (state.meta.judged_at(), None, None),
         };
-        let silence = state.alerts.silences.get(&subject.id).map(|silence| silence.until);
+        let silence = state.alerts.silence_of(&subject.id, clock::now());
         Self {
             id: subject.id.to_string(),
             status: subject.status.as_str(),
             checked_at: written(checked_at),
             last_success_at: written(last_success_at),
             next_due_at: written(next_due_at),
-            silenced_until: written(silence.filter(|&until| until > clock::now())),
+            silenced_until: written(silence.map(|silence| silence.until)),
             untrusted: Account {
                 name: words::line(subject.name, 100),
                 reason: subject.reason.map(|text| words::line(text, 400)),

@@ -25,7 +25,7 @@ impl Quiet {
 
 impl Page<'_> {
     pub(super) fn silence(&self, subject: &SubjectId) -> Option<&Silence> {
-        self.seen.state.alerts.silences.get(subject).filter(|silence| silence.until > self.view.now)
+        self.seen.state.alerts.silence_of(subject, self.view.now)
     }
 
     pub(super) fn quiet(&self, subject: &Subject<'_>) -> Option<Quiet> {
@@ -40,8 +40,8 @@ impl Page<'_> {
     }
 
     pub(super) fn silences_and_maintenance(&self) -> Markup {
-        let (all, now) = (self.seen.state.alerts.silences.iter(), self.view.now);
-        let silences = Vec::from_iter(all.filter(|(_, silence)| silence.until > now));
+        let now = self.view.now;
+        let silences = Vec::from_iter(self.seen.state.alerts.silences_at(now));
         let list = |some: &[(&SubjectId, &Silence)]| {
             html! {
                 @for (subject, Silence { name, until, reason }) in some {

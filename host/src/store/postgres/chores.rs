@@ -14,11 +14,19 @@ const RETRY: Duration = Duration::from_millis(250);
 pub(super) struct Chores {
     /// The tenant and token of each claim that has been given up.
     pub(super) released: Vec<(String, i64)>,
-    /// Each document's tenant, name and content. A token that a vendor has issued exists nowhere else.
-    pub(super) unwritten: Vec<(String, String, Vec<u8>)>,
-    /// The same, for marks that may have been written though that seemed to fail.
+    pub(super) unwritten: Vec<Unwritten>,
+    /// The tenant, name and content of each mark that may have been written though that seemed to fail.
     pub(super) unwanted: Vec<(String, String, Vec<u8>)>,
     news: BTreeSet<String>,
+}
+
+/// A document that exists nowhere else, such as a token that a vendor has issued.
+#[derive(Clone)]
+pub(super) struct Unwritten {
+    pub(super) tenant: String,
+    pub(super) name: String,
+    pub(super) before: Option<Vec<u8>>,
+    pub(super) body: Vec<u8>,
 }
 
 impl Database {
@@ -46,8 +54,10 @@ impl Database {
         let chores = std::mem::take(&mut *locked(&self.chores));
         let Chores { released, unwritten, unwanted, news } = &chores;
         let work = async |client: &mut deadpool_postgres::Object| {
-            for (tenant, name, body) in unwritten {
-                query(client, super::WRITE_DOCUMENT, &[tenant, name, body]).await?;
+            for Unwritten { tenant, name, before, body } in unwritten {
+                // The write that seemed to fail may have been made, and another host have gone on from it.
+                let write = format!("{} WHERE documents.body = $4", super::WRITE_DOCUMENT);
+                query(client, &write, &[tenant, name, body, before]).await?;
             }
             for (tenant, name, body) in unwanted {
                 let delete = "DELETE FROM documents WHERE tenant = $1 AND name = $2 AND body = $3";

@@ -21,6 +21,7 @@ use probehost_core::state::State;
 use probehost_core::time::Time;
 use tokio_postgres::Row;
 
+use self::chores::Unwritten;
 use self::claim::{MAY_ACT, RowClaim};
 pub(crate) use self::database::Database;
 use self::database::{Params, Result};
@@ -212,13 +213,24 @@ impl Store for PostgresStore {
     }
 
     fn write(&self, document: Document<'_>, content: &str) -> io::Result<()> {
-        let written = self.change(WRITE_DOCUMENT, document, Some(content));
-        if written.is_err()
-            && matches!(document, Document::RotatedToken(_) | Document::ReusableToken(_))
-        {
-            self.database.add_chore(|chores| {
-                chores.unwritten.push((self.tenant.clone(), document.name(), content.into()))
-            });
+        self.change(WRITE_DOCUMENT, document, Some(content))
+    }
+
+    fn write_irreplaceable(
+        &self,
+        document: Document<'_>,
+        before: Option<&str>,
+        content: &str,
+    ) -> io::Result<()> {
+        let written = self.write(document, content);
+        if written.is_err() {
+            let unwritten = Unwritten {
+                tenant: self.tenant.clone(),
+                name: document.name(),
+                before: before.map(Into::into),
+                body: content.into(),
+            };
+            self.database.add_chore(|chores| chores.unwritten.push(unwritten));
         }
         written
     }

@@ -264,13 +264,10 @@ impl Checker {
             }
             Unusable::NoProbe => {
                 let types = self.catalog.types();
-                let nearest =
-                    words::nearest(kind, types.iter().map(String::as_str)).unwrap_or_default();
-                let remedy = format!(
-                    "Add one, set a type that has one (the nearest is \"{nearest}\"; \
-                     \"http\" suits most APIs), or set health_monitored to false."
-                );
-                Finding::unknown(format!("There is no probe for the type \"{kind}\"."))
+                let nearest = words::suggestion(kind, types.iter().map(String::as_str));
+                let remedy = "Add one, set a type that has one (\"http\" suits most APIs), \
+                              or set health_monitored to false.";
+                Finding::unknown(format!("There is no probe for the type \"{kind}\"{nearest}."))
                     .remedy(remedy)
                     .into()
             }

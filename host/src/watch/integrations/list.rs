@@ -253,9 +253,9 @@ impl Entry {
         position: usize,
         settings: &IntegrationSettings,
     ) -> Entry {
-        let text =
-            |key| node.field::<String>(key).ok().flatten().map(|text| words::line(&text, 200));
-        let id = text("id").or(key.map(|key| words::line(key, 200))).or_else(|| text("type"));
+        let visible = |text: &str| Some(words::line(text, 200)).filter(|line| !line.is_empty());
+        let text = |key| visible(&node.field::<String>(key).ok()??);
+        let id = text("id").or(key.and_then(visible)).or_else(|| text("type"));
         let kind = text("type").or(id.clone()).unwrap_or_default().to_lowercase();
         let monitored = node.field("health_monitored");
         let connection = || {
@@ -351,4 +351,49 @@ fn probe_settings(kind: &str, own: Option<Node<'_>>, settings: &IntegrationSetti
         }
     }
     json.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::watch::integrations::ProbeDefault;
+
+    fn entry(text: &str, key: Option<&str>) -> Result<Entry, InputError> {
+        let settings = IntegrationSettings {
+            expiry_warning: 0,
+            balance_warning: 10.0,
+            probe_defaults: vec![ProbeDefault { kind: "github", key: "repo", value: "a/b".into() }],
+            alert_secrets: Vec::new(),
+        };
+        Source::new("list", text.into()).json(|top| Ok(Entry::read(top, key, 1, &settings)))
+    }
+
+    #[test]
+    fn an_id_that_cannot_be_seen_counts_as_missing() {
+        for (text, key) in
+            [(r#"{"id": "\u0010"}"#, None), (r#"{"type": "\u0000"}"#, None), ("{}", Some(""))]
+        {
+            let entry = entry(text, key).unwrap();
+            assert_eq!(entry.id, "#1");
+            assert!(entry.connection.unwrap_err().message.contains("needs an id"));
+        }
+    }
+
+    #[test]
+    fn a_fuzzed_entry_has_an_id_and_gives_its_probe_an_object() {
+        let samples = [
+            r#"{"id": "github", "settings": {"required_scopes": ["repo"]}, "expires": "2027-03-01"}"#,
+            r#"{"id": "ghe", "type": "github", "secret": "GHE", "base_url": "https://example.com/v3"}"#,
+            r#"{"type": "notion", "health_monitored": "no", "check_interval_minutes": 60}"#,
+            r#"{"id": "orders", "type": "http", "oauth": {"grant": "client_credentials",
+                "token_url": "https://example.com/token", "client_id": "ID", "client_secret": "KEY"}}"#,
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let Ok(entry) = entry(text, None) else { return false };
+            assert!(!entry.id.is_empty() && !entry.id.contains('\n'));
+            let Ok(connection) = entry.connection else { return false };
+            assert!(connection.settings.parse::<serde_json::Value>().unwrap().is_object());
+            true
+        });
+    }
 }

@@ -6,7 +6,7 @@ use probehost_core::words;
 
 use super::check::{Checker, unreadable};
 use super::token_route::{OAuthContext, TokenResponse, TokenRoute};
-use crate::platform::input::{FromNode, InputError, Node};
+use crate::platform::input::{FromNode, InputError, Node, Source};
 use crate::platform::net::NetError;
 use crate::platform::secrets::{Secret, SecretName, Secrets};
 use crate::store::{Document, Store};
@@ -112,10 +112,11 @@ impl Refresh {
         let line = self.original.fingerprint();
         let busy = || Finding::unknown("Another process is taking too long to renew the key.");
         let _claim = store.claim(&format!("renewal-{line}")).await.ok_or_else(busy)?;
-        let successor = store.text(Document::RotatedToken(&line)).map_err(|error| {
+        let rotated = Document::RotatedToken(&line);
+        let stored = store.text(rotated).map_err(|error| {
             Finding::unknown("The renewed key cannot be read.").detail(error.to_string())
         })?;
-        let successor = successor.filter(|saved| !saved.is_blank());
+        let successor = stored.as_ref().filter(|saved| !saved.is_blank());
         let current = successor.map_or(self.original.clone(), |saved| secrets.adopt(saved.text()));
         let token = current.fingerprint();
         let (sent, reusable) = (Document::SentToken(&token), Document::ReusableToken(&token));
@@ -141,9 +142,12 @@ impl Refresh {
             let saved = match answer.refresh_token.as_ref().filter(|next| *next != current.expose())
             {
                 Some(next) => {
-                    store.write(Document::RotatedToken(&line), secrets.adopt(next).expose())
+                    let before = stored.as_ref().map(Source::text);
+                    store.write_irreplaceable(rotated, before, secrets.adopt(next).expose())
                 }
-                None if is_single_use && answer.access_token.is_some() => store.write(reusable, ""),
+                None if is_single_use && answer.access_token.is_some() => {
+                    store.write_irreplaceable(reusable, None, "")
+                }
                 None => Ok(()),
             };
             saved.map_err(unsaved)?;

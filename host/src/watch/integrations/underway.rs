@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use probehost_core::integrations::Observed;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{Checker, Entry};
@@ -18,7 +19,7 @@ const AT_ONCE: usize = 32;
 pub(crate) struct Underway {
     /// Each gives `None` if it was called off.
     tasks: JoinSet<Option<Observed>>,
-    is_called_off: watch::Sender<bool>,
+    called_off: CancellationToken,
     /// Each one's name, by its id.
     names: BTreeMap<String, String>,
     /// Those that were wanted again meanwhile, perhaps with another key.
@@ -38,7 +39,7 @@ impl Underway {
             }
             let (places, checker, span) =
                 (places.clone(), checker.clone(), tracing::debug_span!("check", id = entry.id));
-            let mut is_called_off = self.is_called_off.subscribe();
+            let called_off = self.called_off.clone();
             let check = async move {
                 // Its time limit starts only once it has been admitted.
                 let turn = async {
@@ -50,7 +51,7 @@ impl Underway {
                 };
                 let _turn = tokio::select! {
                     biased;
-                    _ = is_called_off.changed() => return None,
+                    () = called_off.cancelled() => return None,
                     turn = turn => turn,
                 };
                 Some(Box::pin(checker.check(entry)).await)
@@ -60,10 +61,9 @@ impl Underway {
     }
 
     /// Drops the checks that are still waiting for their turn, and waits for the rest.
-    pub(crate) async fn call_off(&mut self) {
-        self.is_called_off.send_replace(true);
+    pub(crate) async fn call_off(mut self) {
+        self.called_off.cancel();
         self.finish(&mut Vec::new()).await;
-        self.names.clear();
     }
 
     pub(crate) fn is_empty(&self) -> bool {

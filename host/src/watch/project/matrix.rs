@@ -188,3 +188,25 @@ fn meanings(table: Node<'_>) -> Result<BTreeMap<i32, Meaning>, InputError> {
     };
     table.members().map_err(|_| wrong())?.map(|each| meaning(each).ok_or_else(wrong)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Environment;
+
+    #[test]
+    fn a_fuzzed_matrix_has_checks_with_names_of_one_line() {
+        let samples = [
+            "[[check]]\nname = \"unit\"\ndomain = \"tests\"\ncommand = [\"python\", 3.10]\n",
+            "[[check]]\nname = 'size'\ndomain = 'bundle'\npath = ['dist']\nbudget = { total = '1 MB' }\n",
+            "check = [{name = 2026-05-21, domain = \"migrations\", folder = \"./a\", mandatory = false}]",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let tree = Tree::open(folder.path(), &Environment::default()).unwrap();
+        crate::testing::fuzz(&samples, |text| {
+            let checks = read(&Source::new("health.toml", text.into()), &tree).unwrap_or_default();
+            assert!(checks.iter().all(|check| !check.name.contains('\n')));
+            !checks.is_empty()
+        });
+    }
+}

@@ -78,8 +78,11 @@ impl Project {
                 .or((latest.at > now).then_some(now))
         };
         let has_waited = |latest| next(latest).is_some_and(|due| due <= now);
-        self.latest(context).is_ok_and(|latest| latest.is_none_or(has_waited))
-            && self.run(context, now).await
+        let is_due = self.latest(context).is_ok_and(|latest| latest.is_none_or(has_waited));
+        if !is_due {
+            return false;
+        }
+        self.run(context, now).await
     }
 
     pub(crate) fn subject(&self) -> SubjectId {

@@ -104,15 +104,12 @@ impl Gatherer<'_> {
             return RunNews::default();
         }
         let is_at_boot = timetable.schedule == Schedule::AtBoot;
-        let max_run = if is_at_boot {
-            Some(Seconds::MAX)
-        } else {
-            Allowance::run_time(limits, runs).map(Allowance::seconds)
-        };
+        let max_run = max_run(timetable, Allowance::run_time(limits, runs));
         let was_stuck = registration.findings.iter().any(|found| found.cause == "unfinished");
         let Waiting { reports, has_more, running } =
             self.records.take_reports(&routine.record_folders, &mut runs.files_taken);
         let inferred = record.as_ref().and_then(|record| record.unreported_run(routine.last_fired));
+        let is_superseded = runs.note_superseded(inferred.as_ref(), &reports);
         let intake = Intake {
             limits,
             stuck_at: &|start| stuck_at(&timetable.clone().anchored(start).moment(start), max_run),
@@ -125,7 +122,7 @@ impl Gatherer<'_> {
             Some(listed) if record.is_none() && reports.is_empty() => {
                 runs.take_listed(listed, &intake)
             }
-            _ => runs.take_in(reports, inferred.filter(|_| !has_more), &intake),
+            _ => runs.take_in(reports, inferred.filter(|_| !has_more && !is_superseded), &intake),
         };
 
         // What was due while the disk was full may have run, with no room to say so.
@@ -140,7 +137,7 @@ impl Gatherer<'_> {
             registration.cannot_record = is_full && is_excused;
         }
         if let Some(record) = record {
-            if record.is_reported && !has_more {
+            if (record.is_reported || is_superseded) && !has_more {
                 runs.correct(record, &news);
             }
             // A daemon that is up again was ended by the shutdown.
@@ -160,7 +157,7 @@ impl Gatherer<'_> {
         news: &RunNews,
         known: &mut Known,
     ) -> Facts {
-        let Known { health, registration, runs, punctuality } = known;
+        let Known { health, registration, runs, punctuality, .. } = known;
         let now = self.now;
         let found = record.as_ref().and_then(|record| record.as_ref().ok());
 
@@ -245,7 +242,7 @@ impl Gatherer<'_> {
             last_fire: last_fire.map(moment),
             reports_fires: routine.reports != Reports::Nothing,
             grace: Some(grace.seconds()),
-            max_run: if is_at_boot { Some(Seconds::MAX) } else { run_time.map(Allowance::seconds) },
+            max_run: max_run(&timetable, run_time),
             execution,
             tracking_added: registration.tracking_added_at.or(awaited).map(moment),
             output: found.map_or(Output::Unnamed, |record| {
@@ -400,4 +397,12 @@ fn last_fire(
 fn watched_since(routine: &Routine, registration: &Registration) -> Time {
     let since = registration.restarted_at.unwrap_or(registration.first_seen);
     routine.one_off().map_or(since, |at| since.min(at - HOUR))
+}
+
+/// What starts at boot is meant to go on running.
+fn max_run(timetable: &Timetable, run_time: Option<Allowance>) -> Option<Seconds> {
+    match timetable.schedule {
+        Schedule::AtBoot => Some(Seconds::MAX),
+        _ => run_time.map(Allowance::seconds),
+    }
 }

@@ -217,3 +217,26 @@ pub(crate) fn folder_name(name: &str) -> String {
         _ => format!("%{}", names::fingerprint(escaped)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::input::Source;
+
+    #[test]
+    fn a_fuzzed_record_of_a_good_run_says_when_that_was() {
+        let samples = [
+            r#"{"last_successful_run_at": "2026-05-21T09:00:00Z", "last_run_status": "ok", "pings": 3}"#,
+            r#"{"last_run_status": "failed", "last_run_error": {"code": 1e3}, "duration_ms": "1200"}"#,
+            r#"{"running_since": 1779354000, "max_run_seconds": 60, "seal": "0f", "run_id": "a"}"#,
+        ];
+        crate::testing::fuzz(&samples, |text| {
+            let Ok(record) = Source::new(FILE, text.into()).json(RunRecord::from_node) else {
+                return false;
+            };
+            let is_good = record.last_run_status == Some(RunOutcome::Ok);
+            assert!(!is_good || record.last_successful_run_at.is_some());
+            true
+        });
+    }
+}

@@ -128,7 +128,7 @@ pub(super) fn disks(context: &Context, settings: &SystemSettings) -> Vec<Checked
             }
         };
         let checked = Checked::healthy(SubjectId::new(Kind::System, &id), &words::line(&name, 120));
-        disk(checked, &place, settings.min_free_percent)
+        disk(checked, &place, settings.min_free_percent).saying("is low on room")
     };
     settings.disks.iter().map(check).collect()
 }
@@ -150,7 +150,7 @@ fn disk(checked: Checked, place: &Path, least_percent: f64) -> Checked {
     let status = if space.min(inodes) < 1.0 { Status::Broken } else { Status::Degraded };
     let reason = format!("It has only {} free.", words::list(&low, 2));
     let remedy = format!("Make room on the disk that holds {shown}.");
-    checked.failing(status, reason, &remedy).saying("is low on room")
+    checked.failing(status, reason, &remedy)
 }
 
 /// The percentages of space and of inodes that are free, as `df` counts them.

@@ -162,7 +162,10 @@ fn objection(scripts: &Value, name: &str, seen: &mut BTreeSet<String>) -> Option
         r"(?:--fix|--write|--update-?[sS]napshots?|(?:jest|vitest)\b.* -u|prettier\b.* -w)(?:[\s&;|)]|$)"
     );
     [format!("pre{name}"), name.into(), format!("post{name}")].into_iter().find_map(|name| {
-        let text = scripts[&name].as_str().filter(|_| seen.insert(name.clone()))?;
+        if !seen.insert(name.clone()) {
+            return None;
+        }
+        let text = scripts[&name].as_str()?;
         let own = match (installs.find(&text.replace("npx --no", "")), edits.find(text)) {
             (Some(found), _) => {
                 Some(format!("the script {name} uses `{}`, which may install", found.as_str()))

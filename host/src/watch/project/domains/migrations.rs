@@ -325,3 +325,44 @@ impl Folder<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::path::Component;
+
+    use super::*;
+    use crate::platform::Environment;
+
+    /// `files` has a line `== NAME` before each file's text.
+    fn examined(files: &str, line_end: &str) -> (Status, String) {
+        let (top, folder) = (tempfile::tempdir().unwrap(), Path::new("shop/migrations"));
+        for (name, text) in files.split("== ").filter_map(|file| file.split_once('\n')) {
+            if Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) {
+                let path = top.path().join(folder).join(name);
+                // A name that no file can have is left out.
+                let _ = fs::create_dir_all(path.parent().unwrap());
+                let _ = fs::write(path, text.replace('\r', "").replace('\n', line_end));
+            }
+        }
+        let result = examine(&Tree::open(top.path(), &Environment::default()).unwrap(), folder);
+        (result.status, result.summary)
+    }
+
+    #[test]
+    fn fuzzed_migrations_get_the_same_verdict_with_either_line_end() {
+        let samples = [
+            "== 001_a.up.sql\n== 001_a.down.sql\n== 002_b.sql\n-- +goose Up\n",
+            "== V1__a.sql\n== V1.1__b.sql\n== U1_1__b.sql\n== R__views.sql\n",
+            "== 2026-01-01_a/up.sql\n== 2026-01-01_a/down.sql\n",
+            "== 0000_a.sql\n== meta/_journal.json\n{\"entries\": [{\"idx\": 0, \"when\": 1, \"tag\": \"0000_a\"}]}",
+            "== a.py\nrevision = 'a'\ndown_revision = None\n== b.py\nrevision = 'b'\ndown_revision = (\n'a',\n)\n",
+            "== __init__.py\n== 0001_a.py\nmigrations.Migration\n== 0002_b.py\ndependencies = [\n('shop', '0001_a')]\n",
+        ];
+        crate::testing::fuzz(&samples, |files| {
+            let verdict = examined(files, "\n");
+            assert_eq!(examined(files, "\r\n"), verdict);
+            verdict.0 == Status::Pass
+        });
+    }
+}

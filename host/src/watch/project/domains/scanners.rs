@@ -196,6 +196,23 @@ mod tests {
     }
 
     #[test]
+    fn fuzzed_output_neither_hides_an_advisory_nor_passes_a_scanner_that_crashed() {
+        let samples = [
+            "found 0 vulnerabilities\n",
+            "npm http fetch GET 200 https://example.com/a\nnpm http fetch GET 404 https://example.com/b\n",
+            "npm error code ENOTFOUND\n",
+            "left-pad (deprecation)\n2 high severity vulnerabilities\n",
+        ];
+        let audit = ["npm".into(), "audit".into()];
+        crate::testing::fuzz(&samples, |output| {
+            let status = |code, output: &str| read(&audit, code, output).unwrap().status;
+            assert_eq!(status(1, &format!("{output}\nCVE-2026-1")), Status::Fail);
+            assert_eq!(status(137, output), Status::Unverified);
+            status(0, output) == Status::Pass
+        });
+    }
+
+    #[test]
     fn each_scanners_real_output_gives_its_verdict() {
         let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/scanner-output");
         let mut tried = 0;

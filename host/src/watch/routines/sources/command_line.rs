@@ -13,15 +13,22 @@ pub(super) fn shell_words(command: &str) -> Vec<String> {
     shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(Into::into).collect())
 }
 
-/// The arguments after `host`, as its subcommand's words and the root that they name.
+/// The arguments after a `host` that wraps a job, records one or runs a cycle.
 fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
     // People rename it, since `host` is also a DNS tool.
     static OWN_NAME: LazyLock<OsString> =
         LazyLock::new(|| own_binary().file_name().unwrap_or_default().into());
     let is_host = |name: &OsStr| name == "host" || name == "probehost" || name == *OWN_NAME;
-    let start = all.iter().position(|word| Path::new(word).file_name().is_some_and(is_host))?;
-    let mut arguments =
-        all[start + 1..].iter().map(String::as_str).take_while(|word| *word != "--");
+    // A folder or a lock file may have that name too.
+    let starts = (0..all.len()).filter(|&n| Path::new(&all[n]).file_name().is_some_and(is_host));
+    starts
+        .map(|start| arguments_of(&all[start + 1..]))
+        .find(|(plain, _)| matches!(plain.first(), Some(&("exec" | "record" | "run"))))
+}
+
+/// The subcommand's words, and the root that is named.
+fn arguments_of(words: &[String]) -> (Vec<&str>, Option<&str>) {
+    let mut arguments = words.iter().map(String::as_str).take_while(|word| *word != "--");
     let (mut plain, mut root) = (Vec::new(), None);
     while let Some(argument) = arguments.next() {
         match argument {
@@ -34,7 +41,7 @@ fn host_command(all: &[String]) -> Option<(Vec<&str>, Option<&str>)> {
             _ => plain.push(argument),
         }
     }
-    Some((plain, root))
+    (plain, root)
 }
 
 /// The routine that `host exec` is given, and the words of the job inside it.
@@ -93,8 +100,13 @@ pub(super) fn names_another_root(all: &[String], root: &Path) -> bool {
         .is_some_and(|named| named.is_absolute() && files::resolved(named) != files::resolved(root))
 }
 
-pub(super) fn runs_monitor(all: &[String], root: &Path) -> bool {
-    host_command(all).is_some_and(|(plain, named)| {
-        plain.first() == Some(&"run") && named.is_none_or(|named| Path::new(named) == root)
-    })
+/// `home` is that of the line's user, if it is known.
+pub(super) fn runs_monitor(all: &[String], root: &Path, home: Option<&Path>) -> bool {
+    let is_ours = |named: &str| {
+        let under_home =
+            ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| named.strip_prefix(start));
+        let named = home.zip(under_home).map_or(named.into(), |(home, rest)| home.join(rest));
+        named.is_absolute() && files::resolved(&named) == files::resolved(root)
+    };
+    host_command(all).is_some_and(|(plain, named)| plain[0] == "run" && named.is_none_or(is_ours))
 }

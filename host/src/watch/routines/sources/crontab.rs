@@ -37,12 +37,27 @@ struct Crontab<'a> {
     /// A slug is the id of only the first line that pings it.
     slugs: HashSet<String>,
     root: &'a Path,
+    /// Of the user whose crontab it is, if that is known.
+    home: Option<&'a Path>,
 }
 
-pub(super) fn read(text: &str, rules: Rules, most: usize, root: &Path) -> Vec<Routine> {
+pub(super) fn read(
+    text: &str,
+    rules: Rules,
+    most: usize,
+    root: &Path,
+    home: Option<&Path>,
+) -> Vec<Routine> {
     let Rules { system, dialect, zone } = rules;
-    let mut crontab =
-        Crontab { system, dialect, zone, variables: HashMap::new(), slugs: HashSet::new(), root };
+    let mut crontab = Crontab {
+        system,
+        dialect,
+        zone,
+        variables: HashMap::new(),
+        slugs: HashSet::new(),
+        root,
+        home,
+    };
     let mut routines = Vec::new();
     for (number, line) in (1..).zip(text.lines().map(str::trim)) {
         match variable(line) {
@@ -173,22 +188,25 @@ impl Crontab<'_> {
             !self.expand(&command).contains("/ping") && !self.variables.contains_key("HC_API_URL");
         line.reports_here = (line.wrapped && !names_another_root(&all, self.root))
             || (line.pings && !pings_elsewhere);
-        let (id, name, former_id) = match wrapper {
+        let home = self.variables.get("HOME").map(Path::new).or(self.home);
+        let (id, name, former_ids) = match wrapper {
             Some((id, _)) if id.starts_with(HASHED) => {
                 let (_, job) = command.split_once(" -- ").unwrap_or_default();
-                (id, job_name(job), None)
+                (id, job_name(job), vec![hash])
             }
             Some((id, inner)) => {
-                (id.clone(), id, Some(hashed(line.user.as_deref(), &inner, &line.input)))
+                (id.clone(), id, vec![hash, hashed(line.user.as_deref(), &inner, &line.input)])
             }
-            None if runs_monitor(&all, self.root) => (hash, MONITOR.into(), None),
-            None => (hash, job_name(&command), None),
+            None if runs_monitor(&shell_words(&self.expand(&command)), self.root, home) => {
+                (hash, MONITOR.into(), Vec::new())
+            }
+            None => (hash, job_name(&command), Vec::new()),
         };
         let mut routine = Routine {
             content: command,
             // A word in a command line is no sign that one job needs another.
             depends_on: Some(Vec::new()),
-            former_id,
+            former_ids,
             skill: recorded_as(&all),
             ..Routine::new(id, name, Reports::Nothing)
         };
@@ -202,7 +220,8 @@ impl Crontab<'_> {
                 let id = std::mem::replace(&mut routine.id, slug.clone());
                 // `host exec` goes on keeping its record under the name that it is given.
                 routine.skill = routine.skill.or(line.wrapped.then(|| id.clone()));
-                (routine.name, routine.former_id) = (slug, Some(id));
+                routine.name = slug;
+                routine.former_ids.insert(0, id);
             }
             _ => {}
         }
@@ -325,7 +344,7 @@ mod tests {
 
     fn jobs(text: &str) -> Vec<Routine> {
         let rules = Rules { system: false, dialect: Dialect::Common, zone: Tz::UTC };
-        read(text, rules, 100, Path::new("/agent"))
+        read(text, rules, 100, Path::new("/agent"), None)
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use chrono_tz::Tz;
 use probehost_core::routines::{Halt, Reports, Routine, RunOutcome, RunRecord};
+use probehost_core::schedule::Dialect;
 use probehost_core::size::MIB;
 use probehost_core::time::Time;
 use probehost_core::{pattern, words};
@@ -81,11 +82,7 @@ fn trim_cut_name(routine: &mut Routine) {
 fn fill_schedule(routine: &mut Routine, schedule: Node<'_>, zone: Tz) -> Result<(), InputError> {
     let text = |key| schedule.field::<String>(key).map(Option::unwrap_or_default);
     match text("kind")?.to_lowercase().as_str() {
-        "cron" => {
-            let written = text("expr")?;
-            routine.schedule(&from_croniter(&written), zone.name());
-            routine.expression = words::line(&written, 500);
-        }
+        "cron" => routine.schedule_in(Dialect::Croniter, &text("expr")?, zone.name()),
         "interval" => {
             let minutes = schedule.count("minutes", 0)?.unwrap_or(0);
             routine.schedule(&format!("every {minutes}m"), zone.name());
@@ -98,20 +95,6 @@ fn fill_schedule(routine: &mut Routine, schedule: Node<'_>, zone: Tz) -> Result<
         routine.timetable = Ok(Routine::untimed());
     }
     Ok(())
-}
-
-/// In croniter, seconds come last, and a day field such as `*/2` counts as restricted.
-fn from_croniter(expression: &str) -> String {
-    let fields: Vec<_> = expression.split_whitespace().collect();
-    let [minute, hour, day, month, weekday, ref seconds @ ..] = fields[..] else {
-        return expression.into();
-    };
-    let restricted = |field: &str, range: &str| match field {
-        "*/1" => "*".into(),
-        _ => field.replace("*/", range),
-    };
-    let (day, weekday) = (restricted(day, "1-31/"), restricted(weekday, "0-6/"));
-    format!("{} {minute} {hour} {day} {month} {weekday}", seconds.join(" "))
 }
 
 fn fill_last_run(routine: &mut Routine, job: Node<'_>) -> Result<(), InputError> {

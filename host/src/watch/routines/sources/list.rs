@@ -94,3 +94,59 @@ fn fill(routine: &mut Routine, node: Node<'_>, zone: Tz) -> Result<(), InputErro
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use probehost_core::time::Time;
+
+    use super::*;
+    use crate::platform::input::Source;
+    use crate::watch::routines::sources::{hermes, openclaw};
+
+    fn fuzz(samples: &[&str], read: impl Fn(&Source) -> Result<Vec<Routine>, InputError>) {
+        let now: Time = "2026-05-21T09:00:00Z".parse().unwrap();
+        crate::testing::fuzz(samples, |text| {
+            let routines = read(&Source::new("jobs", text.into())).unwrap_or_default();
+            assert!(routines.iter().all(|routine| !routine.id.is_empty()));
+            let timetables = Vec::from_iter(routines.iter().flat_map(|routine| &routine.timetable));
+            for timetable in &timetables {
+                assert!(timetable.next_after(now).is_none_or(|next| next > now));
+            }
+            !timetables.is_empty()
+        });
+    }
+
+    #[test]
+    fn a_fuzzed_list_has_routines_with_ids_that_are_next_due_in_the_future() {
+        let samples = [
+            r#"[{"shortId": "a", "trigger": "0 2 * * *", "processedDate": 1779354000, "skill": "backup"}]"#,
+            r#"{"routines": [{"name": "b", "trigger": {"expression": "every 2h", "timezone": "Asia/Tokyo"},
+                "dependsOn": ["a"], "max_run_minutes": 5, "creatorSlackId": "U0123456789"}]}"#,
+        ];
+        fuzz(&samples, |source| source.json(|top| read(top, Tz::UTC, 10, &mut Vec::new())));
+    }
+
+    #[test]
+    fn a_fuzzed_list_from_hermes_has_too() {
+        let samples = [
+            r#"{"jobs": [{"id": "a", "schedule": {"kind": "cron", "expr": "0 9 */2 * *"}, "state": "error",
+                "last_run_at": "2026-05-20T09:00:00+02:00", "last_status": "error", "last_error": "no"}]}"#,
+            r#"[{"id": "b", "schedule": {"kind": "interval", "minutes": 90},
+                "created_at": "2026-05-01T00:00:00Z", "repeat": {"times": 5, "completed": 2}}]"#,
+        ];
+        fuzz(&samples, |source| source.json(|top| hermes::read(top, Tz::UTC, 10)));
+    }
+
+    #[test]
+    fn a_fuzzed_list_from_openclaw_has_too() {
+        let samples = [
+            r#"{"jobs": [{"id": "a", "schedule": {"kind": "every", "everyMs": 60000, "anchorMs": 1779354000000},
+                "pacing": {"max": "2h"}, "state": {"lastRunAtMs": 1779354000000, "lastStatus": "ok",
+                "nextRunAtMs": 1779357600000, "lastDurationMs": 12}}]}"#,
+            r#"[{"id": "b", "enabled": false, "schedule": {"kind": "at", "at": "2026-05-20T09:00:00Z"},
+                "state": {"lastRunAtMs": 1779267600000, "lastStatus": "error", "lastError": "no"}}]"#,
+            r#"[{"id": "c", "schedule": {"kind": "cron", "expr": "0 * * * *", "tz": "UTC", "staggerMs": 0}}]"#,
+        ];
+        fuzz(&samples, |source| openclaw::read(source, None, Tz::UTC, 10));
+    }
+}

@@ -53,6 +53,18 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_list_in_fuzzed_output_is_json_and_keeps_its_line() {
+        let samples = ["[plugins] {db: ready}\n{\n\"jobs\": []}\nbye\n", "é\n{,\n[{\"id\": 1}]"];
+        crate::testing::fuzz(&samples, |output| {
+            let Some(list) = list_in(output, &["jobs"]) else { return false };
+            serde_json::from_str::<IgnoredAny>(&list).unwrap();
+            let line = list.bytes().take_while(|&byte| byte == b'\n').count();
+            assert!(output.splitn(line + 1, '\n').last().unwrap().starts_with(&list[line..]));
+            true
+        });
+    }
+
+    #[test]
     fn only_one_whole_list_is_taken() {
         let found = |text| list_in(text, &["jobs"]);
         let noisy = "[plugins] {db: ready}\n[12]\n{\"level\":1}\n{\n\"jobs\": []}\nbye\n";

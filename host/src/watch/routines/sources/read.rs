@@ -88,7 +88,13 @@ impl RoutineSource {
             Format::Crontab { system } => {
                 let dialect = self.dialect.or_else(|| machine_cron::dialect_of(self, context));
                 let rules = crontab::Rules { system, dialect: dialect.unwrap_or_default(), zone };
-                let mut routines = crontab::read(text.text(), rules, most, context.root.folder());
+                let home = context
+                    .home
+                    .environment
+                    .path("HOME")
+                    .filter(|_| matches!(self.place, Place::OwnCrontab));
+                let mut routines =
+                    crontab::read(text.text(), rules, most, context.root.folder(), home.as_deref());
                 if crontab::is_cut_short(text.text(), &routines) {
                     return error("it ends in the middle of a line");
                 }

@@ -160,7 +160,9 @@ impl Manager<'_> {
     fn halt(&self, timer: &Unit<'_>, service: Option<&Unit<'_>>) -> Option<Halt> {
         let is_enabled = timer.get("UnitFileState").starts_with("enabled") && !timer.was_skipped();
         let (what, verb, unit) = if timer.is_going() {
-            service.filter(|service| service.get("LoadState") != "loaded")?;
+            if service.is_none_or(|service| service.get("LoadState") == "loaded") {
+                return None;
+            }
             ("The unit that its timer starts cannot be loaded", "status", timer.get("Unit"))
         } else if is_enabled || timer.get("ActiveState") == "failed" {
             ("Its timer has not been disabled, but is not running", "start", timer.get("Id"))

@@ -104,12 +104,16 @@ impl Watchdog<'_> {
         let _turn = self.take_turn().await.map_err(|error| error.to_string())?;
         let mut memory = self.look().await.map_err(|error| error.to_string())?.memory;
         let attempts = if afresh { 0 } else { memory.attempts };
-        memory.on_trial &= !afresh;
+        if afresh {
+            memory.on_trial = false;
+        }
         let running = self.attempt(&mut memory).await;
         memory.attempts = attempts;
         let mut standing = Standing { memory, running };
         self.conclude(&mut standing, false);
-        standing.memory.escalated &= !afresh;
+        if afresh {
+            standing.memory.escalated = false;
+        }
         self.save(&standing.memory);
         standing.running
     }
