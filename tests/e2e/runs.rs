@@ -62,6 +62,18 @@ fn a_failure_counts_before_it_has_replaced_the_jobs_own_good_record() {
 }
 
 #[test]
+fn a_job_that_notes_its_own_start_and_reports_its_end_is_seen_to_be_stuck() {
+    let site = Site::new();
+    site.healthy_routines(&[job("a", "@daily", json!({"max_run_minutes": 10}))]);
+    site.run(0).says("a", "healthy", "");
+    site.host(&["record", "a", "--now", &at(1)]).exits(0);
+
+    site.record("a", json!({"last_fired_at": at(5), "running_since": at(5)}));
+    site.run(6).says("a", "healthy", "");
+    site.run(30).says("a", "degraded", "not finished");
+}
+
+#[test]
 fn a_run_is_listed_before_any_cycle_and_the_same_after_one() {
     let site = Site::new();
     site.routines(&[job("a", "@daily", json!({}))]);

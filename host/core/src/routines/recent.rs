@@ -193,8 +193,12 @@ impl RecentRuns {
     pub fn correct(&self, record: &mut RunRecord, news: &RunNews) {
         let reported = || self.entries.iter().filter(|entry| !entry.is_inferred());
         if reported().next().is_some() {
+            // A job that keeps its own record may have begun again since it was last heard from.
+            let last_heard = reported().filter_map(|entry| entry.run.ended_at).max();
+            let own =
+                record.running_since.filter(|&at| !record.is_reported && Some(at) > last_heard);
             let open = self.all().filter(|run| run.is_open());
-            record.running_since = open.filter_map(|run| run.started_at).min();
+            record.running_since = open.filter_map(|run| run.started_at).chain(own).min();
         }
         let successes = self.all().filter(|run| run.outcome == Some(RunOutcome::Ok));
         let last_success = successes.filter_map(|run| run.ended_at).max();
