@@ -95,6 +95,11 @@ impl Fleet {
         Ok(names)
     }
 
+    /// The folder that holds every tenant's state is not there.
+    pub(crate) fn has_lost_its_state(&self) -> bool {
+        self.backend.database().is_none() && !self.state.exists()
+    }
+
     /// Differs for a folder that has taken the place of the tenants' own.
     pub(crate) fn identity(&self) -> Option<(u64, u64)> {
         self.folder.metadata().ok().map(|folder| (folder.dev(), folder.ino()))

@@ -40,8 +40,8 @@ pub(super) async fn follow(server: Arc<Server>) {
             continue;
         }
         let tenants = tenants_to_judge(&server, fleet).await;
-        let is_lost = server.cluster.is_none()
-            && (server.folders_have_gone.load(Relaxed) || !fleet.state.exists());
+        // The list may be behind, and the operator's own save would make the folder again.
+        let is_lost = server.folders_have_gone.load(Relaxed) || fleet.has_lost_its_state();
         let troubles = Some(hash((is_lost, Vec::from_iter(tenants.iter().map(troubles_of)))));
         // Until they have had their first cycles, any outage would seem to be over.
         let is_starting =

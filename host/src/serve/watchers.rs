@@ -18,34 +18,35 @@ use crate::platform::clock;
 pub(super) struct Folders {
     /// The device and inode of the folder in which some were last found.
     found_in: Option<(u64, u64)>,
-    have_gone: bool,
+}
+
+/// Why there is no list of tenants.
+pub(super) enum Unlisted {
+    /// They have all gone together, as when their disk is unmounted.
+    Gone,
+    Unreadable,
 }
 
 impl Folders {
-    /// In order. `None` if they have all gone together, as when their disk is unmounted.
-    pub(super) fn names(&mut self, served: &Served) -> Option<Vec<String>> {
-        let Served::Many { fleet, .. } = served else { return Some(vec![String::new()]) };
-        if self.found_in.is_some() && fleet.backend.database().is_none() && !fleet.state.exists() {
-            self.have_gone = true;
-            return None;
+    /// In order.
+    pub(super) fn names(&mut self, served: &Served) -> Result<Vec<String>, Unlisted> {
+        let Served::Many { fleet, .. } = served else { return Ok(vec![String::new()]) };
+        if self.found_in.is_some() && fleet.has_lost_its_state() {
+            return Err(Unlisted::Gone);
         }
-        let names = fleet
-            .names()
-            .inspect_err(|error| {
-                tracing::warn!("{} cannot be listed: {error}", fleet.folder.display())
-            })
-            .ok()?;
+        let names = fleet.names().map_err(|error| {
+            tracing::warn!("{} cannot be listed: {error}", fleet.folder.display());
+            Unlisted::Unreadable
+        })?;
         // A cycle that was saving as the disk went has made a folder in its place.
-        self.have_gone =
-            names.is_empty() && self.found_in.is_some() && self.found_in != fleet.identity();
-        if self.have_gone {
-            return None;
+        if names.is_empty() && self.found_in.is_some() && self.found_in != fleet.identity() {
+            return Err(Unlisted::Gone);
         }
         self.found_in = fleet.identity().filter(|_| !names.is_empty());
         if let Err(error) = fleet.follow_departures(&names, clock::now()) {
             tracing::warn!("{} cannot be kept in order: {error}", fleet.state.display());
         }
-        Some(names)
+        Ok(names)
     }
 }
 
@@ -57,11 +58,15 @@ pub(super) async fn follow(
 ) {
     let (mut folders, mut running, mut asker) = (Folders::default(), BTreeMap::new(), None);
     loop {
-        // Otherwise each shows that it has stalled.
-        if let Some(names) = folders.names(&server.served) {
-            start_and_end(server, names, &mut running, tasks).await;
+        match folders.names(&server.served) {
+            Ok(names) => {
+                start_and_end(server, names, &mut running, tasks).await;
+                server.folders_have_gone.store(false, Relaxed);
+            }
+            Err(Unlisted::Gone) => server.folders_have_gone.store(true, Relaxed),
+            // Each shows that it has stalled.
+            Err(Unlisted::Unreadable) => {}
         }
-        server.folders_have_gone.store(folders.have_gone, Relaxed);
         server.is_listed.send_replace(true);
         drop(asker);
         asker = tokio::time::timeout(server.look_every(), askers.recv()).await.ok();

@@ -155,7 +155,7 @@ impl Leases<'_> {
 
     fn look_at_folders(&mut self, session: SessionId) -> Result<(), OpenError> {
         let names = self.folders.names(&self.server.served);
-        let have_left = names.is_some();
+        let have_left = names.is_ok();
         let mut now = BTreeSet::from_iter(names.unwrap_or_default());
         match self.server.served {
             // Whichever host has this lease tells the operator of the rest.
