@@ -150,8 +150,9 @@ fn schema_of(path: &str) -> Result<&str, String> {
 /// An object, or members of one. With `…` in it, it shows only a shape.
 fn check_inline(code: &str) -> Result<(), String> {
     let is_shape = ["…", "...", "NAME"].iter().any(|gap| code.contains(gap));
-    let is_json = Regex::new(r#"^\{?"\w+": "#).unwrap().is_match(code);
-    if !is_json || is_shape || OTHERS_JSON.iter().any(|start| code.starts_with(start)) {
+    static MEMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"^\{?"\w+": "#).unwrap());
+    if !MEMBER.is_match(code) || is_shape || OTHERS_JSON.iter().any(|start| code.starts_with(start))
+    {
         return Ok(());
     }
     let object = if code.starts_with('{') { code.into() } else { format!("{{{code}}}") };

@@ -232,6 +232,8 @@ fn three_hosts_lose_no_alert_run_or_ping_and_share_no_cycle_or_token() {
             }
         }
     }
+    // Few faults come in the moment of a renewal.
+    assert!(in_doubt <= TENANTS / 2, "{in_doubt} keys were left in doubt");
     let spent =
         Vec::from_iter(tokens.requests().iter().map(|request| request.field("refresh_token")));
     assert!(
