@@ -38,6 +38,7 @@ mod machine_cron;
 mod manual;
 mod manual_examples;
 mod manual_guides;
+mod manual_tasks;
 mod mcp_servers;
 mod mcp_tools;
 mod network;

@@ -10,7 +10,7 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -28,13 +28,17 @@ const GUIDES: [&str; 5] =
 /// JSON in sentences that is neither a setting nor a request: it comes from a vendor or an agent.
 const OTHERS_JSON: [&str; 4] = [r#"{"left":"#, r#"{"status":"#, r#"{"role":"#, r#""type": "text""#];
 
-#[test]
-fn every_example_in_the_manual_holds() {
+pub(crate) fn pages() -> Vec<PathBuf> {
     let project = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let only = std::env::var("MANUAL_PAGE").ok();
     let mut pages = files_under(&project.join("docs"));
     pages.push(project.join("README.md"));
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
+    pages
+}
+
+#[test]
+fn every_example_in_the_manual_holds() {
+    let (mut pages, only) = (pages(), std::env::var("MANUAL_PAGE").ok());
     pages.retain(|page| only.as_ref().is_none_or(|only| page.file_stem().unwrap() == &**only));
     assert!(!pages.is_empty());
     let faults = Vec::from_iter(pages.iter().flat_map(|page| faults_on(page)));
